@@ -1,0 +1,40 @@
+"""Settings that every process shares."""
+
+from windvane.config.setting import Setting, boolean, count, one_of, path
+
+dags_folder = Setting("core", "dags_folder", path, "{home}/dags", "The folder that holds the DAG files.")
+plugins_folder = Setting(
+    "core", "plugins_folder", path, "{home}/plugins", "A folder whose modules DAG files can import."
+)
+load_examples = Setting(
+    "core",
+    "load_examples",
+    boolean,
+    "True",
+    "Whether `standalone` fills a DAG folder that does not exist yet with the examples.",
+)
+dialect = Setting(
+    "core",
+    "dialect",
+    one_of("2", "3"),
+    "3",
+    "The Airflow version to follow where 2 and 3 behave differently. Both spellings always load.",
+)
+default_timezone = Setting(
+    "core", "default_timezone", str, "utc", "The zone of dates that name none: an IANA name, or `system`."
+)
+parallelism = Setting(
+    "core",
+    "parallelism",
+    count,
+    "32",
+    "The most tasks queued or running in the installation; 0 for no limit.",
+)
+logging_level = Setting(
+    "logging",
+    "logging_level",
+    lambda text: one_of("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")(text.upper()),
+    "INFO",
+    "The least severe level that servers and tasks log.",
+    formerly=(("core", "logging_level"),),
+)

@@ -1,0 +1,134 @@
+"""Settings of the processes that use the database."""
+
+from windvane.config.setting import Setting, boolean, count, one_of, path, positive, seconds, words
+
+database_url = Setting(
+    "database",
+    "sql_alchemy_conn",
+    str,
+    "sqlite:///{home}/windvane.db",
+    "The database: `postgresql://user:password@host/name`, or a SQLite file.",
+    formerly=(("core", "sql_alchemy_conn"),),
+    secret=True,
+)
+database_pool_size = Setting(
+    "database", "sql_alchemy_pool_size", positive, "10", "PostgreSQL connections for an API server's pages."
+)
+executor = Setting(
+    "core",
+    "executor",
+    lambda text: one_of("LocalExecutor", "CeleryExecutor")(
+        text.rpartition(".")[2].replace("Sequential", "Local")
+    ),
+    "LocalExecutor",
+    "How launches reach a worker: `LocalExecutor` or `CeleryExecutor`.",
+)
+fernet_key = Setting(
+    "core",
+    "fernet_key",
+    words,
+    "",
+    "Keys that encrypt Connections and Variables, the newest first. If empty, one is made in the home.",
+    secret=True,
+)
+jwt_secret = Setting(
+    "api_auth",
+    "jwt_secret",
+    str,
+    "",
+    "The key that signs logins and launches. If empty, one is made in the home.",
+    secret=True,
+)
+secret_key = Setting(
+    "api",
+    "secret_key",
+    str,
+    "",
+    "The key that signs browser sessions. If empty, it is derived from `jwt_secret`.",
+    formerly=(("webserver", "secret_key"),),
+    secret=True,
+)
+jwt_expiration_time = Setting(
+    "api_auth", "jwt_expiration_time", seconds, "86400", "Seconds for which a token from `/auth/token` holds."
+)
+host = Setting(
+    "api",
+    "host",
+    str,
+    "127.0.0.1",
+    "The address that the API server listens on.",
+    formerly=(("webserver", "web_server_host"),),
+)
+port = Setting(
+    "api",
+    "port",
+    positive,
+    "8080",
+    "The port that the API server listens on.",
+    formerly=(("webserver", "web_server_port"),),
+)
+base_url = Setting(
+    "api",
+    "base_url",
+    lambda text: text.rstrip("/"),
+    "",
+    "The address at which people reach Windvane. If empty, it follows from `host` and `port`.",
+    formerly=(("webserver", "base_url"),),
+)
+maximum_page_limit = Setting("api", "maximum_page_limit", positive, "100", "The most items on a REST page.")
+base_log_folder = Setting(
+    "logging",
+    "base_log_folder",
+    path,
+    "{home}/logs",
+    "Task logs go into its `windvane` subfolder. All API servers must share it.",
+    formerly=(("core", "base_log_folder"),),
+)
+dags_are_paused_at_creation = Setting(
+    "core", "dags_are_paused_at_creation", boolean, "True", "Whether a DAG is paused when it first appears."
+)
+default_pool_slots = Setting(
+    "core", "default_pool_task_slot_count", count, "128", "The size that `default_pool` is created with."
+)
+max_task_retry_delay = Setting(
+    "core", "max_task_retry_delay", seconds, "86400", "The longest delay that back-off grows to, in seconds."
+)
+lease = Setting(
+    "scheduler",
+    "task_instance_heartbeat_timeout",
+    seconds,
+    "60",
+    "A launch's lease: seconds without a report after which its task is stopped and counted as lost.",
+    formerly=(("scheduler", "scheduler_zombie_task_threshold"),),
+)
+report_interval = Setting(
+    "workers",
+    "min_heartbeat_interval",
+    seconds,
+    "5",
+    "Seconds between the reports of a silent task, and so the longest that a stop takes to reach it.",
+)
+resend_after = Setting(
+    "scheduler",
+    "launch_resend_interval",
+    seconds,
+    "10",
+    "Seconds until an unclaimed launch is sent again. The wait doubles each time, up to 12 times this.",
+)
+heartbeat_interval = Setting(
+    "scheduler",
+    "scheduler_heartbeat_sec",
+    seconds,
+    "5",
+    "Seconds between a server's signs of life, and between the scheduler's safety passes.",
+)
+
+
+def local_url() -> str:
+    """The API server's address as seen from its own machine."""
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host.get(), host.get())
+    return f"http://[{address}]:{port.get()}" if ":" in address else f"http://{address}:{port.get()}"
+
+
+def public_url() -> str:
+    return base_url.get() or local_url()

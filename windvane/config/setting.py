@@ -1,0 +1,100 @@
+"""A setting's declaration, and the types that its text can have."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from windvane.config import sources
+from windvane.errors import ConfigError
+
+T = TypeVar("T")
+
+DECLARED: dict[sources.Name, "Setting[Any]"] = {}
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    section: str
+    key: str
+    parse: Callable[[str], T]
+    default: str  # as a user would write it; {home} stands for the home folder
+    help: str
+    formerly: tuple[sources.Name, ...] = ()
+    secret: bool = False  # never shown, and kept from users' code
+
+    def __post_init__(self) -> None:
+        DECLARED[self.section, self.key] = self
+
+    def __str__(self) -> str:
+        return f"[{self.section}] {self.key}"
+
+    @property
+    def names(self) -> tuple[sources.Name, ...]:
+        return ((self.section, self.key), *self.formerly)
+
+    def find(self) -> sources.Found:
+        found = sources.find(self.names)
+        if found and found.text.strip():
+            return found
+        return sources.Found(self.default.replace("{home}", str(sources.home())), "the default")
+
+    def get(self) -> T:
+        """Read the setting. This looks through the environment, so keep it out of tight loops."""
+        text, source = self.find()
+        try:
+            return self.parse(text.strip())
+        except ValueError as error:
+            shown = "" if self.secret else f" {text!r}"
+            raise ConfigError(f"{self} cannot be{shown or ' that'} (from {source}): {error}.") from None
+
+
+def boolean(text: str) -> bool:
+    word = text.partition("#")[0].strip().lower()
+    if word not in ("true", "t", "1", "false", "f", "0"):
+        raise ValueError("write True or False")
+    return word in ("true", "t", "1")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError("write a whole number, 0 or more")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ValueError("write a whole number, 1 or more")
+    return int(text)
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError("write a number of seconds, such as 30 or 0.5")
+    return value
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def choice(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return text
+
+    return choice
+
+
+def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    return lambda text: parse(text) if text else None

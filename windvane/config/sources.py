@@ -1,0 +1,83 @@
+"""Where a setting's text comes from: the environment, then airflow.cfg, each with a command form."""
+
+import configparser
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from windvane.errors import ConfigError
+
+Name = tuple[str, str]  # section and key
+
+
+class Found(NamedTuple):
+    text: str
+    source: str
+
+
+def home() -> Path:
+    named = os.environ.get("WINDVANE_HOME") or os.environ.get("AIRFLOW_HOME") or "~/windvane"
+    return Path(named).expanduser().absolute()
+
+
+def config_path() -> Path:
+    return Path(os.environ.get("AIRFLOW_CONFIG") or home() / "airflow.cfg").expanduser()
+
+
+def variable_name(name: Name, prefix: str = "AIRFLOW") -> str:
+    section, key = name
+    return f"{prefix}__{section.replace('.', '_')}__{key}".upper()
+
+
+def find(names: Sequence[Name]) -> Found | None:
+    """The winning text for a setting that goes by any of these names, the current one first."""
+    return next(_candidates(names), None)
+
+
+def _candidates(names: Sequence[Name]) -> Iterator[Found]:
+    for prefix in ("WINDVANE", "AIRFLOW"):
+        for name in names:
+            variable = variable_name(name, prefix)
+            if variable in os.environ:
+                yield Found(os.path.expandvars(os.environ[variable]), variable)
+            if command := os.environ.get(f"{variable}_CMD"):
+                yield _output_of(command, f"{variable}_CMD")
+    path = config_path()
+    file = read_config_file(path)
+    for section, key in names:
+        if file.has_option(section, key):
+            # Airflow's files double their percent signs, as in log formats and quoted passwords.
+            text = file.get(section, key).replace("%%", "%")
+            yield Found(os.path.expandvars(text), f"[{section}] {key} in {path}")
+        if command := file.get(section, f"{key}_cmd", fallback=""):
+            yield _output_of(command, f"[{section}] {key}_cmd in {path}")
+
+
+@cache
+def read_config_file(path: Path) -> configparser.ConfigParser:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read(path, encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+    except configparser.Error as error:
+        raise ConfigError(
+            f"{path} cannot be read: {error}\nWrite `key = value` lines below `[section]` headings."
+        ) from None
+    return parser
+
+
+@cache
+def _output_of(command: str, source: str) -> Found:
+    try:
+        done = subprocess.run(shlex.split(command), capture_output=True, text=True, check=True, timeout=60)
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        cause = getattr(error, "stderr", None) or error
+        raise ConfigError(
+            f"The command in {source} failed: {str(cause).strip()}. It must print the setting's value."
+        ) from None
+    return Found(done.stdout.strip(), source)

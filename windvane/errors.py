@@ -1,0 +1,21 @@
+"""Errors that are meant for a person. Each message names the thing, the cause and the cure."""
+
+
+class WindvaneError(Exception):
+    """Front ends show the message as it is, without a traceback."""
+
+
+class ConfigError(WindvaneError):
+    """A setting, a key or the installation is wrong."""
+
+
+class InvalidError(WindvaneError):
+    """The input can never be accepted."""
+
+
+class NotFoundError(WindvaneError):
+    """The thing that was named does not exist."""
+
+
+class ConflictError(WindvaneError):
+    """The input is well formed, but the present state does not allow it."""

@@ -1,0 +1,14 @@
+"""The sizes that Windvane refuses to go past. docs/limits.md lists them for users."""
+
+MIB = 1024 * 1024
+
+ID_LENGTH = 250  # DAG, task, run, pool, queue, Variable and Connection ids
+XCOM_KEY_LENGTH = 512
+XCOM_BYTES = 48 * MIB  # one value, as JSON
+VARIABLE_BYTES = 8 * MIB
+CONF_BYTES = 2 * MIB  # a run's conf, as JSON
+DAG_BYTES = 32 * MIB  # one DAG's description, as JSON
+MESSAGE_BYTES = 128 * MIB  # one message between two of our processes
+RENDERED_FIELD_LENGTH = 4096  # longer rendered fields are shortened for display
+FAILURE_TEXT_LENGTH = 32 * 1024  # longer messages and tracebacks are shortened; the log has them whole
+INTEGER = 2**31 - 1  # retries, slots, priorities

@@ -1,0 +1,154 @@
+"""The Execution API's messages: all that a supervisor and the API server say to each other.
+
+Bodies are JSON and every route is a POST below `[core] execution_api_server_url`:
+
+    workers                       WorkerStatus -> WorkerReceipt    bearer: the worker token
+    launches/{id}/claim           Claim -> Assignment              bearer: the ticket's token
+    launches/{id}/report          Report -> Receipt                bearer: the latest token
+    launches/{id}/calls/{Name}    a windvane.calls.Call -> its reply
+
+Any request may be repeated with the effect of once, so a client retries on a 5xx or a broken
+connection. A 4xx carries a Refusal and is final; 410 means that the launch is no longer the caller's.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from windvane.spec import Callback, JsonText
+from windvane.states import RunState, RunType, TaskState
+
+Outcome = Literal["success", "failed", "skipped"]
+FailureKind = Literal["exception", "timeout", "exit", "signal", "stopped", "lost", "missing"]
+
+
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Refusal(Message, kw_only=True):
+    detail: str
+
+
+class WorkerStatus(Message, kw_only=True):
+    name: str
+    queues: tuple[str, ...]  # empty: every queue
+    slots: int
+    leaving: bool = False
+
+
+class WorkerReceipt(Message, kw_only=True):
+    next_status_seconds: float
+
+
+class Ticket(Message, kw_only=True):
+    """What an executor carries to a supervisor. It may be lost or repeated: the claim decides."""
+
+    launch_id: str
+    token: str
+
+
+class Claim(Message, kw_only=True):
+    nonce: str  # random for each delivery of a ticket, and the same for that delivery's retries
+    hostname: str
+
+
+class Failure(Message, kw_only=True):
+    kind: FailureKind
+    message: str  # one line: "ValueError: no rows", "killed by SIGKILL"
+    traceback: str = ""
+    retryable: bool = True
+
+
+class RunInfo(Message, kw_only=True):
+    dag_id: str
+    run_id: str
+    run_type: RunType
+    state: RunState
+    run_after: datetime
+    logical_date: datetime | None = None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    conf: JsonText = "{}"
+    clear_number: int = 0
+    triggering_user_name: str | None = None
+
+
+class TaskInfo(Message, kw_only=True):
+    task_id: str
+    state: TaskState
+    map_index: int = -1
+    try_number: int = 0
+    max_tries: int = 0
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    hostname: str = ""
+    log_url: str = ""
+
+
+class Work(Message, kw_only=True):
+    """One piece of users' code to run: a task's try, a task's callback or a DAG's callback."""
+
+    kind: Literal["task", "task_callback", "dag_callback"]
+    file: str  # relative to the DAG folder
+    run: RunInfo
+    task: TaskInfo | None = None  # for a DAG's callback, the task that decided the outcome, if any
+    callback: Callback | None = None
+    failure: Failure | None = None  # why a task's callback is due
+    reason: str = ""  # why a DAG's callback is due: "success", "task_failure", "timed_out"
+
+
+class Assignment(Message, kw_only=True):
+    work: Work
+    token: str
+    lease_seconds: float  # from when a request was sent; every process must be gone by its end
+    report_seconds: float  # the longest pause between two reports
+    log_offset: int = 0  # bytes that earlier launches of this try have written
+    timeout_seconds: float | None = None
+    libraries: tuple[str, ...] = ()
+
+
+class LogChunk(Message, kw_only=True):
+    offset: int  # in bytes of UTF-8
+    text: str
+
+
+class Result(Message, kw_only=True):
+    """How the work ended. It commits as a whole or not at all."""
+
+    outcome: Outcome
+    failure: Failure | None = None
+    xcoms: dict[str, JsonText] = {}
+    skip: tuple[str, ...] = ()  # the task ids that a branch or a short circuit rules out
+
+
+class Exit(Message, kw_only=True):
+    """The launch's processes are all gone."""
+
+    code: int | None = None  # negative: the signal; None: no process was started
+    cpu_seconds: float = 0.0
+    peak_memory_bytes: int = 0
+    ran_callback: bool = False  # if not, a callback that is due gets a launch of its own
+
+
+class Report(Message, kw_only=True):
+    """Renews the lease and carries whatever is new. A quick task needs only one.
+
+    A task with callbacks reports its result first, to learn which is due, and its exit afterwards.
+    A report with an exit always carries the result too.
+    """
+
+    log: LogChunk | None = None
+    rendered_fields: JsonText | None = None
+    result: Result | None = None
+    exit: Exit | None = None
+
+
+class Receipt(Message, kw_only=True):
+    token: str
+    stop: str | None = None  # why the process must stop now; its result will be ignored
+    state: TaskState | None = None  # what the result led to
+    callback: Callback | None = None  # the one to run now

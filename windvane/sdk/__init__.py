@@ -1,0 +1,1 @@
+"""What DAG files are written with, and what runs them inside a task's process."""

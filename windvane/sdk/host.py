@@ -1,0 +1,52 @@
+"""The SDK's one way out of its process. Whoever runs users' code installs a host first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar, cast
+
+from windvane.calls import Call, GetConnection, GetVariable
+from windvane.errors import WindvaneError
+from windvane.protocol import Receipt, Result
+from windvane.spec import JsonText
+
+Reply = TypeVar("Reply")
+
+
+class Host:
+    """This base class stands in where there is no installation, as in users' own unit tests."""
+
+    def ask(self, call: Call[Reply]) -> Reply:
+        """Answer a call, or raise WindvaneError with the reason. Safe from any thread or forked child."""
+        if isinstance(call, GetVariable | GetConnection):
+            return cast(Reply, None)
+        raise WindvaneError(
+            f"{type(call).__name__} needs a running Windvane, and this code runs outside of one. "
+            "Call it from a task, or try the DAG with `windvane dags test`."
+        )
+
+    def mask(self, secret: str) -> None:
+        """Hide this text in everything that is written from now on."""
+
+    def record_rendered_fields(self, fields: JsonText) -> None:
+        """Keep the task's rendered templates, a JSON object, for display."""
+
+    def settle(self, result: Result) -> Receipt:
+        """Commit the result now, to learn which callback is due. Only a task with callbacks needs to."""
+        raise WindvaneError("Only a task that Windvane started has a result to settle.")
+
+
+_current = Host()
+
+
+def current_host() -> Host:
+    return _current
+
+
+@contextmanager
+def hosted_by(host: Host) -> Iterator[None]:
+    global _current
+    previous, _current = _current, host
+    try:
+        yield
+    finally:
+        _current = previous
