@@ -1,0 +1,233 @@
+"""Jinja rendering of template fields, for operators, notifiers and whatever else declares some."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any, cast
+
+import jinja2
+import jinja2.ext
+from jinja2.nativetypes import NativeEnvironment
+from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+
+
+class Resolvable:
+    """A stand-in for a value that is known only when the task runs."""
+
+    def resolve(self, context: Any) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class LiteralValue(Resolvable):
+    value: Any
+
+    def resolve(self, context: Any) -> Any:
+        return self.value
+
+
+def literal(value: Any) -> LiteralValue:
+    """Pass a value through a template field as it is, even if it looks like a template or a file."""
+    return LiteralValue(value)
+
+
+class TextEnvironment(SandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # Jinja's default also refuses `_private` attributes, which Airflow's templates may read.
+        return not is_internal_attribute(obj, attr)
+
+
+class ObjectEnvironment(NativeEnvironment, TextEnvironment):
+    """Renders to Python objects, for `render_template_as_native_obj`."""
+
+
+def _formatted(pattern: str) -> Callable[[date | None], str | None]:
+    return lambda moment: None if moment is None else moment.strftime(pattern)
+
+
+def _iso(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat()
+
+
+FILTERS: dict[str, Callable[[Any], str | None]] = {
+    "ds": _formatted("%Y-%m-%d"),
+    "ds_nodash": _formatted("%Y%m%d"),
+    "ts": _iso,
+    "ts_nodash": _formatted("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": lambda moment: moment and moment.isoformat().replace("-", "").replace(":", ""),
+}
+
+
+def template_environment(dag: DAG | None, *, native: bool | None = None) -> jinja2.Environment:
+    """The environment that a DAG's settings describe. `native` overrides the DAG's choice."""
+    options: dict[str, Any] = {"extensions": [jinja2.ext.do], "cache_size": 0}
+    if dag is not None:
+        options["loader"] = jinja2.FileSystemLoader([dag.folder, *(dag.template_searchpath or ())])
+        options["undefined"] = dag.template_undefined
+        options.update(dag.jinja_environment_kwargs or {})
+        native = dag.render_template_as_native_obj if native is None else native
+    environment = (ObjectEnvironment if native else TextEnvironment)(**options)
+    environment.filters.update(FILTERS)
+    if dag is not None:
+        environment.globals.update(dag.user_defined_macros or {})
+        environment.filters.update(dag.user_defined_filters or {})
+    return environment
+
+
+def render(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
+    """Like Template.render, which would copy the context and so could not leave its lazy keys alone."""
+    names = ChainMap(cast(Any, context), template.globals)
+    try:
+        pieces = template.root_render_func(template.new_context(cast(Any, names), shared=True))
+        return template.environment.concat(pieces)
+    except Exception:
+        template.environment.handle_exception()
+
+
+def _is_plain_text(text: str, environment: jinja2.Environment) -> bool:
+    """Whether Jinja would at most drop a final newline. Compiling costs more than a quick task does."""
+    if isinstance(environment, NativeEnvironment) or environment.newline_sequence != "\n":
+        return False
+    markers = (
+        environment.variable_start_string,
+        environment.block_start_string,
+        environment.comment_start_string,
+        environment.line_statement_prefix,
+        environment.line_comment_prefix,
+        "\r",
+    )
+    return not any(marker and marker in text for marker in markers)
+
+
+class Templater:
+    """Renders the attributes that `template_fields` names. Providers override these very method names."""
+
+    template_fields: Collection[str] = ()
+    template_ext: Sequence[str] = ()
+    render_template_as_native_obj: bool | None = None
+    _dag: DAG | None = None
+
+    def get_template_env(self, dag: DAG | None = None) -> jinja2.Environment:
+        return template_environment(dag or self._dag, native=self.render_template_as_native_obj)
+
+    def prepare_template(self) -> None:
+        """A hook that runs once template files are read, before anything is rendered."""
+
+    def resolve_template_files(self) -> None:
+        """Replace each field that names a template file by the file's text."""
+        for field in self.template_fields if self.template_ext else ():
+            value = getattr(self, field, None)
+            if self._names_file(value):
+                setattr(self, field, self._source_of(value))
+            elif isinstance(value, list) and any(map(self._names_file, value)):
+                setattr(self, field, [self._source_of(item) for item in value])
+        self.prepare_template()
+
+    def render_template_fields(
+        self, context: Mapping[str, Any], jinja_env: jinja2.Environment | None = None
+    ) -> None:
+        """Replace each template field by its rendered value."""
+        self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
+
+    def render_template(
+        self,
+        content: Any,
+        context: Mapping[str, Any],
+        jinja_env: jinja2.Environment | None = None,
+        seen_oids: set[int] | None = None,
+    ) -> Any:
+        """Render text, and the text within collections and objects that have template fields themselves."""
+        if isinstance(content, Resolvable):
+            return content.resolve(context)
+        environment = jinja_env or self.get_template_env()
+        seen = set() if seen_oids is None else seen_oids
+
+        def rendered(item: Any) -> Any:
+            return self.render_template(item, context, environment, seen)
+
+        match content:
+            case str():
+                return self._render_text(content, context, environment)
+            case tuple() if hasattr(content, "_fields"):
+                return type(content)(*map(rendered, content))
+            case tuple():
+                return tuple(map(rendered, content))
+            case list():
+                return list(map(rendered, content))
+            case set():
+                return set(map(rendered, content))
+            case dict():
+                return {key: rendered(value) for key, value in content.items()}
+        self._render_nested_template_fields(content, context, environment, seen)
+        return content
+
+    def _do_render_template_fields(
+        self,
+        parent: Any,
+        template_fields: Iterable[str],
+        context: Mapping[str, Any],
+        jinja_env: jinja2.Environment | None,
+        seen_oids: set[int],
+    ) -> None:
+        for field in template_fields:
+            if not hasattr(parent, field):
+                raise AttributeError(
+                    f"{type(parent).__name__} lists {field!r} in template_fields but has no such attribute. "
+                    f"Set self.{field} in its __init__."
+                )
+            value = getattr(parent, field)
+            if value is None or (isinstance(value, str | list | tuple | dict) and not value):
+                continue
+            jinja_env = jinja_env or self.get_template_env()
+            try:
+                if callable(value) and not isinstance(value, Resolvable):
+                    value = value(context=context, jinja_env=jinja_env)
+                else:
+                    value = self.render_template(value, context, jinja_env, seen_oids)
+            except Exception as error:
+                error.add_note(f"This happened in the template field {field!r} of {type(parent).__name__}.")
+                raise
+            setattr(parent, field, value)
+
+    def _render_nested_template_fields(
+        self, content: Any, context: Mapping[str, Any], jinja_env: jinja2.Environment, seen_oids: set[int]
+    ) -> None:
+        if id(content) not in seen_oids and (fields := getattr(content, "template_fields", None)):
+            seen_oids.add(id(content))
+            self._do_render_template_fields(content, fields, context, jinja_env, seen_oids)
+
+    def _render_text(self, text: str, context: Mapping[str, Any], environment: jinja2.Environment) -> Any:
+        if self._names_file(text):
+            return render(self._template_file(text, environment), context)
+        if _is_plain_text(text, environment):
+            return text if environment.keep_trailing_newline else text.removesuffix("\n")
+        return render(environment.from_string(text), context)
+
+    def _names_file(self, value: Any) -> bool:
+        return isinstance(value, str) and value.endswith(tuple(self.template_ext))
+
+    def _template_file(self, name: str, environment: jinja2.Environment) -> jinja2.Template:
+        try:
+            if environment.loader is None:
+                raise jinja2.TemplateNotFound(name)
+            return environment.get_template(name)
+        except jinja2.TemplateNotFound as error:
+            error.add_note(
+                f"Text that ends in {' or '.join(self.template_ext)} names a template file beside the DAG file "
+                "or in its template_searchpath. To use the text itself, end it with a space or wrap it in literal()."
+            )
+            raise
+
+    def _source_of(self, value: Any) -> Any:
+        environment = self.get_template_env()
+        if self._names_file(value) and environment.loader:
+            with suppress(jinja2.TemplateNotFound):  # Rendering reports it, and fails that task alone.
+                return environment.loader.get_source(environment, value)[0]
+        return value
