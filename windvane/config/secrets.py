@@ -1,0 +1,27 @@
+"""Settings that say what counts as a secret, and what an XCom may make a task import."""
+
+from windvane.config.setting import Setting, boolean, words
+
+hide_sensitive_fields = Setting(
+    "core",
+    "hide_sensitive_var_conn_fields",
+    boolean,
+    "True",
+    "Whether Variables and Connection extras with a sensitive name are masked. Passwords always are.",
+    formerly=(("admin", "hide_sensitive_variable_fields"),),
+)
+sensitive_names = Setting(
+    "core",
+    "sensitive_var_conn_names",
+    lambda text: words(text.lower()),
+    "",
+    "More words that make a name sensitive, beside `password`, `secret`, `token` and their like.",
+    formerly=(("admin", "sensitive_variable_fields"),),
+)
+importable_classes = Setting(
+    "core",
+    "allowed_deserialization_classes",
+    words,
+    "airflow.*",
+    "Patterns of the classes that pulling an XCom may import. Those that the task has imported need none.",
+)

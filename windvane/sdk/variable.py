@@ -1,0 +1,119 @@
+"""Named texts that an installation keeps for its DAGs."""
+
+import json
+import logging
+import os
+from typing import Any
+
+from windvane import limits
+from windvane.calls import DeleteVariable, SetVariable
+from windvane.sdk import lookup
+from windvane.sdk.exceptions import ErrorResponse, ErrorType, VariableNotFound
+from windvane.sdk.host import current_host
+from windvane.sdk.masking import mask_secret
+
+log = logging.getLogger(__name__)
+
+_NO_DEFAULT: Any = object()
+
+
+class Variable:
+    """Takes the arguments of Airflow 2 (`default_var`, `val`, `session`) and of Airflow 3 alike."""
+
+    def __init__(
+        self, key: str, value: Any = None, description: str | None = None, *, val: Any = None
+    ) -> None:
+        self.key = key
+        self.value = self.val = val if value is None else value
+        self.description = description
+
+    def __repr__(self) -> str:
+        return f"Variable({self.key!r})"
+
+    @classmethod
+    def get(
+        cls,
+        key: str,
+        default: Any = _NO_DEFAULT,
+        deserialize_json: bool = False,
+        *,
+        default_var: Any = _NO_DEFAULT,
+    ) -> Any:
+        text = lookup.find_variable(key)
+        if text is not None:
+            mask_secret(text, key)
+            return _from_json(key, text) if deserialize_json else text
+        if default is _NO_DEFAULT and default_var is _NO_DEFAULT:
+            raise _not_found(key)
+        return default_var if default is _NO_DEFAULT else default
+
+    @classmethod
+    def set(
+        cls,
+        key: str,
+        value: Any,
+        description: str | None = None,
+        serialize_json: bool = False,
+        session: Any = None,
+    ) -> None:
+        text = json.dumps(value) if serialize_json else str(value)
+        _require_storable(key, text)
+        mask_secret(text, key)
+        current_host().ask(SetVariable(key=key, value=text, description=description))
+        if (name := lookup.variable_name(key)) in os.environ:
+            log.warning("Variable %r is stored, but reads give %s for as long as that is set.", key, name)
+
+    @classmethod
+    def update(cls, key: str, value: Any, serialize_json: bool = False, session: Any = None) -> None:
+        """Change a Variable that exists."""
+        cls.get(key)
+        cls.set(key, value, serialize_json=serialize_json)
+
+    @classmethod
+    def setdefault(
+        cls, key: str, default: Any, description: str | None = None, deserialize_json: bool = False
+    ) -> Any:
+        try:
+            return cls.get(key, deserialize_json=deserialize_json)
+        except VariableNotFound:
+            if default is None:
+                raise ValueError(f"Variable {key!r} does not exist, and None cannot be stored.") from None
+        cls.set(key, default, description, serialize_json=deserialize_json)
+        return default
+
+    @classmethod
+    def delete(cls, key: str, session: Any = None) -> None:
+        current_host().ask(DeleteVariable(key=key))
+
+
+def _not_found(key: str) -> VariableNotFound:
+    message = (
+        f"Variable {key!r} does not exist. "
+        f"Add it in the admin, set {lookup.variable_name(key)}, or give Variable.get a default."
+    )
+    return VariableNotFound(ErrorResponse(ErrorType.VARIABLE_NOT_FOUND, {"key": key, "message": message}))
+
+
+def _from_json(key: str, text: str) -> Any:
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        cause = f"Variable {key!r} is not JSON; correct it, or read it without deserialize_json. {error.msg}"
+        raise json.JSONDecodeError(cause, error.doc, error.pos) from None
+
+
+def _require_storable(key: str, text: str) -> None:
+    if not 0 < len(key) <= limits.ID_LENGTH:
+        raise ValueError(f"A Variable's key needs 1 to {limits.ID_LENGTH} characters, not {len(key)}.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"Variable {key!r} would hold half of a surrogate pair, which is not text. "
+            "Store it with serialize_json=True."
+        ) from None
+    if size > limits.VARIABLE_BYTES:
+        raise ValueError(
+            f"Variable {key!r} would hold {size:,} bytes, and the limit is {limits.VARIABLE_BYTES:,}. "
+            "Keep the data in a file or a table, and its address in the Variable."
+        )
