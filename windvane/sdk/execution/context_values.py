@@ -1,0 +1,86 @@
+"""What a context holds: all that Airflow 3 offers, and all that it dropped from Airflow 2."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from lazy_object_proxy import Proxy
+
+from windvane.config import tasks as settings
+from windvane.sdk import macros
+from windvane.sdk.configuration import conf
+from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
+from windvane.sdk.execution.context import Context
+from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.execution.neighbouring_runs import NeighbouringRuns
+from windvane.sdk.timezone import coerce_datetime
+
+if TYPE_CHECKING:
+    from windvane.sdk.execution.task_instance import TaskInstance
+
+_DAY = timedelta(days=1)
+
+
+def build_context(ti: TaskInstance) -> Context:
+    task, run = ti.task, ti.dag_run
+    context = build_run_context(run)
+    context.update(
+        task=task,
+        ti=ti,
+        task_instance=ti,
+        task_instance_key_str=f"{ti.dag_id}__{ti.task_id}__{context.get('ds_nodash', run.run_id)}",
+        task_reschedule_count=0,
+        inlets=task.inlets,
+        outlets=task.outlets,
+        map_index_template=task.map_index_template,
+        expanded_ti_count=None,
+        test_mode=ti.test_mode,
+        params=_params(run, task.params),
+    )
+    return context
+
+
+def build_run_context(run: DagRun) -> Context:
+    """The keys that need no task."""
+    neighbours = NeighbouringRuns(run)
+    context = Context(
+        dag=run.dag,
+        dag_run=run,
+        run_id=run.run_id,
+        conf=conf,
+        macros=macros,
+        var={"value": VariableAccessor(deserialize_json=False), "json": VariableAccessor(deserialize_json=True)},
+        conn=ConnectionAccessor(),
+        partition_key=None,
+        partition_date=None,
+        triggering_asset_events={},
+        triggering_dataset_events={},
+    )
+    lazy_keys = NeighbouringRuns.KEYS
+    if run.logical_date:
+        context.update(_dates(run, run.logical_date))
+        lazy_keys += NeighbouringRuns.DATED_KEYS
+    context.update({key: Proxy(partial(getattr, neighbours, key)) for key in lazy_keys})
+    return context
+
+
+def _dates(run: DagRun, moment: datetime) -> dict[str, Any]:
+    logical_date = coerce_datetime(moment)
+    ts, day = moment.isoformat(), moment.date()
+    ts_nodash_with_tz = ts.replace("-", "").replace(":", "")
+    dates = {
+        "logical_date": logical_date,
+        "execution_date": logical_date,
+        "data_interval_start": coerce_datetime(run.data_interval_start),
+        "data_interval_end": coerce_datetime(run.data_interval_end),
+        "ts": ts,
+        "ts_nodash": ts_nodash_with_tz[:15],
+        "ts_nodash_with_tz": ts_nodash_with_tz,
+    }
+    for key, date in ("ds", day), ("yesterday_ds", day - _DAY), ("tomorrow_ds", day + _DAY):
+        dates[key] = date.isoformat()
+        dates[f"{key}_nodash"] = date.isoformat().replace("-", "")
+    return dates

@@ -1,0 +1,87 @@
+"""A run as users' code sees it: plain values, and questions that the host answers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
+
+from windvane.calls import GetPreviousRun, GetTaskInstances
+from windvane.protocol import RunInfo
+from windvane.sdk.exceptions import AirflowException
+from windvane.sdk.host import current_host
+from windvane.states import RunState, RunType
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.execution.task_instance import TaskInstance
+
+
+@dataclass(kw_only=True)
+class DagRun:
+    dag_id: str = ""
+    run_id: str = ""
+    run_type: RunType = RunType.MANUAL
+    state: RunState = RunState.RUNNING
+    run_after: datetime | None = None
+    logical_date: datetime | None = None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    conf: dict[str, Any] = field(default_factory=dict, repr=False)
+    clear_number: int = 0
+    triggering_user_name: str | None = None
+    dag: DAG | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def from_info(cls, info: RunInfo, dag: DAG | None) -> DagRun:
+        return cls(**asdict(info) | {"conf": json.loads(info.conf), "dag": dag})
+
+    @property
+    def execution_date(self) -> datetime | None:
+        return self.logical_date
+
+    @property
+    def external_trigger(self) -> bool:
+        return self.run_type == RunType.MANUAL
+
+    def get_state(self) -> RunState:
+        return self.state
+
+    def get_dag(self) -> DAG:
+        if self.dag is None:
+            raise AirflowException(f"The run {self.run_id!r} has no DAG object. Set its `dag` attribute.")
+        return self.dag
+
+    def get_previous_dagrun(self, state: str | None = None, session: object = None) -> DagRun | None:
+        """The run before this one by logical date, or the latest such run in the given state."""
+        call = GetPreviousRun(dag_id=self.dag_id, run_id=self.run_id, state=state and _text(state))
+        info = current_host().ask(call)
+        return None if info is None else DagRun.from_info(info, self.dag)
+
+    def get_task_instances(
+        self, state: str | Iterable[str | None] | None = None, session: object = None
+    ) -> list[TaskInstance]:
+        """The run's task instances as they are now, or only those in the given states."""
+        states = [state] if isinstance(state, str) else list(state or ())
+        return [ti for ti in self._task_instances(None) if not states or ti.state in states]
+
+    def get_task_instance(
+        self, task_id: str, session: object = None, *, map_index: int = -1
+    ) -> TaskInstance | None:
+        return next((ti for ti in self._task_instances((task_id,)) if ti.map_index == map_index), None)
+
+    def _task_instances(self, task_ids: tuple[str, ...] | None) -> list[TaskInstance]:
+        from windvane.sdk.execution.task_instance import TaskInstance  # It imports this module.
+
+        infos = current_host().ask(GetTaskInstances(dag_id=self.dag_id, run_id=self.run_id, task_ids=task_ids))
+        return [TaskInstance.from_info(info, self) for info in infos]
+
+
+def _text(state: str) -> str:
+    return getattr(state, "value", state)

@@ -1,0 +1,40 @@
+"""The AIRFLOW_CTX_* variables, which tell a task's subprocesses what they are part of."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+# Each variable's suffix, then the context's key and the attribute of its value.
+_SOURCES = (
+    ("dag_email", "task", "email"),
+    ("dag_owner", "task", "owner"),
+    ("dag_id", "task_instance", "dag_id"),
+    ("task_id", "task_instance", "task_id"),
+    ("logical_date", "dag_run", "logical_date"),
+    ("execution_date", "dag_run", "logical_date"),
+    ("try_number", "task_instance", "try_number"),
+    ("dag_run_id", "dag_run", "run_id"),
+)
+
+AIRFLOW_VAR_NAME_FORMAT_MAPPING = {
+    f"AIRFLOW_CONTEXT_{name.upper()}": {
+        "default": f"airflow.ctx.{name}",
+        "env_var_format": f"AIRFLOW_CTX_{name.upper()}",
+    }
+    for name, _, _ in _SOURCES
+}
+
+
+def context_to_airflow_vars(context: Mapping[str, Any], in_env_var_format: bool = False) -> dict[str, str]:
+    variables = {}
+    for name, key, attribute in _SOURCES:
+        if value := getattr(context.get(key), attribute, None):
+            variable = f"AIRFLOW_CTX_{name.upper()}" if in_env_var_format else f"airflow.ctx.{name}"
+            variables[variable] = _as_text(value)
+    return variables
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -1,0 +1,73 @@
+"""What an exception means for a try, and the way back from a Failure to an exception."""
+
+from windvane import limits
+from windvane.protocol import Failure, FailureKind, Result
+from windvane.sdk.exceptions import (
+    AirflowException,
+    AirflowFailException,
+    AirflowSensorTimeout,
+    AirflowTaskTerminated,
+    AirflowTaskTimeout,
+)
+from windvane.sdk.execution.task_log import log
+from windvane.sdk.execution.tracebacks import users_traceback
+
+
+class MissingError(AirflowException):
+    """The file, the DAG or the task that the work names is no longer there."""
+
+
+_KINDS: dict[type[BaseException], FailureKind] = {
+    AirflowTaskTimeout: "timeout",
+    AirflowTaskTerminated: "stopped",
+    SystemExit: "exit",
+    MissingError: "missing",
+}
+_FINAL = (AirflowFailException, AirflowSensorTimeout, MissingError)
+
+
+def failed(error: BaseException) -> Result:
+    """Log the error whole, and describe it within the limits of a result."""
+    kind = next((kind for base, kind in _KINDS.items() if isinstance(error, base)), "exception")
+    message = _encodable(" ".join(_summary(error, kind).split()))
+    traceback = "" if kind == "missing" else _encodable(users_traceback(error))
+    log.error("%s", f"Failed\n{traceback}" if traceback else message)
+    failure = Failure(
+        kind=kind,
+        message=_shortened(message),
+        traceback=_shortened(traceback),
+        retryable=not isinstance(error, _FINAL),
+    )
+    return Result(outcome="failed", failure=failure)
+
+
+def exception_from(failure: Failure) -> BaseException:
+    """A stand-in for a callback's `context["exception"]`, when the task's own process is gone."""
+    return {"timeout": AirflowTaskTimeout, "stopped": AirflowTaskTerminated}.get(failure.kind, AirflowException)(
+        failure.message
+    )
+
+
+def _summary(error: BaseException, kind: FailureKind) -> str:
+    if isinstance(error, SystemExit):
+        return f"The task called sys.exit({error.code!r})."
+    try:
+        text = str(error)
+    except Exception:
+        text = "(its __str__ failed)"
+    name = type(error).__name__
+    if not text:
+        return name
+    return f"{name}: {text}" if kind == "exception" else text
+
+
+def _encodable(text: str) -> str:
+    """Without NUL and lone surrogates, which JSON or a database would refuse."""
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= limits.FAILURE_TEXT_LENGTH:
+        return text
+    half = limits.FAILURE_TEXT_LENGTH // 2 - 4
+    return f"{text[:half]} [...] {text[-half:]}"

@@ -1,0 +1,79 @@
+"""From a piece of work to its result: load the file, find what the work names, and run it."""
+
+import logging
+
+from windvane.config import core
+from windvane.protocol import Result, TaskInfo, Work
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.execution import callbacks
+from windvane.sdk.execution.context_values import build_run_context
+from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.execution.failures import MissingError, exception_from, failed
+from windvane.sdk.execution.parsing_context import loading_for
+from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.task_log import logging_to_stdout
+from windvane.sdk.execution.task_try import try_task
+from windvane.sdk.loading import load_dags
+
+
+def run(work: Work) -> Result:
+    """Run a task's try or a callback in this process. Whatever goes wrong is in the result."""
+    with logging_to_stdout():
+        try:
+            logging.root.setLevel(core.logging_level.get())
+            return _run(work)
+        except BaseException as error:
+            return failed(error)
+
+
+def _run(work: Work) -> Result:
+    dag_run = DagRun.from_info(work.run, _load_dag(work))
+    if work.kind == "dag_callback":
+        return _run_dag_callback(work, dag_run)
+    assert work.task
+    ti = _task_instance(work.task, dag_run)
+    return try_task(ti) if work.kind == "task" else _run_task_callback(work, ti)
+
+
+def _load_dag(work: Work) -> DAG:
+    path, dag_id = core.dags_folder.get() / work.file, work.run.dag_id
+    if not path.exists():
+        raise MissingError(
+            f"The DAG file {path} does not exist on this machine. "
+            "Restore it, or check that this worker has the same DAG folder as the DAG processor."
+        )
+    with loading_for(dag_id, work.task.task_id if work.task and work.kind != "dag_callback" else None):
+        dags = load_dags(path)
+    if dag_id not in dags:
+        raise MissingError(f"{work.file} no longer defines the DAG {dag_id!r}. Restore it, then clear the task.")
+    return dags[dag_id]
+
+
+def _task_instance(info: TaskInfo, dag_run: DagRun) -> TaskInstance:
+    if info.task_id not in dag_run.get_dag().task_dict:
+        raise MissingError(
+            f"The DAG {dag_run.dag_id!r} no longer has the task {info.task_id!r}, which it had when this run "
+            "started. Restore the task and clear it, or start a new run."
+        )
+    return TaskInstance.from_info(info, dag_run)
+
+
+def _run_task_callback(work: Work, ti: TaskInstance) -> Result:
+    assert work.callback
+    context = ti.get_template_context()
+    if work.failure:
+        context["exception"] = exception_from(work.failure)
+    callbacks.run(ti.task, work.callback, context)
+    return Result(outcome="success")
+
+
+def _run_dag_callback(work: Work, dag_run: DagRun) -> Result:
+    assert work.callback
+    dag = dag_run.get_dag()
+    if work.task and work.task.task_id in dag.task_dict:
+        context = TaskInstance.from_info(work.task, dag_run).get_template_context()
+    else:
+        context = build_run_context(dag_run)
+    context["reason"] = work.reason
+    callbacks.run(dag, work.callback, context)
+    return Result(outcome="success")

@@ -1,0 +1,166 @@
+"""A task instance as users' code sees it: the `ti` of the context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+
+from windvane.calls import SetXCom
+from windvane.protocol import TaskInfo
+from windvane.sdk.execution import xcom
+from windvane.sdk.execution.context import Context
+from windvane.sdk.execution.context_values import build_context
+from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.execution.rendered_fields import record_rendered_fields
+from windvane.sdk.host import current_host
+from windvane.sdk.logging_mixin import LoggingMixin
+from windvane.states import TaskState
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.operator import BaseOperator
+
+
+class TaskInstanceKey(NamedTuple):
+    dag_id: str
+    task_id: str
+    run_id: str
+    try_number: int = 1
+    map_index: int = -1
+
+
+class Skipping(NamedTuple):
+    """What a branch or a short circuit decided. It commits together with the task's result."""
+
+    task_ids: frozenset[str]
+    choice: dict[str, list[str]]  # the value of the XCom `skipmixin_key`
+
+
+class TaskInstance(LoggingMixin):
+    task: BaseOperator  # unset for an instance whose task has since left the DAG
+    task_id: str
+    dag_run: DagRun
+    state: TaskState | None = None
+    map_index = -1
+    try_number = 0
+    max_tries = 0
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    hostname = ""
+    log_url = ""
+    test_mode = False
+    skipping: Skipping | None = None
+
+    def __init__(
+        self,
+        task: BaseOperator,
+        execution_date: datetime | None = None,
+        run_id: str | None = None,
+        state: TaskState | None = None,
+        map_index: int = -1,
+    ) -> None:
+        self.task, self.task_id, self.state, self.map_index = task, task.task_id, state, map_index
+        self.dag_run = DagRun(dag_id=task.dag_id, run_id=run_id or "", logical_date=execution_date, dag=task._dag)
+
+    @classmethod
+    def from_info(cls, info: TaskInfo, dag_run: DagRun) -> TaskInstance:
+        ti = cls.__new__(cls)
+        for name in info.__struct_fields__:
+            setattr(ti, name, getattr(info, name))
+        ti.dag_run = dag_run
+        ti.state = None if info.state == TaskState.NONE else info.state
+        if dag_run.dag and info.task_id in dag_run.dag.task_dict:
+            ti.task = dag_run.dag.task_dict[info.task_id]
+        return ti
+
+    def __repr__(self) -> str:
+        return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id} [{self.state}]>"
+
+    def __getattr__(self, name: str) -> Any:
+        """Airflow 2 copies these from the task, and alerting callbacks print them."""
+        if name in ("pool", "pool_slots", "queue", "priority_weight", "executor_config", "task_display_name"):
+            return getattr(self.task, name)
+        if name in ("operator", "operator_name"):
+            return self.task.task_type if name == "operator" else self.task.operator_name
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def dag_id(self) -> str:
+        return self.dag_run.dag_id
+
+    @property
+    def run_id(self) -> str:
+        return self.dag_run.run_id
+
+    @property
+    def logical_date(self) -> datetime | None:
+        return self.dag_run.logical_date
+
+    execution_date = logical_date
+
+    @property
+    def key(self) -> TaskInstanceKey:
+        return TaskInstanceKey(self.dag_id, self.task_id, self.run_id, self.try_number, self.map_index)
+
+    @property
+    def duration(self) -> float | None:
+        return (self.end_date - self.start_date).total_seconds() if self.start_date and self.end_date else None
+
+    @property
+    def mark_success_url(self) -> str:
+        return self.log_url
+
+    def is_eligible_to_retry(self) -> bool:
+        return self.try_number <= self.max_tries
+
+    def current_state(self, session: object = None) -> TaskState | None:
+        """The state as it is now, where `state` is as it was when this object was made."""
+        latest = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+        return latest.state if latest else None
+
+    def get_dagrun(self, session: object = None) -> DagRun:
+        return self.dag_run
+
+    def get_previous_dagrun(self, state: str | None = None, session: object = None) -> DagRun | None:
+        return self.dag_run.get_previous_dagrun(state)
+
+    def get_previous_ti(self, state: str | None = None, session: object = None) -> TaskInstance | None:
+        previous = self.get_previous_dagrun(state)
+        return previous.get_task_instance(self.task_id, map_index=self.map_index) if previous else None
+
+    def get_template_context(self, session: object = None) -> Context:
+        return self._context
+
+    def render_templates(
+        self, context: Context | None = None, jinja_env: jinja2.Environment | None = None
+    ) -> BaseOperator:
+        """Render the task's template fields in place, and keep them for display."""
+        self.task.render_template_fields(context or self._context, jinja_env)
+        record_rendered_fields(self.task)
+        return self.task
+
+    def xcom_push(self, key: str, value: Any, execution_date: object = None, session: object = None) -> None:
+        current_host().ask(SetXCom(key=key, value=xcom.encode(key, value)))
+
+    def xcom_pull(
+        self,
+        task_ids: str | Iterable[str] | None = None,
+        dag_id: str | None = None,
+        key: str = xcom.XCOM_RETURN_KEY,
+        include_prior_dates: bool = False,
+        session: object = None,
+        *,
+        map_indexes: int | Iterable[int] | None = None,
+        default: Any = None,
+        run_id: str | None = None,
+    ) -> Any:
+        """One value for one task id; a list, in the order asked for, for several ids or map indexes."""
+        source = xcom.Source(dag_id or self.dag_id, run_id or self.run_id, key, include_prior_dates)
+        return xcom.pull(source, task_ids, map_indexes, default, own_task_id=self.task_id)
+
+    @cached_property
+    def _context(self) -> Context:
+        return build_context(self)

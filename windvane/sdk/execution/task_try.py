@@ -1,0 +1,126 @@
+"""One try of a task, from its context to its callbacks."""
+
+import json
+import os
+import sys
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, NoReturn
+
+from windvane.config import core
+from windvane.errors import WindvaneError
+from windvane.protocol import Result
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.exceptions import AirflowSkipException, AirflowTaskTimeout
+from windvane.sdk.execution import callbacks, xcom
+from windvane.sdk.execution.context import Context, set_current_context
+from windvane.sdk.execution.environment import context_to_airflow_vars
+from windvane.sdk.execution.failures import failed
+from windvane.sdk.execution.interruptions import stoppable, timeout
+from windvane.sdk.execution.params import validated_params
+from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.task_log import log
+from windvane.sdk.execution.tracebacks import users_traceback
+from windvane.sdk.host import current_host
+
+
+def try_task(ti: TaskInstance) -> Result:
+    context = ti.get_template_context()
+    log.info("Starting %s.%s in run %s, try %s of %s", ti.dag_id, ti.task_id, ti.run_id, ti.try_number, max(ti.try_number, ti.max_tries + 1))
+    result = _attempt(ti, context)
+    if callbacks.awaits_outcome(ti.task):
+        _run_due_callback(ti, context, result)
+    return result
+
+
+def _attempt(ti: TaskInstance, context: Context) -> Result:
+    pid = os.getpid()
+    try:
+        with set_current_context(context), stoppable(partial(_kill, ti.task)):
+            _prepare(ti, context)
+            returned = _execute_with_hooks(ti.task, context)
+            result = Result(outcome="success", xcoms=_xcoms_of(ti, returned))
+    except AirflowSkipException as reason:
+        log.info("The task skipped itself: %s", str(reason) or "it gave no reason")
+        result = Result(outcome="skipped")
+    except BaseException as error:
+        if os.getpid() != pid:
+            _end_fork(error)
+        context["exception"] = error
+        return failed(error)
+    if os.getpid() != pid:
+        _end_fork(SystemExit())
+    return _with_skipping(result, ti)
+
+
+def _prepare(ti: TaskInstance, context: Context) -> None:
+    context["params"] = validated_params(ti.dag_run, ti.task)
+    os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
+    ti.task.resolve_template_files()
+    ti.render_templates(context)
+
+
+def _execute_with_hooks(task: BaseOperator, context: Context) -> Any:
+    task.pre_execute(context)
+    callbacks.run(task, "execute", context)
+    returned = _execute(task, context)
+    task.post_execute(context, returned)
+    return returned
+
+
+def _execute(task: BaseOperator, context: Context) -> Any:
+    limit = task.execution_timeout
+    try:
+        if not limit:
+            return task.execute(context=context)
+        with timeout(limit.total_seconds(), f"The task ran past its execution_timeout of {limit}."):
+            return task.execute(context=context)
+    except AirflowTaskTimeout:
+        _kill(task)
+        raise
+    except SystemExit as request:
+        if request.code or core.dialect.get() == "3":  # Airflow 2 takes a clean exit for a success.
+            raise
+        return None
+
+
+def _kill(task: BaseOperator) -> None:
+    try:
+        task.on_kill()
+    except Exception:
+        log.exception("The task's on_kill failed")
+
+
+def _xcoms_of(ti: TaskInstance, returned: Any) -> dict[str, str]:
+    # In Airflow 3, a task that skips others ends there, before it can return anything.
+    cut_short = ti.skipping and ti.skipping.task_ids and core.dialect.get() == "3"
+    if cut_short or not ti.task.do_xcom_push:
+        return {}
+    return xcom.encode_returned(returned, multiple_outputs=ti.task.multiple_outputs)
+
+
+def _with_skipping(result: Result, ti: TaskInstance) -> Result:
+    if ti.skipping is None:
+        return result
+    xcoms = result.xcoms | {xcom.XCOM_SKIPMIXIN_KEY: json.dumps(ti.skipping.choice)}
+    return Result(outcome=result.outcome, xcoms=xcoms, skip=tuple(sorted(ti.skipping.task_ids)))
+
+
+def _end_fork(error: BaseException) -> NoReturn:
+    """End a process that the task forked and that strayed back here: only the task has a result."""
+    code = error.code or 0 if isinstance(error, SystemExit) else users_traceback(error)
+    if not isinstance(code, int):
+        print(code, file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    os._exit(code if isinstance(code, int) else 1)
+
+
+def _run_due_callback(ti: TaskInstance, context: Context, result: Result) -> None:
+    try:
+        receipt = current_host().settle(result)
+    except WindvaneError as refusal:
+        log.warning("No callback runs here, because the result was not accepted: %s", refusal)
+        return
+    ti.state, ti.end_date = receipt.state or ti.state, datetime.now(UTC)
+    if receipt.callback:
+        callbacks.run(ti.task, receipt.callback, context)

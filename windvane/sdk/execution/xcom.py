@@ -1,0 +1,104 @@
+"""XComs from a task's side: checking what it pushes, and arranging what it pulls."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from windvane import limits
+from windvane.calls import GetXComs
+from windvane.config import core
+from windvane.sdk import serde
+from windvane.sdk.exceptions import AirflowException
+from windvane.sdk.host import current_host
+from windvane.spec import JsonText
+
+XCOM_RETURN_KEY = "return_value"
+XCOM_SKIPMIXIN_KEY = "skipmixin_key"
+
+
+def encode(key: str, value: Any) -> JsonText:
+    _check_key(key)
+    try:
+        text = serde.dumps(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TypeError(
+            f"The XCom {key!r} cannot be stored: {str(error).rstrip('.')}. "
+            "If no other task needs what this one returns, set do_xcom_push=False."
+        ) from None
+    if len(text) > limits.XCOM_BYTES:
+        raise AirflowException(
+            f"The XCom {key!r} takes {len(text) / limits.MIB:.1f} MiB as JSON, and the limit is "
+            f"{limits.XCOM_BYTES // limits.MIB} MiB. Write the data to a file or a table, and pass its name."
+        )
+    return text
+
+
+def encode_returned(value: Any, *, multiple_outputs: bool) -> dict[str, JsonText]:
+    """The XComs that a task's return value becomes."""
+    if value is None:
+        return {}
+    if multiple_outputs and not isinstance(value, Mapping):
+        raise TypeError(
+            f"The task has multiple_outputs but returned a {type(value).__name__}. "
+            "Return a dict, or set multiple_outputs=False."
+        )
+    outputs = {**value, XCOM_RETURN_KEY: value} if multiple_outputs else {XCOM_RETURN_KEY: value}
+    return {key: encode(key, output) for key, output in outputs.items()}
+
+
+class Source(NamedTuple):
+    """Where a pull looks."""
+
+    dag_id: str
+    run_id: str
+    key: str
+    include_prior_dates: bool
+
+    def values(
+        self, task_ids: tuple[str, ...] | None, map_indexes: tuple[int, ...] | None
+    ) -> dict[str, dict[int, JsonText]]:
+        _check_key(self.key)
+        found: dict[str, dict[int, JsonText]] = defaultdict(dict)
+        for info in current_host().ask(GetXComs(**self._asdict(), task_ids=task_ids, map_indexes=map_indexes)):
+            found[info.task_id][info.map_index] = info.value
+        return found
+
+
+def pull(
+    source: Source,
+    task_ids: str | Iterable[str] | None,
+    map_indexes: int | Iterable[int] | None,
+    default: Any,
+    *,
+    own_task_id: str,
+) -> Any:
+    # Without task ids Airflow 2 takes the latest from any task, and Airflow 3 the caller's own.
+    if task_ids is None and core.dialect.get() == "3":
+        task_ids = own_task_id
+    tasks = (task_ids,) if isinstance(task_ids, str) else None if task_ids is None else tuple(task_ids)
+    indexes = (map_indexes,) if isinstance(map_indexes, int) else None if map_indexes is None else tuple(map_indexes)
+    if tasks == () or indexes == ():
+        return []
+
+    found = source.values(tasks, indexes)
+    tasks = tasks or tuple(found)[:1] or (own_task_id,)
+    wanted = [(task, index) for task in tasks for index in indexes or sorted(found[task]) or (-1,)]
+    texts = [found[task].get(index) for task, index in wanted]
+
+    one_task = task_ids is None or isinstance(task_ids, str)
+    one_index = isinstance(map_indexes, int) or (indexes is None and wanted[0][1] < 0)
+    if one_task and one_index:
+        return default if texts[0] is None else serde.loads(texts[0])
+    # Airflow 2 leaves out what is missing; Airflow 3 keeps its place.
+    if None in texts and core.dialect.get() == "2":
+        texts = [text for text in texts if text is not None]
+    return [default if text is None else serde.loads(text) for text in texts]
+
+
+def _check_key(key: object) -> None:
+    if not isinstance(key, str):
+        raise TypeError(f"An XCom's key must be text, and {key!r} is not. Name the key with a string.")
+    if not 0 < len(key) <= limits.XCOM_KEY_LENGTH or not key.isprintable():
+        raise ValueError(
+            f"{key[:80]!r} cannot be an XCom's key. Use 1 to {limits.XCOM_KEY_LENGTH} printable characters."
+        )

@@ -1,0 +1,1 @@
+"""The built-in operators and hooks: what Airflow ships as its standard provider."""

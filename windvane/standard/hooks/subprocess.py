@@ -1,0 +1,68 @@
+"""Runs a command and copies its output to the task's log."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from subprocess import PIPE, STDOUT, Popen
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import psutil
+
+from windvane.sdk.hook import BaseHook
+
+
+class SubprocessResult(NamedTuple):
+    exit_code: int
+    output: str  # the last line
+
+
+@contextmanager
+def working_directory(cwd: str | None = None) -> Iterator[str]:
+    """The given folder, or else an empty one that is removed afterwards."""
+    if cwd is not None:
+        yield cwd
+        return
+    with TemporaryDirectory(prefix="windvane-", ignore_cleanup_errors=True) as folder:
+        yield folder
+
+
+class SubprocessHook(BaseHook):
+    """The command stays in the task's process group, so whatever ends the task ends the command too."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sub_process: Popen[bytes] | None = None
+
+    def run_command(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        output_encoding: str = "utf-8",
+        cwd: str | None = None,
+    ) -> SubprocessResult:
+        """Run the command to its end, with `env` in place of this process's environment if it is given."""
+        # Not shell-quoted: quoting would change a secret in the command, and hide it from masking.
+        self.log.info("Running %s", " ".join(map(str, command)))
+        line = ""
+        with working_directory(cwd) as folder:
+            process = self.sub_process = Popen(command, stdout=PIPE, stderr=STDOUT, cwd=folder, env=env)
+            assert process.stdout
+            for raw in process.stdout:
+                line = raw.decode(output_encoding, errors="backslashreplace").rstrip()
+                self.log.info("%s", line)
+            process.stdout.close()
+            exit_code = process.wait()
+        self.log.info("The command exited with code %s", exit_code)
+        return SubprocessResult(exit_code, line)
+
+    def send_sigterm(self) -> None:
+        """Ask the command and all its descendants to end."""
+        if self.sub_process is None or self.sub_process.poll() is not None:
+            return
+        with suppress(psutil.NoSuchProcess):
+            command = psutil.Process(self.sub_process.pid)
+            for process in [command, *command.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.terminate()
