@@ -1,0 +1,3 @@
+from windvane.sdk.execution.task_instance import TaskInstanceKey
+
+__all__ = ["TaskInstanceKey"]

@@ -1,0 +1,3 @@
+from windvane.standard.operators.bash import BashOperator
+
+__all__ = ["BashOperator"]

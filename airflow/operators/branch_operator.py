@@ -1,0 +1,3 @@
+from windvane.standard.operators.branch import BaseBranchOperator, BranchMixIn
+
+__all__ = ["BaseBranchOperator", "BranchMixIn"]

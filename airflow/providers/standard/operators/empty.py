@@ -1,0 +1,3 @@
+from windvane.standard.operators.empty import EmptyOperator
+
+__all__ = ["EmptyOperator"]

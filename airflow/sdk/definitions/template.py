@@ -1,0 +1,3 @@
+from windvane.sdk.templating import literal
+
+__all__ = ["literal"]

@@ -1,0 +1,11 @@
+from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
+from windvane.sdk.execution.context import set_current_context
+from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, context_to_airflow_vars
+
+__all__ = [
+    "AIRFLOW_VAR_NAME_FORMAT_MAPPING",
+    "ConnectionAccessor",
+    "VariableAccessor",
+    "context_to_airflow_vars",
+    "set_current_context",
+]

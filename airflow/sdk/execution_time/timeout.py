@@ -1,0 +1,3 @@
+from windvane.sdk.execution.interruptions import timeout
+
+__all__ = ["timeout"]
