@@ -1,0 +1,22 @@
+"""The import names that Airflow DAG files use. Windvane, not Apache Airflow, is behind them."""
+
+import pkgutil
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__path__ = pkgutil.extend_path(__path__, __name__)  # Providers install themselves into this package.
+__version__ = "3.3.2"  # Providers choose their code paths by it.
+__all__ = ["DAG", "AirflowException", "XComArg", "__version__"]
+
+if TYPE_CHECKING:
+    from airflow.exceptions import AirflowException
+    from airflow.sdk import DAG, XComArg
+
+# Lazy, so that importing one small module does not load the whole SDK.
+_HOMES = {"DAG": "airflow.sdk", "XComArg": "airflow.sdk", "AirflowException": "airflow.exceptions"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

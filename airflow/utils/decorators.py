@@ -1,0 +1,3 @@
+from windvane.sdk.definitions.default_args import apply_defaults
+
+__all__ = ["apply_defaults"]

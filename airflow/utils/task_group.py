@@ -1,0 +1,3 @@
+from windvane.sdk.definitions.task_group import TaskGroup
+
+__all__ = ["TaskGroup"]

@@ -1,0 +1,3 @@
+from windvane.sdk.definitions.rules import TriggerRule
+
+__all__ = ["TriggerRule"]

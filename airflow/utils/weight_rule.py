@@ -1,0 +1,3 @@
+from windvane.sdk.definitions.rules import WeightRule
+
+__all__ = ["WeightRule"]

@@ -1,0 +1,1 @@
+"""@dag, @task and @task_group: DAGs written as plain functions."""

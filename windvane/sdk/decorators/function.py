@@ -1,0 +1,59 @@
+"""What @task needs to know of a function. It is worked out once, however many tasks call the function."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, get_origin, get_type_hints
+
+from windvane.sdk.definitions import checks
+from windvane.sdk.execution.context import KNOWN_CONTEXT_KEYS
+
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class TaskFunction:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self._fitting_calls: set[tuple[int | str, ...]] = set()
+
+    @cached_property
+    def returns_mapping(self) -> bool:
+        annotation = getattr(self.function, "__annotations__", {}).get("return")
+        if isinstance(annotation, str):
+            # Alone, since the parameters' annotations often name types imported only for type checkers.
+            holder = SimpleNamespace(__annotations__={"return": annotation.partition("[")[0]})
+            try:
+                annotation = get_type_hints(holder, inspect.unwrap(self.function).__globals__)["return"]
+            except (AttributeError, NameError, SyntaxError, TypeError):
+                return False
+        kind = get_origin(annotation) or annotation
+        return isinstance(kind, type) and issubclass(kind, Mapping)
+
+    def check_call(self, args: Collection[Any], kwargs: Collection[str]) -> None:
+        """Refuse, while the file is read, arguments that could only fail when the task runs."""
+        shape = (len(args), *kwargs)
+        if shape not in self._fitting_calls:
+            self._bind(args, kwargs)
+            self._fitting_calls.add(shape)
+
+    def _bind(self, args: Collection[Any], kwargs: Collection[str]) -> None:
+        signature = inspect.signature(self.function)
+        parameters = signature.parameters
+        try:
+            given = signature.bind_partial(*args, **dict.fromkeys(kwargs)).arguments
+        except TypeError as error:
+            stray = next((name for name in kwargs if name not in parameters), "")
+            cure = checks.suggestion(stray, parameters) or f" It takes ({', '.join(parameters)})."
+            if stray == "task_id":
+                cure = f" To name the task, write {self.name}.override(task_id=…)(…)."
+            raise TypeError(
+                f"The call of {self.name}() does not fit its definition: {error}.{cure}"
+            ) from None
+        for name, parameter in parameters.items():
+            required = parameter.default is parameter.empty and parameter.kind not in _VARIADIC
+            if required and name not in given and name not in KNOWN_CONTEXT_KEYS:
+                raise TypeError(
+                    f"The call of {self.name}() is missing the argument {name!r}. Pass it, or give it a default."
+                )

@@ -1,0 +1,48 @@
+"""The operators behind @task, @task.branch, @task.short_circuit and @task.bash."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from windvane.sdk.decorators.task import DecoratedOperator
+from windvane.sdk.execution.callables import determine_kwargs
+from windvane.sdk.execution.context import Context
+from windvane.standard.operators.bash import BashOperator
+from windvane.standard.operators.python import BranchPythonOperator, PythonOperator, ShortCircuitOperator
+
+
+class DecoratedPythonOperator(DecoratedOperator, PythonOperator):
+    custom_operator_name = "@task"
+    template_fields: Sequence[str] = PythonOperator.template_fields
+
+    def __init__(self, **kwargs: Any) -> None:
+        call = {name: kwargs.get(name) for name in ("python_callable", "op_args", "op_kwargs")}
+        super().__init__(kwargs_to_upstream=call, **kwargs)
+
+
+class DecoratedBranchOperator(DecoratedPythonOperator, BranchPythonOperator):
+    custom_operator_name = "@task.branch"
+
+
+class DecoratedShortCircuitOperator(DecoratedPythonOperator, ShortCircuitOperator):
+    custom_operator_name = "@task.short_circuit"
+
+
+class DecoratedBashOperator(DecoratedOperator, BashOperator):
+    """Runs the command that the function returns."""
+
+    custom_operator_name = "@task.bash"
+    template_fields: Sequence[str] = (*DecoratedOperator.template_fields, *BashOperator.template_fields)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(bash_command="", **kwargs | {"multiple_outputs": False})
+
+    def execute(self, context: Context) -> Any:
+        context.update(self.op_kwargs)
+        kwargs = determine_kwargs(self.python_callable, self.op_args, context)
+        command = self.python_callable(*self.op_args, **kwargs)
+        if not isinstance(command, str) or not command.strip():
+            raise TypeError(
+                f"Task {self.task_id!r} returned {command!r}. Return the Bash command, as a string."
+            )
+        self.bash_command = self.render_template(command, context)
+        return super().execute(context)

@@ -1,0 +1,50 @@
+"""`task`: the decorator itself, and its variants such as `task.branch`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ParamSpec, TypeVar, overload
+
+from windvane.sdk.decorators import conditions, operators
+from windvane.sdk.decorators.task import DecoratedTask, TaskDecorator, task_decorator_factory
+from windvane.sdk.definitions import checks
+from windvane.sdk.definitions.operator import BaseOperator
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def decorator_for(operator_class: type[BaseOperator]) -> TaskDecorator:
+    return partial(task_decorator_factory, decorated_operator_class=operator_class)
+
+
+# Each entry is offered as @task.NAME.
+VARIANTS: dict[str, TaskDecorator] = {
+    "python": decorator_for(operators.DecoratedPythonOperator),
+    "branch": decorator_for(operators.DecoratedBranchOperator),
+    "short_circuit": decorator_for(operators.DecoratedShortCircuitOperator),
+    "bash": decorator_for(operators.DecoratedBashOperator),
+}
+
+
+class TaskDecorators:
+    run_if = staticmethod(conditions.run_if)
+    skip_if = staticmethod(conditions.skip_if)
+
+    def __init__(self, **preset: Any) -> None:
+        self._preset = preset
+
+    @overload
+    def __call__(self, python_callable: Callable[P, R], **kwargs: Any) -> DecoratedTask[P, R]: ...
+    @overload
+    def __call__(self, **kwargs: Any) -> Callable[[Callable[P, R]], DecoratedTask[P, R]]: ...
+    def __call__(self, python_callable: Callable[..., Any] | None = None, **kwargs: Any) -> Any:
+        return self.python(python_callable, **kwargs)
+
+    def __getattr__(self, name: str) -> TaskDecorator:
+        if name not in VARIANTS:
+            cure = checks.suggestion(name, VARIANTS) or f" Choose from {', '.join(VARIANTS)}."
+            raise AttributeError(f"There is no @task.{name}.{cure}")
+        return partial(VARIANTS[name], **self._preset)
+
+
+task = TaskDecorators()

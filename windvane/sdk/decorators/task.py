@@ -1,0 +1,103 @@
+"""What @task makes of a function: something that adds a task to the DAG each time it is called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from functools import update_wrapper
+from typing import Any, Generic, ParamSpec, Self, TypeVar
+
+from windvane.sdk.decorators.function import TaskFunction
+from windvane.sdk.definitions import scope
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.definitions.xcom_arg import XComArg
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class DecoratedOperator(BaseOperator):
+    """Mixed in ahead of the operator that runs the function. Providers' decorators are built on it too."""
+
+    template_fields: Sequence[str] = ("op_args", "op_kwargs")
+    template_fields_renderers = {"op_args": "py", "op_kwargs": "py"}
+    shallow_copy_attrs: Sequence[str] = ("python_callable",)
+
+    def __init__(
+        self,
+        *,
+        python_callable: Callable[..., Any],
+        task_id: str,
+        op_args: Collection[Any] | None = None,
+        op_kwargs: Mapping[str, Any] | None = None,
+        kwargs_to_upstream: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.python_callable = python_callable
+        self.op_args = op_args or ()
+        self.op_kwargs = op_kwargs or {}
+        task_id = get_unique_task_id(task_id, kwargs.get("dag"), kwargs.get("task_group"))
+        super().__init__(task_id=task_id, **(kwargs_to_upstream or {}), **kwargs)
+
+
+def get_unique_task_id(task_id: str, dag: Any = None, task_group: Any = None) -> str:
+    dag, group = scope.placement(dag, task_group)
+    return dag.ids.unused(task_id, group.prefix) if dag and group and isinstance(task_id, str) else task_id
+
+
+class DecoratedTask(Generic[P, R]):
+    def __init__(
+        self, function: Callable[P, R], operator_class: type[BaseOperator], kwargs: Mapping[str, Any]
+    ) -> None:
+        update_wrapper(self, function, updated=())
+        self.function = function
+        self.operator_class = operator_class
+        self._known = TaskFunction(function)
+        self.kwargs = {"task_id": self._known.name, **kwargs}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
+        self._known.check_call(args, kwargs)
+        operator = self.operator_class(
+            python_callable=self.function,
+            op_args=args,
+            op_kwargs=kwargs,
+            **{**self.kwargs, "multiple_outputs": self.multiple_outputs},
+        )
+        if self.__doc__ and not any(getattr(operator, field) for field in _DOC_FIELDS):
+            operator.doc_md = self.__doc__
+        return operator.output
+
+    def __repr__(self) -> str:
+        return f"<task function {self._known.name}>"
+
+    @property
+    def multiple_outputs(self) -> bool:
+        chosen = self.kwargs.get("multiple_outputs")
+        return self._known.returns_mapping if chosen is None else bool(chosen)
+
+    def override(self, **kwargs: Any) -> Self:
+        """The same function with other operator arguments, such as another `task_id`."""
+        overridden = copy(self)
+        overridden.kwargs = self.kwargs | kwargs
+        return overridden
+
+
+_DOC_FIELDS = ("doc", "doc_md", "doc_json", "doc_yaml", "doc_rst")
+
+TaskDecorator = Callable[..., Any]
+
+
+def task_decorator_factory(
+    python_callable: Callable[..., Any] | None = None,
+    *,
+    decorated_operator_class: type[BaseOperator],
+    **kwargs: Any,
+) -> Any:
+    """Decorate the function, or return the decorator if only arguments were given."""
+
+    def decorate(function: Callable[P, R]) -> DecoratedTask[P, R]:
+        if not callable(function):
+            raise TypeError(f"@task takes keyword arguments only. Write @task(task_id={function!r}).")
+        return DecoratedTask(function, decorated_operator_class, kwargs)
+
+    return decorate if python_callable is None else decorate(python_callable)

@@ -1,0 +1,212 @@
+"""DAG: a set of tasks, the edges between them, and when they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import jinja2
+
+from windvane.config import authoring
+from windvane.sdk.definitions import checks, scope
+from windvane.sdk.definitions.checks import optional
+from windvane.sdk.definitions.origin import users_line
+from windvane.sdk.definitions.params import DagParam, ParamsDict
+from windvane.sdk.definitions.task_graph import TaskGraph
+from windvane.sdk.definitions.timing import chosen_schedule, zone_of
+from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.templating import template_environment
+from windvane.sdk.timetables.schedules import timetable_for
+
+Callbacks = Callable[..., Any] | list[Callable[..., Any]] | None
+
+
+class DAG(TaskGraph):
+    """Takes the arguments of both Airflow 2 and Airflow 3. Tasks made inside `with dag:` join it."""
+
+    def __init__(
+        self,
+        dag_id: str,
+        description: str | None = None,
+        *,
+        schedule: Any = NOTSET,
+        start_date: datetime | None = None,
+        end_date: datetime | None = None,
+        catchup: bool | None = None,
+        default_args: Mapping[str, Any] | None = None,
+        params: Mapping[str, Any] | None = None,
+        max_active_runs: int | None = None,
+        max_active_tasks: int | None = None,
+        max_consecutive_failed_dag_runs: int = 0,
+        dagrun_timeout: timedelta | None = None,
+        fail_fast: bool = False,
+        on_success_callback: Callbacks = None,
+        on_failure_callback: Callbacks = None,
+        template_searchpath: str | Path | Iterable[str | Path] | None = None,
+        template_undefined: type[jinja2.Undefined] = jinja2.StrictUndefined,
+        user_defined_macros: Mapping[str, Any] | None = None,
+        user_defined_filters: Mapping[str, Any] | None = None,
+        jinja_environment_kwargs: Mapping[str, Any] | None = None,
+        render_template_as_native_obj: bool = False,
+        dag_display_name: str | None = None,
+        doc_md: str | None = None,
+        tags: Collection[str] | None = None,
+        owner_links: Mapping[str, str] | None = None,
+        is_paused_upon_creation: bool | None = None,
+        auto_register: bool = True,
+        access_control: Any = None,
+        deadline: Any = None,
+        allowed_run_types: Any = None,
+        disable_bundle_versioning: bool = False,
+        rerun_with_latest_version: bool | None = None,
+        # Airflow 2 only.
+        schedule_interval: Any = NOTSET,
+        timetable: Any = None,
+        concurrency: int | None = None,
+        fail_stop: bool = False,
+        sla_miss_callback: Callbacks = None,
+        default_view: str = "grid",
+        orientation: str = "LR",
+        full_filepath: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        super().__init__(checks.checked("DAG", "dag_id", checks.identifier, dag_id))
+        whose = f"DAG {self.dag_id!r}"
+        if unknown:
+            raise checks.unknown_argument(whose, min(unknown), DAG.__init__.__annotations__)
+        self.origin = users_line()
+        file = scope.current_file()
+        self.fileloc = file.path if file else full_filepath or (self.origin.file if self.origin else "")
+
+        self.default_args = dict(checks.checked(whose, "default_args", checks.mapping, default_args))
+        self.params = ParamsDict(checks.checked(whose, "params", checks.mapping, params))
+        self.params.update(
+            checks.checked(whose, "params", checks.mapping, self.default_args.pop("params", None))
+        )
+
+        start = checks.checked(
+            whose, "start_date", optional(checks.moment), start_date or self.default_args.get("start_date")
+        )
+        self.timezone = zone_of(start)
+        self.start_date = checks.checked(whose, "start_date", optional(checks.instant), start)
+        self.end_date = checks.checked(whose, "end_date", optional(checks.instant), end_date)
+        self.schedule = chosen_schedule(whose, schedule, schedule_interval, timetable)
+        try:
+            self.timetable = timetable_for(self.schedule, self.timezone)
+        except ValueError as error:
+            raise ValueError(f"{whose}: {error}") from None
+
+        # What is left out here falls to the cached properties below.
+        if catchup is not None:
+            self.catchup = bool(catchup)
+        if max_active_runs is not None:
+            self.max_active_runs = checks.checked(whose, "max_active_runs", checks.count, max_active_runs)
+        if (tasks_at_once := concurrency or max_active_tasks) is not None:
+            self.max_active_tasks = checks.checked(whose, "max_active_tasks", checks.count, tasks_at_once)
+        self.max_consecutive_failed_dag_runs = max_consecutive_failed_dag_runs
+        self.dagrun_timeout = checks.checked(
+            whose, "dagrun_timeout", optional(checks.duration), dagrun_timeout
+        )
+        self.fail_fast = self.fail_stop = fail_fast or fail_stop
+        self.on_success_callback = on_success_callback
+        self.on_failure_callback = on_failure_callback
+        self.sla_miss_callback = sla_miss_callback
+        self.deadline = deadline
+
+        self.template_searchpath = checks.checked(
+            whose, "template_searchpath", optional(checks.folders), template_searchpath
+        )
+        self.template_undefined = template_undefined
+        self.user_defined_macros = user_defined_macros
+        self.user_defined_filters = user_defined_filters
+        self.jinja_environment_kwargs = jinja_environment_kwargs
+        self.render_template_as_native_obj = render_template_as_native_obj
+
+        self.dag_display_name = dag_display_name or self.dag_id
+        self.description = description
+        self.doc_md = doc_md
+        self.tags = checks.checked(whose, "tags", checks.tags, tags)
+        self.owner_links = owner_links or {}
+        self.default_view, self.orientation = default_view, orientation
+
+        self.is_paused_upon_creation = is_paused_upon_creation
+        self.auto_register = auto_register
+        self.access_control = access_control
+        self.allowed_run_types = allowed_run_types
+        self.disable_bundle_versioning = disable_bundle_versioning
+        self.rerun_with_latest_version = rerun_with_latest_version
+
+    def __enter__(self) -> Self:
+        scope.open_dags.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        scope.open_dags.pop()
+        if self.auto_register and (file := scope.current_file()):
+            file.dags.append(self)
+
+    def __repr__(self) -> str:
+        return f"<DAG: {self.dag_id}>"
+
+    def __lt__(self, other: DAG) -> bool:
+        return self.dag_id < other.dag_id
+
+    @cached_property
+    def catchup(self) -> bool:
+        return authoring.chosen_or_dialect_2(authoring.catchup_by_default)
+
+    @cached_property
+    def max_active_runs(self) -> int:
+        return authoring.max_active_runs_per_dag.get()
+
+    @cached_property
+    def max_active_tasks(self) -> int:
+        return authoring.max_active_tasks_per_dag.get()
+
+    @property
+    def concurrency(self) -> int:
+        return self.max_active_tasks
+
+    @property
+    def schedule_interval(self) -> Any:
+        return self.schedule
+
+    @property
+    def folder(self) -> str:
+        return str(Path(self.fileloc).parent)
+
+    @property
+    def filepath(self) -> str:
+        return self.fileloc
+
+    full_filepath = filepath
+
+    @property
+    def owner(self) -> str:
+        return ", ".join(sorted({task.owner for task in self.tasks}))
+
+    @property
+    def task(self) -> Any:
+        """`@dag.task`, which makes tasks of this DAG outside its `with` block."""
+        from windvane.sdk.decorators.registry import TaskDecorators  # It is built on this module.
+
+        return TaskDecorators(dag=self)
+
+    def param(self, name: str, default: Any = NOTSET) -> DagParam:
+        return DagParam(self, name, default)
+
+    def get_template_env(self, *, force_sandboxed: bool = False) -> jinja2.Environment:
+        return template_environment(self, native=False if force_sandboxed else None)
+
+    def resolve_template_files(self) -> None:
+        for task in self.tasks:
+            task.resolve_template_files()
+
+    def validate(self) -> None:
+        """Raise what the parser would report about this DAG."""
+        from windvane.sdk.describing import describe_dag  # It is built on this module.
+
+        describe_dag(self)

@@ -1,0 +1,114 @@
+"""`>>` and `<<`: how tasks, their outputs, groups and labels are joined by edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from windvane.sdk.definitions import checks
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.operator import BaseOperator
+
+
+class Linkable:
+    """Whatever can stand beside `>>`."""
+
+    @property
+    def roots(self) -> Sequence[BaseOperator]:
+        """The tasks at which an incoming edge arrives."""
+        raise NotImplementedError
+
+    @property
+    def leaves(self) -> Sequence[BaseOperator]:
+        """The tasks from which an outgoing edge starts."""
+        raise NotImplementedError
+
+    def set_downstream(self, task_or_task_list: Linkables, edge_modifier: EdgeModifier | None = None) -> None:
+        link(self, task_or_task_list, edge_modifier)
+
+    def set_upstream(self, task_or_task_list: Linkables, edge_modifier: EdgeModifier | None = None) -> None:
+        link(task_or_task_list, self, edge_modifier)
+
+    def __rshift__(self, other: Other) -> Other:
+        self.set_downstream(other)
+        return other
+
+    def __lshift__(self, other: Other) -> Other:
+        self.set_upstream(other)
+        return other
+
+    def __rrshift__(self, other: Linkables) -> Self:
+        self.set_upstream(other)
+        return self
+
+    def __rlshift__(self, other: Linkables) -> Self:
+        self.set_downstream(other)
+        return self
+
+    def _senders(self) -> Sequence[BaseOperator]:
+        return self.leaves
+
+    def _receive(self, senders: Sequence[BaseOperator], label: str | None) -> None:
+        for receiver in self.roots:
+            for sender in senders:
+                receiver._follow(sender, label)
+
+
+Linkables = Linkable | Iterable[Linkable]
+Other = TypeVar("Other", bound=Linkables)
+
+
+class EdgeModifier(Linkable):
+    """Labels the edges that pass through it: `check >> Label("no errors") >> publish`."""
+
+    def __init__(self, label: str | None = None) -> None:
+        self.label = checks.checked("Label", "the text", checks.optional(checks.text), label)
+        self._before: list[Linkable] = []
+        self._after: list[Linkable] = []
+
+    def _join(self, before: list[Linkable], after: list[Linkable]) -> None:
+        # Its two sides arrive one at a time, in either order.
+        self._before += before
+        link(before, self._after, self)
+        self._after += after
+        link(self._before, after, self)
+
+
+def Label(label: str) -> EdgeModifier:
+    return EdgeModifier(label)
+
+
+def link(upstream: Linkables, downstream: Linkables, modifier: EdgeModifier | None = None) -> None:
+    """Make everything on one side run before everything on the other."""
+    afters = linkables(downstream)
+    for before in linkables(upstream):
+        if isinstance(before, EdgeModifier):
+            before._join([], afters)
+            continue
+        senders = before._senders()
+        for after in afters:
+            if isinstance(after, EdgeModifier):
+                after._join([before], [])
+            else:
+                after._receive(senders, modifier.label if modifier else None)
+
+
+def linkables(side: Any) -> list[Linkable]:
+    if isinstance(side, Linkable):
+        return [side]
+    items = list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
+    for item in items:
+        if not isinstance(item, Linkable):
+            raise TypeError(f"An edge joins tasks, groups and lists of them, not {item!r}. {_cure(item)}")
+    return items
+
+
+def _cure(item: object) -> str:
+    if item is None:
+        return "Does the function that builds the task return it?"
+    if callable(item):
+        return "Call a decorated function to make its task: `first() >> second()`."
+    if isinstance(item, list | tuple):
+        return "Flatten the list, or remove the comma that follows the task."
+    return "Put the task itself here."

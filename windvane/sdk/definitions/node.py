@@ -1,0 +1,99 @@
+"""A task's place in its DAG: its id, its group and its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from windvane.sdk.definitions import scope
+from windvane.sdk.definitions.links import Linkable
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.definitions.operator import BaseOperator
+    from windvane.sdk.definitions.task_group import TaskGroup
+
+
+class Node(Linkable):
+    task_id: str
+    upstream_task_ids: set[str]
+    downstream_task_ids: set[str]
+    task_group: TaskGroup | None = None
+    _dag: DAG | None = None
+
+    @property
+    def dag(self) -> DAG:
+        if self._dag is None:
+            raise RuntimeError(f"Task {self.task_id!r} is in no DAG. {_HOW_TO_JOIN}")
+        return self._dag
+
+    @dag.setter
+    def dag(self, dag: DAG) -> None:
+        dag.add_task(cast("BaseOperator", self))
+
+    def get_dag(self) -> DAG | None:
+        return self._dag
+
+    def has_dag(self) -> bool:
+        return self._dag is not None
+
+    @property
+    def node_id(self) -> str:
+        return self.task_id
+
+    @property
+    def roots(self) -> Sequence[BaseOperator]:
+        return [cast("BaseOperator", self)]
+
+    @property
+    def leaves(self) -> Sequence[BaseOperator]:
+        return self.roots
+
+    @property
+    def upstream_list(self) -> list[BaseOperator]:
+        return self.get_direct_relatives(upstream=True)
+
+    @property
+    def downstream_list(self) -> list[BaseOperator]:
+        return self.get_direct_relatives(upstream=False)
+
+    def get_direct_relative_ids(self, upstream: bool = False) -> set[str]:
+        return self.upstream_task_ids if upstream else self.downstream_task_ids
+
+    def get_direct_relatives(self, upstream: bool = False) -> list[BaseOperator]:
+        return [self.dag.task_dict[task_id] for task_id in sorted(self.get_direct_relative_ids(upstream))]
+
+    def get_flat_relative_ids(self, upstream: bool = False) -> set[str]:
+        """The ids of all descendants, or of all ancestors."""
+        found: set[str] = set()
+        pending = list(self.get_direct_relative_ids(upstream))
+        while pending:
+            if (task_id := pending.pop()) not in found:
+                found.add(task_id)
+                pending += self.dag.task_dict[task_id].get_direct_relative_ids(upstream)
+        return found
+
+    def get_flat_relatives(self, upstream: bool = False) -> list[BaseOperator]:
+        return [self.dag.task_dict[task_id] for task_id in sorted(self.get_flat_relative_ids(upstream))]
+
+    def _follow(self, upstream: Node, label: str | None) -> None:
+        """Draw one edge. A task that is in no DAG yet joins the other's."""
+        dag = self._dag or upstream._dag
+        if dag is None:
+            raise ValueError(f"Neither {upstream.task_id!r} nor {self.task_id!r} is in a DAG. {_HOW_TO_JOIN}")
+        if upstream._dag not in (None, dag):
+            raise ValueError(
+                f"Task {upstream.task_id!r} is in DAG {upstream.dag.dag_id!r} and {self.task_id!r} is in another, "
+                f"{dag.dag_id!r}. An edge cannot leave its DAG: put both tasks in the same one."
+            )
+        if self._dag is not upstream._dag:
+            self.dag = upstream.dag = dag
+        self.upstream_task_ids.add(upstream.task_id)
+        upstream.downstream_task_ids.add(self.task_id)
+        if label is not None:
+            dag.set_edge_info(upstream.task_id, self.task_id, {"label": label})
+        if line := scope.current_line():
+            dag.edge_origins.setdefault((upstream.task_id, self.task_id), line)
+
+
+_HOW_TO_JOIN = "Create tasks inside `with DAG(…):`, or pass them dag=…."

@@ -1,0 +1,178 @@
+"""BaseOperator: one task of a DAG. Subclasses say what it does in `execute`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy, deepcopy
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from windvane.sdk.definitions import checks, scope
+from windvane.sdk.definitions.default_args import (
+    argument_names,
+    default_args_for,
+    takes_default_args,
+    taking_default_args,
+)
+from windvane.sdk.definitions.node import Node
+from windvane.sdk.definitions.params import ParamsDict
+from windvane.sdk.definitions.task_options import OPTIONS, TaskOptions
+from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg, outputs_within
+from windvane.sdk.logging_mixin import LoggingMixin
+from windvane.sdk.templating import Templater
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.definitions.task_group import TaskGroup
+
+
+class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
+    """Takes the arguments that TaskOptions lists, from the call or else from `default_args`."""
+
+    custom_operator_name: str | None = None
+    template_fields_renderers: Mapping[str, str] = {}
+    operator_extra_links: Collection[Any] = ()
+    shallow_copy_attrs: Sequence[str] = ()
+    ui_color = "#fff"
+    ui_fgcolor = "#000"
+    inherits_from_empty_operator = False
+    inherits_from_skipmixin = False
+    is_setup = False
+    is_teardown = False
+    is_mapped = False
+    _log_config_logger_name = "airflow.task.operators"
+    _own_params: Mapping[str, Any] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if isinstance(cls.template_fields, str):  # ("sql") without its comma
+            cls.template_fields = (cls.template_fields,)
+        if isinstance(cls.template_ext, str):
+            cls.template_ext = (cls.template_ext,)
+        if not takes_default_args(cls.__init__):
+            cls.__init__ = taking_default_args(cls.__init__)  # type: ignore[method-assign]
+
+    @taking_default_args
+    def __init__(
+        self,
+        *,
+        task_id: str,
+        dag: DAG | None = None,
+        task_group: TaskGroup | None = None,
+        params: Mapping[str, Any] | None = None,
+        default_args: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        task_id = checks.checked(self.task_type, "task_id", checks.identifier, task_id)
+        if unknown := options.keys() - OPTIONS.keys():
+            known = argument_names(type(self)) | OPTIONS.keys()
+            raise checks.unknown_argument(f"{self.task_type} {task_id!r}", min(unknown), known)
+        dag, group = scope.placement(dag, task_group)
+        self.task_id = group.child_id(task_id) if group else task_id
+        self.upstream_task_ids, self.downstream_task_ids = set(), set()
+        self.origin = scope.current_line()
+        self.default_args = default_args_for({"dag": dag, "task_group": group, "default_args": default_args})
+        inherited = {name: value for name, value in self.default_args.items() if name in OPTIONS}
+        self._set_options(self.task_id, inherited | options)
+        if params is not None and params is not self.default_args.get("params"):
+            self._own_params = ParamsDict(
+                checks.checked(f"Task {task_id!r}", "params", checks.mapping, params)
+            )
+        if group:
+            group.add(self)
+        if dag is not self._dag and dag:
+            dag.add_task(self)  # Refused: the group is another DAG's.
+
+    def __repr__(self) -> str:
+        return f"<Task({self.task_type}): {getattr(self, 'task_id', '?')}>"
+
+    def __lt__(self, other: BaseOperator) -> bool:
+        return self.task_id < other.task_id
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy(self)
+        for name, value in vars(self).items():
+            vars(twin)[name] = copy(value) if name in self.shallow_copy_attrs else deepcopy(value, memo)
+        return twin
+
+    def execute(self, context: Any) -> Any:
+        """Do the task's work. What it returns becomes the XCom `return_value`."""
+        raise NotImplementedError(f"{self.task_type} does nothing yet. Give it an execute(self, context).")
+
+    def pre_execute(self, context: Any) -> None:
+        """Runs just before `execute`."""
+
+    def post_execute(self, context: Any, result: Any = None) -> None:
+        """Runs just after `execute` returns."""
+
+    def on_kill(self) -> None:
+        """Stop whatever `execute` started outside this process."""
+
+    def prepare_for_execution(self) -> Self:
+        """A copy to render and run, which leaves the DAG's own task as it was written."""
+        return copy(self)
+
+    @staticmethod
+    def xcom_push(context: Any, key: str, value: Any) -> None:
+        context["ti"].xcom_push(key=key, value=value)
+
+    @staticmethod
+    def xcom_pull(
+        context: Any, task_ids: Any = None, dag_id: str | None = None, key: str = XCOM_RETURN_KEY, **more: Any
+    ) -> Any:
+        return context["ti"].xcom_pull(task_ids=task_ids, dag_id=dag_id, key=key, **more)
+
+    @property
+    def output(self) -> XComArg:
+        return XComArg(self)
+
+    @cached_property
+    def params(self) -> ParamsDict:
+        """The DAG's params, overridden by those in `default_args`, overridden by the task's own."""
+        params = ParamsDict(self._dag.params if self._dag else None)
+        if self._dag is None or self.default_args.get("params") is not self._dag.default_args.get("params"):
+            params.update(self.default_args.get("params") or {})
+        params.update(self._own_params)
+        return params
+
+    @property
+    def dag_id(self) -> str:
+        return self._dag.dag_id if self._dag else f"adhoc_{self.owner}"
+
+    @property
+    def task_type(self) -> str:
+        return type(self).__name__
+
+    @property
+    def operator_class(self) -> type[BaseOperator]:
+        return type(self)
+
+    @property
+    def operator_name(self) -> str:
+        return self.custom_operator_name or self.task_type
+
+    @property
+    def task_display_name(self) -> str:
+        return self._task_display_name or self.task_id
+
+    @task_display_name.setter
+    def task_display_name(self, name: str) -> None:
+        self._task_display_name = name
+
+    @property
+    def label(self) -> str:
+        """Its name within its group."""
+        prefix = self.task_group.prefix if self.task_group else ""
+        return self._task_display_name or self.task_id.removeprefix(prefix)
+
+    def add_inlets(self, inlets: Collection[Any]) -> None:
+        self.inlets.extend(inlets)
+
+    def add_outlets(self, outlets: Collection[Any]) -> None:
+        self.outlets.extend(outlets)
+
+    def set_xcomargs_dependencies(self) -> None:
+        """Wait for every task whose output is in a template field."""
+        for field in self.template_fields:
+            for output in outputs_within(getattr(self, field, None), set()):
+                self.set_upstream(output)

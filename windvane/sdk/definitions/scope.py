@@ -1,0 +1,55 @@
+"""What surrounds the line of a DAG file that is running: the open `with` blocks, and the file itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from windvane.sdk.definitions.origin import Origin, users_line
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.definitions.task_group import TaskGroup
+
+
+class DagFile:
+    """A file that is being executed, and the DAGs whose `with` blocks it has closed."""
+
+    def __init__(self, path: str, *, traces_lines: bool) -> None:
+        self.path = path
+        self.traces_lines = traces_lines
+        self.dags: list[DAG] = []
+
+
+open_dags: list[DAG] = []
+open_groups: list[TaskGroup] = []
+_open_files: list[DagFile] = []
+
+
+@contextmanager
+def executing(file: DagFile) -> Iterator[None]:
+    _open_files.append(file)
+    try:
+        yield
+    finally:
+        _open_files.pop()
+
+
+def current_file() -> DagFile | None:
+    return _open_files[-1] if _open_files else None
+
+
+def current_line() -> Origin | None:
+    """Finding it takes time, which a task's process saves: the parser has already checked the file."""
+    return users_line() if _open_files and _open_files[-1].traces_lines else None
+
+
+def placement(dag: DAG | None, group: TaskGroup | None) -> tuple[DAG | None, TaskGroup | None]:
+    """Where a new task or group goes, given the `dag` and the group that it names, if any."""
+    if group is not None:
+        return dag or group.dag, group
+    dag = dag or (open_dags[-1] if open_dags else None)
+    if open_groups and dag in (None, open_groups[-1].dag):
+        return open_groups[-1].dag, open_groups[-1]
+    return dag, dag.task_group if dag else None

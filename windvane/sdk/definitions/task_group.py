@@ -1,0 +1,163 @@
+"""TaskGroup: tasks that share an id prefix and `default_args`, and are linked as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from windvane.sdk.definitions import checks, scope
+from windvane.sdk.definitions.links import Linkable
+from windvane.sdk.definitions.operator import BaseOperator
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+
+Child = TypeVar("Child", bound="BaseOperator | TaskGroup")
+
+
+class TaskGroup(Linkable):
+    """Each DAG has a root group, whose `group_id` is None."""
+
+    def __init__(
+        self,
+        group_id: str | None,
+        prefix_group_id: bool = True,
+        parent_group: TaskGroup | None = None,
+        dag: DAG | None = None,
+        default_args: Mapping[str, Any] | None = None,
+        tooltip: str = "",
+        ui_color: str = "CornflowerBlue",
+        ui_fgcolor: str = "#000",
+        add_suffix_on_collision: bool = False,
+        group_display_name: str = "",
+        doc_md: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        whose = f"TaskGroup {group_id!r}"
+        if unknown:
+            raise checks.unknown_argument(whose, min(unknown), TaskGroup.__init__.__annotations__)
+        if group_id is not None:
+            group_id = checks.checked("TaskGroup", "group_id", checks.identifier, group_id)
+            dag, parent_group = scope.placement(dag, parent_group)
+        if dag is None:
+            raise RuntimeError(f"{whose} is in no DAG. Create it inside `with DAG(…):`, or pass it dag=….")
+        self.dag: DAG = dag
+        self.parent_group = parent_group
+        self.children: dict[str, BaseOperator | TaskGroup] = {}
+        self.prefix_group_id = prefix_group_id
+        self.default_args = dict(checks.checked(whose, "default_args", checks.mapping, default_args))
+        self.group_display_name = group_display_name
+        self.tooltip, self.doc_md = tooltip, doc_md
+        self.ui_color, self.ui_fgcolor = ui_color, ui_fgcolor
+        self.origin = scope.current_line()
+        self._upstream_tasks: list[BaseOperator] = []
+        self.group_id = self._own_id = group_id
+        if group_id is not None and parent_group is not None:
+            self._own_id = (
+                dag.ids.unused(group_id, parent_group.prefix) if add_suffix_on_collision else group_id
+            )
+            self.group_id = parent_group.child_id(self._own_id)
+            self.default_args = parent_group.default_args | self.default_args
+            dag.ids.claim(self.group_id, dag.dag_id)
+            parent_group.add(self)
+        self.prefix: str = f"{self.group_id}." if self.group_id and prefix_group_id else ""
+
+    def __enter__(self) -> Self:
+        scope.open_groups.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        scope.open_groups.pop()
+
+    def __iter__(self) -> Iterator[BaseOperator]:
+        """Its tasks, and those of the groups within it."""
+        for child in self.children.values():
+            if isinstance(child, TaskGroup):
+                yield from child
+            else:
+                yield child
+
+    def __getitem__(self, label: str) -> BaseOperator | TaskGroup:
+        return self.get_child_by_label(label)
+
+    def __repr__(self) -> str:
+        return f"<TaskGroup: {self.group_id}>"
+
+    @property
+    def is_root(self) -> bool:
+        return self.group_id is None
+
+    @property
+    def node_id(self) -> str:
+        return self.group_id or ""
+
+    @property
+    def dag_id(self) -> str:
+        return self.dag.dag_id
+
+    @property
+    def task_group(self) -> TaskGroup | None:
+        return self.parent_group
+
+    @property
+    def label(self) -> str | None:
+        return self.group_display_name or self._own_id
+
+    def child_id(self, label: str) -> str:
+        if not self.prefix:
+            return label
+        return checks.checked(
+            f"TaskGroup {self.group_id!r}", "a child's full id", checks.name, self.prefix + label
+        )
+
+    def add(self, child: Child) -> Child:
+        """Move a task or group into this one. It keeps its id."""
+        if child.task_group is not None and child.task_group.children.get(child.node_id) is child:
+            del child.task_group.children[child.node_id]
+        self.children.setdefault(child.node_id, child)
+        if isinstance(child, TaskGroup):
+            child.parent_group = self
+        else:
+            child.task_group = self
+            self.dag.add_task(child)
+        return child
+
+    def get_child_by_label(self, label: str) -> BaseOperator | TaskGroup:
+        return self.children[self.prefix + label]
+
+    def has_task(self, task: BaseOperator) -> bool:
+        return any(member.task_id == task.task_id for member in self)
+
+    def iter_tasks(self) -> Iterator[BaseOperator]:
+        return iter(self)
+
+    def get_task_group_dict(self) -> dict[str | None, TaskGroup]:
+        """This group and all within it, parents first."""
+        groups: dict[str | None, TaskGroup] = {self.group_id: self}
+        for child in self.children.values():
+            if isinstance(child, TaskGroup):
+                groups |= child.get_task_group_dict()
+        return groups
+
+    def get_roots(self) -> Iterator[BaseOperator]:
+        inside = {task.task_id for task in self}
+        return (task for task in self if task.upstream_task_ids.isdisjoint(inside))
+
+    def get_leaves(self) -> Iterator[BaseOperator]:
+        inside = {task.task_id for task in self}
+        return (task for task in self if task.downstream_task_ids.isdisjoint(inside))
+
+    @property
+    def roots(self) -> Sequence[BaseOperator]:
+        return list(self.get_roots())
+
+    @property
+    def leaves(self) -> Sequence[BaseOperator]:
+        return list(self.get_leaves())
+
+    def _senders(self) -> Sequence[BaseOperator]:
+        return self.leaves or self._upstream_tasks  # An empty group must not break `a >> group >> b`.
+
+    def _receive(self, senders: Sequence[BaseOperator], label: str | None) -> None:
+        super()._receive(senders, label)
+        self._upstream_tasks = [*self._upstream_tasks, *senders]

@@ -1,0 +1,16 @@
+"""The mark of an argument that was left out, for where None is a value too."""
+
+
+class ArgNotSet:
+    def __repr__(self) -> str:
+        return "NOTSET"
+
+    def __reduce__(self) -> str:
+        return "NOTSET"  # Copies and pickles stay the one instance.
+
+
+NOTSET = ArgNotSet()
+
+
+def is_arg_set(value: object) -> bool:
+    return not isinstance(value, ArgNotSet)

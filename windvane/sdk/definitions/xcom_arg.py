@@ -1,0 +1,93 @@
+"""A task's result, handed to another task before either has run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from windvane.sdk.definitions.links import Linkable
+from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.exceptions import XComNotFound
+from windvane.sdk.templating import Resolvable
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.operator import BaseOperator
+
+XCOM_RETURN_KEY = "return_value"
+
+
+class XComArg(Linkable, Resolvable):
+    """In a template field it draws an edge from its task, and becomes that task's XCom at run time."""
+
+    def __init__(self, operator: BaseOperator, key: str = XCOM_RETURN_KEY) -> None:
+        self.operator = operator
+        self.key = key
+
+    def __getitem__(self, key: str) -> XComArg:
+        if not isinstance(key, str):
+            raise ValueError(
+                f"The output of task {self.operator.task_id!r} cannot be indexed with {key!r} before it exists. "
+                "Return a dict with multiple_outputs=True and use its keys, or index it in the next task."
+            )
+        return XComArg(self.operator, key)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(
+            f"The output of task {self.operator.task_id!r} cannot be looped over or unpacked before it exists. "
+            "Pass it whole to the next task, or return a dict with multiple_outputs=True and use its keys."
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, XComArg) and (self.operator, self.key) == (other.operator, other.key)
+
+    def __hash__(self) -> int:
+        return hash((self.operator, self.key))
+
+    def __repr__(self) -> str:
+        key = "" if self.key == XCOM_RETURN_KEY else f", {self.key!r}"
+        return f"XComArg({self.operator!r}{key})"
+
+    def __str__(self) -> str:
+        """A template for the value, so that it also works inside an f-string."""
+        source = f"task_ids={self.operator.task_id!r}, dag_id={self.operator.dag_id!r}, key={self.key!r}"
+        return f"{{{{ task_instance.xcom_pull({source}) }}}}"
+
+    @property
+    def roots(self) -> Sequence[BaseOperator]:
+        return [operator for operator, _ in self.iter_references()]
+
+    @property
+    def leaves(self) -> Sequence[BaseOperator]:
+        return self.roots
+
+    def iter_references(self) -> Iterator[tuple[BaseOperator, str]]:
+        yield self.operator, self.key
+
+    def resolve(self, context: Any) -> Any:
+        value = context["ti"].xcom_pull(task_ids=self.operator.task_id, key=self.key, default=NOTSET)
+        if value is not NOTSET:
+            return value
+        # Returning None stores nothing, and a dict of outputs may leave a key out.
+        if self.key == XCOM_RETURN_KEY or self.operator.multiple_outputs:
+            return None
+        raise XComNotFound(self.operator.dag_id, self.operator.task_id, self.key)
+
+
+def outputs_within(value: Any, seen: set[int]) -> Iterator[XComArg]:
+    """The XComArgs that rendering `value` would resolve."""
+    if isinstance(value, XComArg):
+        yield value
+        return
+    if isinstance(value, str | int | float) or id(value) in seen:
+        return
+    if isinstance(value, dict):
+        parts: Any = value.values()
+    elif isinstance(value, list | tuple | set):
+        parts = value
+    elif isinstance(fields := getattr(value, "template_fields", None), list | tuple | set):
+        parts = [getattr(value, field, None) for field in fields]
+    else:
+        return
+    seen.add(id(value))
+    for part in parts:
+        yield from outputs_within(part, seen)

@@ -1,0 +1,236 @@
+"""Turns a DAG into the plain data that servers know it by.
+
+Values are checked again here, because a DAG file may assign attributes after construction.
+"""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from enum import Enum
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any, TypeVar, get_args
+
+import msgspec
+
+from windvane import limits
+from windvane.sdk.definitions import checks
+from windvane.sdk.definitions.checks import Check, optional
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.definitions.ordering import upstream_first
+from windvane.sdk.definitions.origin import blaming
+from windvane.sdk.definitions.params import Param, ParamsDict, schema_fault
+from windvane.sdk.definitions.task_group import TaskGroup
+from windvane.sdk.definitions.task_options import OPTIONS
+from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.exceptions import ParamValidationError
+from windvane.sdk.timetables.schedules import describe_schedule
+from windvane.spec import Callback, DagSpec, EdgeLabel, GroupSpec, ParamSpec, ScheduleSpec, TaskSpec
+
+T = TypeVar("T")
+
+
+def describe_dag(dag: DAG) -> DagSpec:
+    with blaming(dag.origin):
+        read = partial(_read, f"DAG {dag.dag_id!r}", dag)
+        schedule = _describe_schedule(dag)
+        spec = DagSpec(
+            dag_id=read("dag_id", checks.identifier),
+            tasks=tuple(_describe_task(task, schedule) for task in upstream_first(dag)),
+            groups=tuple(map(_describe_group, dag.task_group_dict.values())),
+            edge_labels=_describe_labels(dag),
+            schedule=schedule,
+            params=_describe_params(dag),
+            display_name=read("dag_display_name", checks.text)
+            if dag.dag_display_name != dag.dag_id
+            else None,
+            description=read("description", optional(checks.text)),
+            doc_md=read("doc_md", optional(partial(_markdown, dag))),
+            tags=tuple(sorted(read("tags", checks.tags))),
+            max_active_runs=read("max_active_runs", checks.count),
+            max_active_tasks=read("max_active_tasks", checks.count),
+            dagrun_timeout=_seconds(read("dagrun_timeout", optional(checks.duration))),
+            is_paused_upon_creation=read("is_paused_upon_creation", optional(bool)),
+            callbacks=_callbacks(read, ("success", "failure")),
+        )
+        if (size := len(msgspec.json.encode(spec))) > limits.DAG_BYTES:
+            raise ValueError(
+                f"DAG {dag.dag_id!r} takes {size / limits.MIB:.1f} MiB to describe, and the limit is "
+                f"{limits.DAG_BYTES // limits.MIB} MiB. Split it, or shorten its documentation and params."
+            )
+        return spec
+
+
+def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
+    read = partial(_read, f"Task {task.task_id!r}", task)
+
+    def option(name: str) -> Any:
+        return read(name, OPTIONS[name])
+
+    def optional_option(name: str) -> Any:
+        return read(name, optional(OPTIONS[name]))
+
+    with blaming(task.origin):
+        if task.dag.task_dict.get(task.task_id) is not task:
+            raise ValueError(
+                f"Task {task.task_id!r} was renamed in its DAG. Give it this id when creating it."
+            )
+        start_date, end_date = _steady(optional_option("start_date")), _steady(optional_option("end_date"))
+        has_work = option("on_execute_callback") or option("on_success_callback") or task.outlets
+        return TaskSpec(
+            task_id=task.task_id,
+            operator=read("operator_name", checks.text),
+            class_path=f"{task.operator_class.__module__}.{task.operator_class.__qualname__}",
+            display_name=option("task_display_name") if task.task_display_name != task.task_id else None,
+            owner=option("owner"),
+            doc_md=read("doc_md", optional(partial(_markdown, task.dag))),
+            group_id=task.task_group.group_id if task.task_group else None,
+            template_fields=read("template_fields", _field_names),
+            downstream=tuple(sorted(task.downstream_task_ids)),
+            trigger_rule=option("trigger_rule").value,
+            depends_on_past=option("depends_on_past") or option("wait_for_downstream"),
+            ignore_first_depends_on_past=option("ignore_first_depends_on_past"),
+            wait_for_downstream=option("wait_for_downstream"),
+            start_date=None if start_date == schedule.start_date else start_date,
+            end_date=None if end_date == schedule.end_date else end_date,
+            retries=optional_option("retries") or 0,
+            retry_delay=option("retry_delay").total_seconds(),
+            retry_backoff=option("retry_exponential_backoff"),
+            max_retry_delay=_seconds(optional_option("max_retry_delay")),
+            execution_timeout=_seconds(option("execution_timeout")),
+            pool=option("pool"),
+            pool_slots=option("pool_slots"),
+            queue=option("queue"),
+            priority_weight=option("priority_weight"),
+            weight_rule=option("weight_rule").value,
+            max_active_tis_per_dag=optional_option("max_active_tis_per_dag"),
+            max_active_tis_per_dagrun=optional_option("max_active_tis_per_dagrun"),
+            callbacks=_callbacks(read, get_args(Callback)),
+            is_noop=bool(task.inherits_from_empty_operator and not has_work),
+            skips_downstream=bool(task.inherits_from_skipmixin),
+        )
+
+
+def _describe_group(group: TaskGroup) -> GroupSpec:
+    read = partial(_read, f"TaskGroup {group.group_id!r}", group)
+    with blaming(group.origin):
+        return GroupSpec(
+            group_id=group.node_id,
+            label=read("label", checks.text),
+            parent_id=group.parent_group.group_id if group.parent_group else None,
+            tooltip=read("tooltip", optional(checks.text)) or "",
+        )
+
+
+def _describe_labels(dag: DAG) -> tuple[EdgeLabel, ...]:
+    return tuple(
+        EdgeLabel(
+            upstream=upstream,
+            downstream=downstream,
+            label=checks.checked(f"DAG {dag.dag_id!r}", "a label", checks.text, info["label"]),
+        )
+        for upstream, edges in sorted(dag.edge_info.items())
+        for downstream, info in sorted(edges.items())
+        if info.get("label")
+    )
+
+
+def _describe_schedule(dag: DAG) -> ScheduleSpec:
+    def dates(name: str) -> list[datetime | None]:
+        owners: list[DAG | BaseOperator] = [dag, *dag.tasks]
+        return [_steady(_read(repr(owner), owner, name, optional(checks.instant))) for owner in owners]
+
+    start_date = min(filter(None, dates("start_date")), default=None)
+    end_date, *task_ends = dates("end_date")
+    if all(task_ends):  # Otherwise some task goes on for as long as the DAG does.
+        end_date = max(filter(None, [end_date, *task_ends]), default=None)
+    catchup = bool(dag.catchup)
+    if catchup and dag.timetable.can_be_scheduled and start_date is None:
+        raise ValueError(
+            f"DAG {dag.dag_id!r} is to catch up on its schedule, but has no start_date to catch up from. "
+            "Give it a start_date, or catchup=False."
+        )
+    return describe_schedule(
+        dag.timetable, timezone=dag.timezone, start_date=start_date, end_date=end_date, catchup=catchup
+    )
+
+
+def _steady(moment: datetime | None) -> datetime | None:
+    """A fraction of a second betrays `datetime.now()`, which would make every parse a new version."""
+    if moment is None:
+        return None
+    plain = datetime.combine(moment.date(), moment.time(), UTC)
+    return plain if plain.microsecond in (0, 999_999) else plain.replace(minute=0, second=0, microsecond=0)
+
+
+def _describe_params(dag: DAG) -> dict[str, ParamSpec]:
+    whose = f"DAG {dag.dag_id!r}"
+    params = ParamsDict(_read(whose, dag, "params", checks.mapping))
+    specs = {
+        checks.checked(whose, "a param's name", checks.text, name): _describe_param(f"Param {name!r}", param)
+        for name, param in params.items()
+    }
+    if dag.timetable.can_be_scheduled:
+        try:
+            params.validate()
+        except ParamValidationError as error:
+            raise ParamValidationError(
+                f"{error} Scheduled runs of {whose} use the defaults: give it a valid one, or set schedule=None."
+            ) from None
+    return specs
+
+
+def _describe_param(whose: str, param: Param) -> ParamSpec:
+    schema = _read(whose, param, "schema", _json_text)
+    if fault := schema_fault(json.loads(schema)):
+        raise ValueError(f"{whose} has an invalid JSON schema: {fault}. Correct that keyword.")
+    return ParamSpec(
+        default=None if param.value is NOTSET else _read(whose, param, "value", _json_text),
+        schema=schema,
+        description=_read(whose, param, "description", optional(checks.text)),
+    )
+
+
+def _json_text(value: Any) -> str:
+    return json.dumps(value, default=_as_json)
+
+
+def _as_json(value: Any) -> Any:
+    match value:
+        case date() | time():
+            return value.isoformat()
+        case set() | frozenset():
+            return sorted(value, key=repr)
+        case Enum():
+            return value.value
+        case PurePath():
+            return str(value)
+    raise TypeError(f"JSON cannot hold a {type(value).__name__}, so use strings, numbers, lists and dicts")
+
+
+def _read(whose: str, owner: object, name: str, check: Check[T]) -> T:
+    return checks.checked(whose, name, check, getattr(owner, name))
+
+
+def _callbacks(read: Callable[..., Any], kinds: tuple[Callback, ...]) -> tuple[Callback, ...]:
+    return tuple(kind for kind in kinds if read(f"on_{kind}_callback", checks.callbacks))
+
+
+def _field_names(fields: Any) -> tuple[str, ...]:
+    return tuple(map(checks.text, sorted(fields) if isinstance(fields, set | frozenset) else fields))
+
+
+def _markdown(dag: DAG, value: Any) -> str:
+    """The text itself, or that of the .md file which it names."""
+    doc = checks.text(value)
+    if doc.endswith(".md"):
+        try:
+            doc = Path(dag.folder, doc).read_text(encoding="utf-8-sig", errors="replace")
+        except OSError:
+            return doc
+    return checks.text(doc)
+
+
+def _seconds(duration: timedelta | None) -> float | None:
+    return duration.total_seconds() if duration else None

@@ -1,0 +1,58 @@
+"""Words the failure of a DAG file: file, line, cause and cure, then the user's part of the traceback."""
+
+from pathlib import Path
+from traceback import StackSummary, TracebackException, extract_tb
+
+from windvane import limits
+from windvane.sdk.definitions.origin import Origin, blamed_for, is_users_file
+
+
+def explain(error: BaseException, path: Path) -> str:
+    text = f"{_origin(error, path) or path}: {_cause(error)}"
+    if _users_frames(extract_tb(error.__traceback__), path) or isinstance(error, SyntaxError):
+        text += f"\n\n{_users_traceback(error, path)}"
+    storable = text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+    return _shortened(storable.rstrip(), limits.FAILURE_TEXT_LENGTH)
+
+
+def _origin(error: BaseException, path: Path) -> Origin | None:
+    if isinstance(error, SyntaxError) and error.filename and _is_users(error.filename, path):
+        return Origin(error.filename, error.lineno or 1)
+    if frames := _users_frames(extract_tb(error.__traceback__), path):
+        return Origin(frames[-1].filename, frames[-1].lineno or 1)
+    return blamed_for(error)
+
+
+def _cause(error: BaseException) -> str:
+    match error:
+        case SystemExit():
+            return f"The file called sys.exit({error.code!r}) while it was read. Move that call into a task."
+        case SyntaxError():
+            return f"{type(error).__name__}: {error.msg}."
+        case ModuleNotFoundError(name=str()):
+            return f"ModuleNotFoundError: {error}. Install its package, or put the module in the DAG folder."
+    # Unlike str(error), this survives an exception whose __str__ raises.
+    return f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}".removesuffix(": ")
+
+
+def _users_traceback(error: BaseException, path: Path) -> str:
+    whole = TracebackException.from_exception(error)
+    link: TracebackException | None = whole
+    while link is not None:
+        link.stack = _users_frames(link.stack, path)
+        link = link.__cause__ or link.__context__
+    return "".join(whole.format())
+
+
+def _users_frames(stack: StackSummary, path: Path) -> StackSummary:
+    return StackSummary(frame for frame in stack if _is_users(frame.filename, path))
+
+
+def _is_users(file: str, path: Path) -> bool:
+    return file == str(path) or is_users_file(file)
+
+
+def _shortened(text: str, limit: int) -> str:
+    gap = "\n[…]\n"
+    half = (limit - len(gap)) // 2
+    return text if len(text) <= limit else text[:half] + gap + text[-half:]
