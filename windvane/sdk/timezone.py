@@ -44,6 +44,11 @@ def zone_of(zone: str | int | dt.tzinfo) -> Zone:
     return pendulum.fixed_timezone(int(offset.total_seconds())) if offset else utc
 
 
+def name_of(zone: Zone) -> str:
+    """What `parse_timezone` makes this zone from."""
+    return pendulum.FixedTimezone(zone.offset).name if isinstance(zone, FixedTimezone) else zone.name
+
+
 def local_timezone() -> Zone:
     return pendulum.local_timezone()
 

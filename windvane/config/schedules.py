@@ -1,0 +1,18 @@
+"""Settings that say what a DAG's `schedule` means."""
+
+from windvane.config.setting import Setting, boolean, optional
+
+cron_data_intervals = Setting(
+    "scheduler",
+    "create_cron_data_intervals",
+    optional(boolean),
+    "",
+    "Whether a cron schedule's run covers the time since the one before. If empty, only in dialect 2.",
+)
+delta_data_intervals = Setting(
+    "scheduler",
+    "create_delta_data_intervals",
+    optional(boolean),
+    "",
+    "Whether a `timedelta` schedule's run covers the time since the one before. If empty, only in dialect 2.",
+)

@@ -1,0 +1,1 @@
+"""When a DAG runs, and what span of time each run covers."""

@@ -1,0 +1,97 @@
+"""The instants that a cron line names in a time zone.
+
+croniter sees only wall-clock times. What those mean when the clock changes is decided here:
+
+- A time that the clock skips happens late, by the length of the skip: 02:30 becomes 03:30.
+  Of several within one skip, only the first does.
+- A time that the clock repeats happens once, the second time; but both times if the line names every hour.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from croniter import CroniterBadDateError, croniter
+
+from windvane.sdk.exceptions import AirflowTimetableInvalid
+from windvane.sdk.timetables.cron_text import PRESETS, in_words, refusal
+from windvane.sdk.timetables.ticks import DAWN, NEVER, Ticks
+from windvane.sdk.timezone import zone_of
+
+_FORWARD, _BACK = 1, -1
+_LONGEST_CHANGE = timedelta(hours=3)
+_FIRST_YEAR, _YEARS = 1970, 130  # what croniter's optional year field can name
+
+
+class Cron(Ticks):
+    def __init__(self, line: str, timezone: str | int | tzinfo) -> None:
+        self.line = " ".join(str(line).removeprefix("\ufeff").split())
+        self.line = PRESETS.get(self.line.lower(), self.line)
+        self.zone = zone_of(timezone)
+        try:
+            hours = croniter.expand(self.line)[0][1]
+        except ValueError:
+            raise AirflowTimetableInvalid(refusal(self.line)) from None
+        self._every_hour = hours == ["*"] or len(hours) == 24
+        if not any(self._walls(datetime(_FIRST_YEAR, 1, 1), _FORWARD)):  # noqa: DTZ001
+            raise AirflowTimetableInvalid(
+                f"The schedule {self.line!r} names a date that never comes. "
+                "Correct its day and month, or write schedule=None for a DAG that only runs when triggered."
+            )
+
+    def __str__(self) -> str:
+        return self.line
+
+    def in_words(self) -> str:
+        return in_words(self.line)
+
+    def after(self, moment: datetime) -> datetime:
+        return self._nearest(moment, _FORWARD) or NEVER
+
+    def before(self, moment: datetime) -> datetime:
+        return self._nearest(moment, _BACK) or DAWN
+
+    def _nearest(self, moment: datetime, way: int) -> datetime | None:
+        """Around a clock change, wall times come in another order than their instants: look that far."""
+        nearest: datetime | None = None
+        for wall in self._walls(self._wall(moment) - way * self._change_near(moment), way):
+            for instant in self._instants(wall):
+                if _is_past(instant, moment, way) and (not nearest or _is_past(nearest, instant, way)):
+                    nearest = instant
+            if nearest and way * (wall - self._wall(nearest)) >= self._change_near(nearest):
+                break
+        return nearest
+
+    def _walls(self, start: datetime, way: int) -> Iterator[datetime]:
+        """The matching wall times, from just past `start`."""
+        if way == _BACK and start.microsecond:
+            start += timedelta(seconds=1)
+        walls = croniter(self.line, start.replace(microsecond=0), max_years_between_matches=_YEARS)
+        step: Callable[[type[datetime]], datetime] = walls.get_next if way == _FORWARD else walls.get_prev
+        with suppress(CroniterBadDateError, OverflowError, ValueError):  # the dates ran out
+            while True:
+                yield step(datetime)
+
+    def _instants(self, wall: datetime) -> tuple[datetime, ...]:
+        by_old_offset, by_new_offset = (
+            wall.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1)
+        )
+        if by_old_offset > by_new_offset:  # skipped
+            previous = next(self._walls(wall, _BACK), None)
+            same_skip = previous and wall - previous < _LONGEST_CHANGE and self._is_skipped(previous)
+            return () if same_skip else (by_old_offset,)
+        return (by_old_offset, by_new_offset) if self._every_hour else (by_new_offset,)
+
+    def _is_skipped(self, wall: datetime) -> bool:
+        return self._wall(wall.replace(tzinfo=self.zone).astimezone(UTC)) != wall
+
+    def _wall(self, instant: datetime) -> datetime:
+        return instant.astimezone(self.zone).replace(tzinfo=None, fold=0)
+
+    def _change_near(self, instant: datetime) -> timedelta:
+        early, late = instant - _LONGEST_CHANGE, instant + _LONGEST_CHANGE
+        return abs(self._wall(late) - self._wall(early) - (late - early))
+
+
+def _is_past(moment: datetime, other: datetime, way: int) -> bool:
+    return moment > other if way == _FORWARD else moment < other

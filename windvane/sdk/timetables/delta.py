@@ -1,0 +1,98 @@
+"""Instants that lie a `timedelta` or a `relativedelta` apart. The sums are made in UTC."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from dateutil.relativedelta import relativedelta, weekday
+
+from windvane.sdk.exceptions import AirflowTimetableInvalid
+from windvane.sdk.timetables.ticks import DAWN, NEVER, Ticks
+
+Delta = timedelta | relativedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = ("years", "months", "days", "hours", "minutes", "seconds", "microseconds")
+_PINS = tuple(unit.removesuffix("s") for unit in _UNITS)  # relativedelta(day=31) pins the day
+
+
+class Every(Ticks):
+    """Any moment can be the first tick."""
+
+    def __init__(self, delta: Delta) -> None:
+        self.delta = checked(delta, "The schedule")
+        first = self.after(_EPOCH)
+        if NEVER in (first, self.after(first)):
+            raise AirflowTimetableInvalid(
+                f"The schedule {delta!r} never reaches a next run. "
+                "Give a positive length, such as timedelta(hours=1) or relativedelta(months=1)."
+            )
+
+    def __str__(self) -> str:
+        return str(self.delta)
+
+    def in_words(self) -> str:
+        span = relativedelta() + self.delta
+        if span.weekday or any(getattr(span, pin) is not None for pin in _PINS):
+            return ""
+        amounts = [(amount, unit) for unit in _UNITS if (amount := getattr(span, unit))]
+        words = ", ".join(f"{amount:g} {unit[:-1] if amount == 1 else unit}" for amount, unit in amounts)
+        return f"Every {words.removeprefix('1 ') if len(amounts) == 1 else words}"
+
+    def after(self, moment: datetime) -> datetime:
+        try:
+            later = moment + self.delta
+        except (OverflowError, ValueError):
+            return NEVER
+        return later if moment < later < NEVER else NEVER
+
+    def before(self, moment: datetime) -> datetime:
+        return back_by(self.delta, moment)
+
+    def at_or_after(self, moment: datetime) -> datetime:
+        return moment
+
+    def at_or_before(self, moment: datetime) -> datetime:
+        return moment
+
+    def rounded_down(self, moment: datetime) -> datetime:
+        """To a whole number of deltas since 1970, with Airflow's 30 days to a month and 365 to a year."""
+        span = relativedelta() + self.delta
+        length = timedelta(
+            days=365 * span.years + 30 * span.months + span.days,
+            hours=span.hours,
+            minutes=span.minutes,
+            seconds=span.seconds,
+            microseconds=span.microseconds,
+        )
+        return moment - (moment - _EPOCH) % length if length > timedelta() else moment
+
+
+def back_by(delta: Delta, moment: datetime) -> datetime:
+    try:
+        return max(moment - delta, DAWN)
+    except (OverflowError, ValueError):
+        return DAWN
+
+
+def checked(delta: object, what: str) -> Delta:
+    if isinstance(delta, timedelta):
+        return timedelta.__pos__(delta)  # plain, for pendulum's Duration has sums of its own
+    if isinstance(delta, relativedelta):
+        return delta
+    raise AirflowTimetableInvalid(f"{what} is {delta!r}. Give a timedelta or a relativedelta.")
+
+
+def to_json(delta: Delta) -> float | dict[str, Any]:
+    if isinstance(delta, timedelta):
+        return delta.total_seconds()
+    fields = {unit: amount for unit in (*_UNITS, "leapdays") if (amount := getattr(delta, unit))}
+    fields |= {pin: value for pin in _PINS if (value := getattr(delta, pin)) is not None}
+    if delta.weekday:
+        fields["weekday"] = [delta.weekday.weekday, delta.weekday.n]
+    return fields
+
+
+def from_json(data: float | dict[str, Any]) -> Delta:
+    if not isinstance(data, dict):
+        return timedelta(seconds=data)
+    return relativedelta(**data | {"weekday": weekday(*data["weekday"])} if "weekday" in data else data)

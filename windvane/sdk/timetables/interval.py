@@ -1,0 +1,83 @@
+"""Timetables whose runs cover the time from one tick to the next. They are Airflow 2's default.
+
+A run starts when its interval ends, and is dated by the interval's start.
+"""
+
+from datetime import datetime, tzinfo
+from typing import Any, Self
+
+from windvane.sdk.timetables import delta as deltas
+from windvane.sdk.timetables.base import DagRunInfo, DataInterval, TimeRestriction
+from windvane.sdk.timetables.builtin import RecurringTimetable
+from windvane.sdk.timetables.cron import Cron
+from windvane.sdk.timetables.delta import Delta, Every
+from windvane.sdk.timetables.ticks import NEVER
+from windvane.sdk.timezone import name_of
+
+
+class DataIntervalTimetable(RecurringTimetable):
+    def _next(self, last: DataInterval | None, within: TimeRestriction, now: datetime) -> DagRunInfo | None:
+        not_before = []
+        if last:
+            not_before.append(self._start_after(last))
+        if within.earliest:
+            not_before.append(self._ticks.at_or_after(within.earliest))
+        if not within.catchup:
+            not_before.append(self._start_of_latest(now))
+        start = max(not_before, default=NEVER)
+        return (
+            None if start > (within.latest or NEVER) else DagRunInfo.interval(start, self._ticks.after(start))
+        )
+
+    def _manual(self, run_after: datetime) -> DataInterval:
+        end = self._ticks.at_or_before(run_after)
+        return DataInterval(self._ticks.before(end), end)
+
+    def _start_after(self, last: DataInterval) -> datetime:
+        """`last.end`, unless the schedule was edited. Even then, no logical date comes twice."""
+        for start in (self._ticks.at_or_before(last.end), last.end):
+            if start > last.start:
+                return start
+        return self._ticks.after(last.end)
+
+    def _start_of_latest(self, now: datetime) -> datetime:
+        """Of the intervals that are over."""
+        return self._ticks.at_or_after(self._manual(now).start)
+
+
+class CronDataIntervalTimetable(DataIntervalTimetable):
+    def __init__(
+        self,
+        cron: str = "",
+        timezone: str | int | tzinfo = "UTC",
+        *,
+        expression: str = "",  # Airflow 3's name for `cron`
+    ) -> None:
+        ticks = Cron(cron or expression, timezone)
+        super().__init__(ticks)
+        self.expression, self.timezone = ticks.line, ticks.zone
+
+    def serialize(self) -> dict[str, Any]:
+        return {"expression": self.expression, "timezone": name_of(self.timezone)}
+
+    @classmethod
+    def deserialize(cls, data: dict[str, Any]) -> Self:
+        return cls(data["expression"], data["timezone"])
+
+
+class DeltaDataIntervalTimetable(DataIntervalTimetable):
+    _ticks: Every
+
+    def __init__(self, delta: Delta) -> None:
+        super().__init__(Every(delta))
+        self.delta = self._ticks.delta
+
+    def _start_of_latest(self, now: datetime) -> datetime:
+        return self._ticks.before(self._ticks.rounded_down(now))
+
+    def serialize(self) -> dict[str, Any]:
+        return {"delta": deltas.to_json(self.delta)}
+
+    @classmethod
+    def deserialize(cls, data: dict[str, Any]) -> Self:
+        return cls(deltas.from_json(data["delta"]))

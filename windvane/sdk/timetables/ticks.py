@@ -1,0 +1,52 @@
+"""The instants that a recurring schedule names."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+# What comes before the first tick and after the last, with room left for sums.
+DAWN = datetime(2, 1, 1, tzinfo=UTC)
+NEVER = datetime(9998, 1, 1, tzinfo=UTC)
+
+INSTANT = timedelta(microseconds=1)
+
+
+class Ticks(ABC):
+    """Arguments and results are plain UTC datetimes."""
+
+    @abstractmethod
+    def after(self, moment: datetime) -> datetime: ...
+
+    @abstractmethod
+    def before(self, moment: datetime) -> datetime: ...
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+    @abstractmethod
+    def in_words(self) -> str: ...
+
+    def at_or_after(self, moment: datetime) -> datetime:
+        return self.after(moment - INSTANT)
+
+    def at_or_before(self, moment: datetime) -> datetime:
+        return self.before(moment + INSTANT)
+
+
+class Merged(Ticks):
+    """The ticks of several schedules. Those that coincide are one."""
+
+    def __init__(self, parts: Sequence[Ticks]) -> None:
+        self.parts = parts
+
+    def after(self, moment: datetime) -> datetime:
+        return min(part.after(moment) for part in self.parts)
+
+    def before(self, moment: datetime) -> datetime:
+        return max(part.before(moment) for part in self.parts)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.parts))
+
+    def in_words(self) -> str:
+        return "; ".join(part.in_words() for part in self.parts)
