@@ -69,7 +69,8 @@ def template_environment(dag: DAG | None, *, native: bool | None = None) -> jinj
     """The environment that a DAG's settings describe. `native` overrides the DAG's choice."""
     options: dict[str, Any] = {"extensions": [jinja2.ext.do], "cache_size": 0}
     if dag is not None:
-        options["loader"] = jinja2.FileSystemLoader([dag.folder, *(dag.template_searchpath or ())])
+        folders = [dag.folder, *(dag.template_searchpath or ())]
+        options["loader"] = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
         options["undefined"] = dag.template_undefined
         options.update(dag.jinja_environment_kwargs or {})
         native = dag.render_template_as_native_obj if native is None else native

@@ -39,7 +39,9 @@ class SkipMixin(LoggingMixin):
             return
         reachable = chosen.union(*(dag.get_task(task_id).get_flat_relative_ids() for task_id in chosen))
         followed, skipped = sorted(children & reachable), sorted(children - reachable)
-        self.log.info("Following %s; skipping %s", ", ".join(followed) or "nothing", ", ".join(skipped) or "nothing")
+        self.log.info(
+            "Following %s; skipping %s", ", ".join(followed) or "nothing", ", ".join(skipped) or "nothing"
+        )
         ti.skipping = Skipping(frozenset(skipped), {XCOM_SKIPMIXIN_FOLLOWED: followed})
 
 
@@ -65,4 +67,6 @@ def _named(dag: DAG, name: object) -> list[str]:
     ids = [*dag.task_dict, *groups]
     similar = [known for known in ids if known.endswith(f".{name}")] or get_close_matches(name, ids, n=1)
     cure = f"Did you mean {similar[0]!r}?" if similar else "Return the id of a task that follows the branch."
-    raise AirflowException(f"A branch chose {name!r}, but DAG {dag.dag_id!r} has no such task or group. {cure}")
+    raise AirflowException(
+        f"A branch chose {name!r}, but DAG {dag.dag_id!r} has no such task or group. {cure}"
+    )

@@ -24,5 +24,7 @@ def run(owner: object, event: Callback | Literal["execute"], context: Context) -
             log.exception("The %s %s failed", attribute, name)
 
 
-def _as_list(callbacks: Callable[[Context], object] | Iterable[Callable[[Context], object]] | None) -> list[Callable[[Context], object]]:
+def _as_list(
+    callbacks: Callable[[Context], object] | Iterable[Callable[[Context], object]] | None,
+) -> list[Callable[[Context], object]]:
     return [callbacks] if callable(callbacks) else list(callbacks or ())

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from lazy_object_proxy import Proxy
 
-from windvane.config import tasks as settings
 from windvane.sdk import macros
-from windvane.sdk.configuration import conf
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.dag_run import DagRun
-from windvane.sdk.execution.neighbouring_runs import NeighbouringRuns
-from windvane.sdk.timezone import coerce_datetime
+from windvane.sdk.execution.neighbouring_runs import lazy_keys
+from windvane.sdk.execution.params import param_values
+from windvane.sdk.timezone import convert_to_utc
 
 if TYPE_CHECKING:
     from windvane.sdk.execution.task_instance import TaskInstance
@@ -38,44 +35,44 @@ def build_context(ti: TaskInstance) -> Context:
         map_index_template=task.map_index_template,
         expanded_ti_count=None,
         test_mode=ti.test_mode,
-        params=_params(run, task.params),
+        params=param_values(task.params, run.conf),
     )
     return context
 
 
 def build_run_context(run: DagRun) -> Context:
     """The keys that need no task."""
-    neighbours = NeighbouringRuns(run)
     context = Context(
         dag=run.dag,
         dag_run=run,
         run_id=run.run_id,
-        conf=conf,
+        conf=Proxy(_configuration),
         macros=macros,
-        var={"value": VariableAccessor(deserialize_json=False), "json": VariableAccessor(deserialize_json=True)},
+        var={
+            "value": VariableAccessor(deserialize_json=False),
+            "json": VariableAccessor(deserialize_json=True),
+        },
         conn=ConnectionAccessor(),
         partition_key=None,
         partition_date=None,
         triggering_asset_events={},
         triggering_dataset_events={},
     )
-    lazy_keys = NeighbouringRuns.KEYS
     if run.logical_date:
         context.update(_dates(run, run.logical_date))
-        lazy_keys += NeighbouringRuns.DATED_KEYS
-    context.update({key: Proxy(partial(getattr, neighbours, key)) for key in lazy_keys})
+    context.update(lazy_keys(run))
     return context
 
 
 def _dates(run: DagRun, moment: datetime) -> dict[str, Any]:
-    logical_date = coerce_datetime(moment)
+    logical_date = convert_to_utc(moment)
     ts, day = moment.isoformat(), moment.date()
     ts_nodash_with_tz = ts.replace("-", "").replace(":", "")
     dates = {
         "logical_date": logical_date,
         "execution_date": logical_date,
-        "data_interval_start": coerce_datetime(run.data_interval_start),
-        "data_interval_end": coerce_datetime(run.data_interval_end),
+        "data_interval_start": convert_to_utc(run.data_interval_start),
+        "data_interval_end": convert_to_utc(run.data_interval_end),
         "ts": ts,
         "ts_nodash": ts_nodash_with_tz[:15],
         "ts_nodash_with_tz": ts_nodash_with_tz,
@@ -84,3 +81,9 @@ def _dates(run: DagRun, moment: datetime) -> dict[str, Any]:
         dates[key] = date.isoformat()
         dates[f"{key}_nodash"] = date.isoformat().replace("-", "")
     return dates
+
+
+def _configuration() -> Any:
+    from windvane.sdk.configuration import conf
+
+    return conf

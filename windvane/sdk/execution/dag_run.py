@@ -79,7 +79,9 @@ class DagRun:
     def _task_instances(self, task_ids: tuple[str, ...] | None) -> list[TaskInstance]:
         from windvane.sdk.execution.task_instance import TaskInstance  # It imports this module.
 
-        infos = current_host().ask(GetTaskInstances(dag_id=self.dag_id, run_id=self.run_id, task_ids=task_ids))
+        infos = current_host().ask(
+            GetTaskInstances(dag_id=self.dag_id, run_id=self.run_id, task_ids=task_ids)
+        )
         return [TaskInstance.from_info(info, self) for info in infos]
 
 

@@ -43,9 +43,9 @@ def failed(error: BaseException) -> Result:
 
 def exception_from(failure: Failure) -> BaseException:
     """A stand-in for a callback's `context["exception"]`, when the task's own process is gone."""
-    return {"timeout": AirflowTaskTimeout, "stopped": AirflowTaskTerminated}.get(failure.kind, AirflowException)(
-        failure.message
-    )
+    return {"timeout": AirflowTaskTimeout, "stopped": AirflowTaskTerminated}.get(
+        failure.kind, AirflowException
+    )(failure.message)
 
 
 def _summary(error: BaseException, kind: FailureKind) -> str:

@@ -9,6 +9,7 @@ from windvane.sdk.execution import callbacks
 from windvane.sdk.execution.context_values import build_run_context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.failures import MissingError, exception_from, failed
+from windvane.sdk.execution.params import param_values
 from windvane.sdk.execution.parsing_context import loading_for
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
@@ -45,7 +46,9 @@ def _load_dag(work: Work) -> DAG:
     with loading_for(dag_id, work.task.task_id if work.task and work.kind != "dag_callback" else None):
         dags = load_dags(path)
     if dag_id not in dags:
-        raise MissingError(f"{work.file} no longer defines the DAG {dag_id!r}. Restore it, then clear the task.")
+        raise MissingError(
+            f"{work.file} no longer defines the DAG {dag_id!r}. Restore it, then clear the task."
+        )
     return dags[dag_id]
 
 
@@ -55,7 +58,9 @@ def _task_instance(info: TaskInfo, dag_run: DagRun) -> TaskInstance:
             f"The DAG {dag_run.dag_id!r} no longer has the task {info.task_id!r}, which it had when this run "
             "started. Restore the task and clear it, or start a new run."
         )
-    return TaskInstance.from_info(info, dag_run)
+    ti = TaskInstance.from_info(info, dag_run)
+    ti.task = ti.task.prepare_for_execution()
+    return ti
 
 
 def _run_task_callback(work: Work, ti: TaskInstance) -> Result:
@@ -74,6 +79,7 @@ def _run_dag_callback(work: Work, dag_run: DagRun) -> Result:
         context = TaskInstance.from_info(work.task, dag_run).get_template_context()
     else:
         context = build_run_context(dag_run)
+        context["params"] = param_values(dag.params, dag_run.conf)
     context["reason"] = work.reason
     callbacks.run(dag, work.callback, context)
     return Result(outcome="success")

@@ -11,6 +11,7 @@ import jinja2
 
 from windvane.calls import SetXCom
 from windvane.protocol import TaskInfo
+from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution import xcom
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.context_values import build_context
@@ -63,7 +64,9 @@ class TaskInstance(LoggingMixin):
         map_index: int = -1,
     ) -> None:
         self.task, self.task_id, self.state, self.map_index = task, task.task_id, state, map_index
-        self.dag_run = DagRun(dag_id=task.dag_id, run_id=run_id or "", logical_date=execution_date, dag=task._dag)
+        self.dag_run = DagRun(
+            dag_id=task.dag_id, run_id=run_id or "", logical_date=execution_date, dag=task._dag
+        )
 
     @classmethod
     def from_info(cls, info: TaskInfo, dag_run: DagRun) -> TaskInstance:
@@ -107,7 +110,9 @@ class TaskInstance(LoggingMixin):
 
     @property
     def duration(self) -> float | None:
-        return (self.end_date - self.start_date).total_seconds() if self.start_date and self.end_date else None
+        return (
+            (self.end_date - self.start_date).total_seconds() if self.start_date and self.end_date else None
+        )
 
     @property
     def mark_success_url(self) -> str:
@@ -149,7 +154,7 @@ class TaskInstance(LoggingMixin):
         self,
         task_ids: str | Iterable[str] | None = None,
         dag_id: str | None = None,
-        key: str = xcom.XCOM_RETURN_KEY,
+        key: str = XCOM_RETURN_KEY,
         include_prior_dates: bool = False,
         session: object = None,
         *,

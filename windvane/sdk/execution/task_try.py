@@ -17,7 +17,7 @@ from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.environment import context_to_airflow_vars
 from windvane.sdk.execution.failures import failed
 from windvane.sdk.execution.interruptions import stoppable, timeout
-from windvane.sdk.execution.params import validated_params
+from windvane.sdk.execution.params import validate_params
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
@@ -26,7 +26,14 @@ from windvane.sdk.host import current_host
 
 def try_task(ti: TaskInstance) -> Result:
     context = ti.get_template_context()
-    log.info("Starting %s.%s in run %s, try %s of %s", ti.dag_id, ti.task_id, ti.run_id, ti.try_number, max(ti.try_number, ti.max_tries + 1))
+    log.info(
+        "Starting %s.%s in run %s, try %s of %s",
+        ti.dag_id,
+        ti.task_id,
+        ti.run_id,
+        ti.try_number,
+        max(ti.try_number, ti.max_tries + 1),
+    )
     result = _attempt(ti, context)
     if callbacks.awaits_outcome(ti.task):
         _run_due_callback(ti, context, result)
@@ -54,16 +61,20 @@ def _attempt(ti: TaskInstance, context: Context) -> Result:
 
 
 def _prepare(ti: TaskInstance, context: Context) -> None:
-    context["params"] = validated_params(ti.dag_run, ti.task)
+    validate_params(ti.task.params, context["params"])
     os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
     ti.task.resolve_template_files()
     ti.render_templates(context)
 
 
 def _execute_with_hooks(task: BaseOperator, context: Context) -> Any:
+    if task._pre_execute_hook:
+        task._pre_execute_hook(context)
     task.pre_execute(context)
     callbacks.run(task, "execute", context)
     returned = _execute(task, context)
+    if task._post_execute_hook:
+        task._post_execute_hook(context, returned)
     task.post_execute(context, returned)
     return returned
 

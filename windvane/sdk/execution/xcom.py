@@ -8,11 +8,11 @@ from windvane import limits
 from windvane.calls import GetXComs
 from windvane.config import core
 from windvane.sdk import serde
+from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.host import current_host
 from windvane.spec import JsonText
 
-XCOM_RETURN_KEY = "return_value"
 XCOM_SKIPMIXIN_KEY = "skipmixin_key"
 
 
@@ -59,7 +59,9 @@ class Source(NamedTuple):
     ) -> dict[str, dict[int, JsonText]]:
         _check_key(self.key)
         found: dict[str, dict[int, JsonText]] = defaultdict(dict)
-        for info in current_host().ask(GetXComs(**self._asdict(), task_ids=task_ids, map_indexes=map_indexes)):
+        for info in current_host().ask(
+            GetXComs(**self._asdict(), task_ids=task_ids, map_indexes=map_indexes)
+        ):
             found[info.task_id][info.map_index] = info.value
         return found
 
@@ -76,7 +78,13 @@ def pull(
     if task_ids is None and core.dialect.get() == "3":
         task_ids = own_task_id
     tasks = (task_ids,) if isinstance(task_ids, str) else None if task_ids is None else tuple(task_ids)
-    indexes = (map_indexes,) if isinstance(map_indexes, int) else None if map_indexes is None else tuple(map_indexes)
+    indexes = (
+        (map_indexes,)
+        if isinstance(map_indexes, int)
+        else None
+        if map_indexes is None
+        else tuple(map_indexes)
+    )
     if tasks == () or indexes == ():
         return []
 

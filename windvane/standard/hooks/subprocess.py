@@ -1,7 +1,5 @@
 """Runs a command and copies its output to the task's log."""
 
-import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from subprocess import PIPE, STDOUT, Popen

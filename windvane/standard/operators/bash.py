@@ -59,11 +59,17 @@ class BashOperator(BaseOperator):
 
     def get_env(self, context: Context) -> dict[str, str]:
         inherited = os.environ if self.env is None or self.append_env else {}
-        return {**inherited, **(self.env or {}), **context_to_airflow_vars(context or {}, in_env_var_format=True)}
+        return {
+            **inherited,
+            **(self.env or {}),
+            **context_to_airflow_vars(context or {}, in_env_var_format=True),
+        }
 
     def execute(self, context: Context) -> Any:
         if self.cwd is not None and not Path(self.cwd).is_dir():
-            raise AirflowException(f"The cwd {self.cwd} is not a folder on this machine. Create it, or change cwd.")
+            raise AirflowException(
+                f"The cwd {self.cwd} is not a folder on this machine. Create it, or change cwd."
+            )
         with _bash_arguments(self.bash_command) as arguments:
             result = self.subprocess_hook.run_command(
                 command=[shutil.which("bash") or "bash", *arguments],

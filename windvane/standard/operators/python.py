@@ -29,7 +29,6 @@ class PythonOperator(BaseOperator):
         templates_dict: dict[str, Any] | None = None,
         templates_exts: Sequence[str] | None = None,
         show_return_value_in_logs: bool = True,
-        provide_context: bool = True,  # from Airflow 1; the context is always provided
         **kwargs: Any,
     ) -> None:
         if not callable(python_callable):

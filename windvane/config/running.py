@@ -1,0 +1,11 @@
+"""Settings that a task's own process reads."""
+
+from windvane.config.setting import Setting, boolean
+
+conf_overrides_params = Setting(
+    "core",
+    "dag_run_conf_overrides_params",
+    boolean,
+    "True",
+    "Whether the values in a run's conf replace the params of the same names.",
+)

@@ -1,0 +1,19 @@
+"""A run's `params`: those of the task or the DAG, overridden by the run's conf."""
+
+from typing import Any
+
+from windvane.config import running
+from windvane.sdk.definitions.params import ParamsDict
+from windvane.sdk.definitions.unset import NOTSET
+
+
+def param_values(params: ParamsDict, conf: dict[str, Any]) -> dict[str, Any]:
+    """Unchecked, so that the failure callback of a task with invalid params still has a context."""
+    defaults = {name: param.value for name, param in params.items() if param.value is not NOTSET}
+    return defaults | conf if conf and running.conf_overrides_params.get() else defaults
+
+
+def validate_params(params: ParamsDict, values: dict[str, Any]) -> None:
+    """Raise ParamValidationError for the first param whose value is missing or invalid."""
+    params.update({name: values[name] for name in params if name in values})
+    params.validate()
