@@ -221,8 +221,9 @@ class Templater:
             return environment.get_template(name)
         except jinja2.TemplateNotFound as error:
             error.add_note(
-                f"Text that ends in {' or '.join(self.template_ext)} names a template file beside the DAG file "
-                "or in its template_searchpath. To use the text itself, end it with a space or wrap it in literal()."
+                f"Text that ends in {' or '.join(self.template_ext)} names a template file, "
+                "beside the DAG file or in its template_searchpath. "
+                "To use the text itself, end it with a space or wrap it in literal()."
             )
             raise
 

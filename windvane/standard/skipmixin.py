@@ -17,7 +17,11 @@ Branches = str | Iterable[str] | None
 
 
 class SkipMixin(LoggingMixin):
-    inherits_from_skipmixin = True
+    inherits_from_skipmixin: bool
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.inherits_from_skipmixin = True  # BaseOperator's False would win where it is the first base.
 
     def skip(self, *args: Any, tasks: Iterable[Any] | None = None, **kwargs: Any) -> None:
         """Skip these tasks: `skip(ti, tasks)`, or Airflow 2's `skip(dag_run, execution_date, tasks)`."""

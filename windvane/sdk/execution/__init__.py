@@ -1,4 +1,4 @@
-"""What happens inside a task's process: `run(work)`, and `warm_up()` for the process that it is forked from."""
+"""What happens inside a task's process: `run(work)`, and `warm_up()` for the process that forks it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -37,7 +37,7 @@ class VariableAccessor(_Accessor):
         if value is _REQUIRED:
             # Not a KeyError, which Jinja would turn into a message about a missing attribute.
             raise AirflowNotFoundException(
-                f"The Variable {key!r} does not exist. Create it, or give a default with get({key!r}, default)."
+                f"The Variable {key!r} does not exist. Create it, or read it with get({key!r}, default)."
             )
         return value
 

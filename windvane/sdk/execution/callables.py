@@ -28,7 +28,7 @@ def determine_kwargs(
     if any(p.kind is p.VAR_KEYWORD for p in parameters):
         chosen.update(kwargs)  # Lazy keys come along as proxies, and `is None` cannot see through one.
         named += _quoted_in(func)
-    chosen.update({name: kwargs[name] for name in named if name in kwargs})
+    chosen.update({name: kwargs[name] for name in named if name in kwargs and name not in filled})
     return {name: value for name, value in chosen.items() if name not in filled}
 
 

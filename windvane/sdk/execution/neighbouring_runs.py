@@ -1,4 +1,4 @@
-"""The context's keys about other runs. Each needs a round trip or the schedule, and so waits to be asked for."""
+"""The context's keys about other runs. Each needs a round trip or the schedule, so each is lazy."""
 
 from datetime import datetime
 from functools import cached_property, partial

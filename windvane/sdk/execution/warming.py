@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import os
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
@@ -41,6 +42,7 @@ def warm_up() -> None:
     environment = dict(os.environ)
     # A bad setting is for each task to report, in its own log.
     with suppress(ConfigError), hosted_by(Host()), redirect_stdout(io.StringIO()), logging_to_stdout():
+        logging.root.setLevel(logging.INFO)
         for _ in range(_REHEARSALS):
             try_task(TaskInstance.from_info(_TASK, DagRun.from_info(_RUN, _rehearsal())))
     os.environ.clear()

@@ -20,8 +20,6 @@ class BranchMixIn(SkipMixin):
 class BaseBranchOperator(BaseOperator, BranchMixIn):
     """Subclass this and implement `choose_branch`."""
 
-    inherits_from_skipmixin = True
-
     def choose_branch(self, context: Context) -> Branches:
         """The id of the task or task group to follow, several ids, or None to skip every child."""
         raise NotImplementedError(f"{type(self).__name__} must implement choose_branch(context).")

@@ -33,8 +33,8 @@ class PythonOperator(BaseOperator):
     ) -> None:
         if not callable(python_callable):
             raise AirflowException(
-                f"The python_callable of task {kwargs.get('task_id')!r} is {python_callable!r}, which cannot be "
-                "called. Pass the function itself, without parentheses, and its arguments in op_kwargs."
+                f"The python_callable of task {kwargs.get('task_id')!r} is {python_callable!r}, which is no "
+                "function. Pass the function itself, without parentheses, and its arguments in op_kwargs."
             )
         super().__init__(**kwargs)
         self.python_callable = python_callable
@@ -77,10 +77,8 @@ class BranchPythonOperator(BaseBranchOperator, PythonOperator):
 class ShortCircuitOperator(PythonOperator, SkipMixin):
     """Skips all that is downstream if the function returns something false.
 
-    With `ignore_downstream_trigger_rules=False` it skips only its children, and trigger rules decide the rest.
+    With `ignore_downstream_trigger_rules=False` it skips only its children; trigger rules decide the rest.
     """
-
-    inherits_from_skipmixin = True
 
     def __init__(self, *, ignore_downstream_trigger_rules: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
