@@ -24,7 +24,7 @@ _FIELDS = {
     "second": "0 to 59",
     "year": "1970 to 2099",
 }
-_ANY = ("*", "?")
+_ANY = {"*", "?"}
 
 
 def refusal(line: str) -> str:
@@ -49,6 +49,8 @@ def in_words(line: str) -> str:
     minute, hour, day, month, weekday, *rest = line.split()
     if rest:  # croniter puts the seconds last, and cron_descriptor first
         return ""
+    if minute.isdecimal() and hour.isdecimal() and {day, month, weekday} <= _ANY:
+        return f"Every day at {int(hour):02}:{int(minute):02}"
     if day in _ANY or weekday in _ANY:
         return _described(minute, hour, day, month, weekday)
     either = _described(minute, hour, day, month, "*"), _described(minute, hour, "*", month, weekday)

@@ -60,6 +60,6 @@ class EventsTimetable(BuiltinTimetable):
 def _checked(event: object) -> datetime:
     if not isinstance(event, datetime):
         raise AirflowTimetableInvalid(
-            f"EventsTimetable was given {event!r} as an event. Give datetimes: pendulum.datetime(2025, 1, 31)."
+            f"EventsTimetable has the event {event!r}. Give datetimes, such as datetime(2025, 1, 31)."
         )
     return plain_utc(event)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 from dateutil.relativedelta import relativedelta
 
 from windvane.config import core, schedules
-from windvane.config.setting import Setting
+from windvane.config.authoring import chosen_or_dialect_2
 from windvane.sdk.exceptions import AirflowTimetableInvalid
 from windvane.sdk.timetables.base import Timetable
 from windvane.sdk.timetables.builtin import plain_utc
@@ -26,11 +26,11 @@ def timetable_for(schedule: object, timezone: str | tzinfo) -> Timetable:
             return NullTimetable()
         case str() if named := _NAMED.get(schedule.strip().lower()):
             return named()
-        case str() if _makes_intervals(schedules.cron_data_intervals):
+        case str() if chosen_or_dialect_2(schedules.cron_data_intervals):
             return CronDataIntervalTimetable(schedule, timezone)
         case str():
             return CronTriggerTimetable(schedule, timezone)
-        case timedelta() | relativedelta() if _makes_intervals(schedules.delta_data_intervals):
+        case timedelta() | relativedelta() if chosen_or_dialect_2(schedules.delta_data_intervals):
             return DeltaDataIntervalTimetable(schedule)
         case timedelta() | relativedelta():
             return DeltaTriggerTimetable(schedule)
@@ -52,8 +52,11 @@ def describe_schedule(
     catchup: bool,
 ) -> ScheduleSpec:
     _require_built_in(timetable)
-    if timetable.can_be_scheduled and start_date is None:
-        _refuse_if_start_is_needed(catchup=catchup)
+    if timetable.can_be_scheduled and start_date is None and core.dialect.get() == "2":
+        raise AirflowTimetableInvalid(
+            f"The schedule {timetable.summary!r} has no start_date, and {core.dialect} 2 requires one. "
+            "Give the DAG one, such as start_date=datetime(2025, 1, 1)."
+        )
     zone = zone_of(getattr(timetable, "timezone", timezone))  # a cron timetable has one of its own
     return ScheduleSpec(
         timetable=type(timetable).__name__,
@@ -67,26 +70,9 @@ def describe_schedule(
     )
 
 
-def _makes_intervals(setting: Setting[bool | None]) -> bool:
-    chosen = setting.get()
-    return core.dialect.get() == "2" if chosen is None else chosen
-
-
 def _require_built_in(timetable: Timetable) -> None:
     if type(timetable) not in BUILT_IN.values():
         raise AirflowTimetableInvalid(
-            f"{type(timetable).__name__} is a custom timetable, and Windvane schedules only the built-in ones: "
+            f"{type(timetable).__name__} is a custom timetable, and Windvane follows only the built-in ones: "
             f"{', '.join(BUILT_IN)}. Use one of those, or schedule=None and trigger the DAG from outside."
-        )
-
-
-def _refuse_if_start_is_needed(*, catchup: bool) -> None:
-    example = "such as start_date=datetime(2025, 1, 1)"
-    if core.dialect.get() == "2":
-        raise AirflowTimetableInvalid(
-            f"The DAG has a schedule but no start_date, which {core.dialect} 2 requires. Give it one, {example}."
-        )
-    if catchup:
-        raise AirflowTimetableInvalid(
-            f"The DAG has catchup=True but no start_date to catch up from. Give it one, {example}."
         )

@@ -1,0 +1,1 @@
+from windvane.sdk.exceptions import *  # noqa: F403

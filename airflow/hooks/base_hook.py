@@ -1,0 +1,3 @@
+from windvane.sdk.hook import BaseHook
+
+__all__ = ["BaseHook"]

@@ -1,0 +1,3 @@
+from windvane.sdk.notifier import BaseNotifier
+
+__all__ = ["BaseNotifier"]

@@ -1,0 +1,3 @@
+from windvane.sdk.timetables.base import Timetable as BaseTimetable
+
+__all__ = ["BaseTimetable"]

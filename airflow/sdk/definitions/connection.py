@@ -1,0 +1,3 @@
+from windvane.sdk.connection import Connection
+
+__all__ = ["Connection"]

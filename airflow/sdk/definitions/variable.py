@@ -1,0 +1,3 @@
+from windvane.sdk.variable import Variable
+
+__all__ = ["Variable"]

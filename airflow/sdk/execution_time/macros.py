@@ -1,0 +1,1 @@
+from windvane.sdk.macros import *  # noqa: F403

@@ -1,0 +1,3 @@
+from windvane.sdk.timetables.events import EventsTimetable
+
+__all__ = ["EventsTimetable"]

@@ -1,0 +1,1 @@
+from windvane.sdk.dates import *  # noqa: F403

@@ -1,0 +1,1 @@
+from windvane.sdk.timezone import *  # noqa: F403
