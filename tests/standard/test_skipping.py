@@ -119,3 +119,9 @@ notes.append(job.inherits_from_skipmixin)"""
     )
     assert bench.run().skip == ("left",)
     assert bench.notes == [True]
+
+
+def test_raising_downstream_tasks_skipped_succeeds_and_skips_them(bench):
+    bench.write("job = python(lambda: throw(DownstreamTasksSkipped(tasks=['left', ('end', -1)])))" + GRAPH)
+    result = bench.run()
+    assert (result.outcome, result.skip) == ("success", ("end", "left"))

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-import jinja2.ext
-from jinja2.nativetypes import NativeEnvironment
-from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
+
+from windvane.sdk.jinja import is_plain_text, render, template_environment
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
+
+__all__ = ["LiteralValue", "Resolvable", "Templater", "literal", "template_environment"]
 
 
 class Resolvable:
@@ -36,75 +35,6 @@ class LiteralValue(Resolvable):
 def literal(value: Any) -> LiteralValue:
     """Pass a value through a template field as it is, even if it looks like a template or a file."""
     return LiteralValue(value)
-
-
-class TextEnvironment(SandboxedEnvironment):
-    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        # Jinja's default also refuses `_private` attributes, which Airflow's templates may read.
-        return not is_internal_attribute(obj, attr)
-
-
-class ObjectEnvironment(NativeEnvironment, TextEnvironment):
-    """Renders to Python objects, for `render_template_as_native_obj`."""
-
-
-def _formatted(pattern: str) -> Callable[[date | None], str | None]:
-    return lambda moment: None if moment is None else moment.strftime(pattern)
-
-
-def _iso(moment: datetime | None) -> str | None:
-    return None if moment is None else moment.isoformat()
-
-
-FILTERS: dict[str, Callable[[Any], str | None]] = {
-    "ds": _formatted("%Y-%m-%d"),
-    "ds_nodash": _formatted("%Y%m%d"),
-    "ts": _iso,
-    "ts_nodash": _formatted("%Y%m%dT%H%M%S"),
-    "ts_nodash_with_tz": lambda moment: moment and moment.isoformat().replace("-", "").replace(":", ""),
-}
-
-
-def template_environment(dag: DAG | None, *, native: bool | None = None) -> jinja2.Environment:
-    """The environment that a DAG's settings describe. `native` overrides the DAG's choice."""
-    options: dict[str, Any] = {"extensions": [jinja2.ext.do], "cache_size": 0}
-    if dag is not None:
-        folders = [dag.folder, *(dag.template_searchpath or ())]
-        options["loader"] = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
-        options["undefined"] = dag.template_undefined
-        options.update(dag.jinja_environment_kwargs or {})
-        native = dag.render_template_as_native_obj if native is None else native
-    environment = (ObjectEnvironment if native else TextEnvironment)(**options)
-    environment.filters.update(FILTERS)
-    if dag is not None:
-        environment.globals.update(dag.user_defined_macros or {})
-        environment.filters.update(dag.user_defined_filters or {})
-    return environment
-
-
-def render(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
-    """Like Template.render, which would copy the context and so could not leave its lazy keys alone."""
-    names = ChainMap(cast(Any, context), template.globals)
-    try:
-        pieces = template.root_render_func(template.new_context(cast(Any, names), shared=True))
-        return template.environment.concat(pieces)
-    except Exception:
-        template.environment.handle_exception()
-
-
-def _is_plain_text(text: str, environment: jinja2.Environment) -> bool:
-    """Whether Jinja would at most drop a final newline. Compiling costs more than a quick task does."""
-    if isinstance(environment, NativeEnvironment) or environment.newline_sequence != "\n":
-        return False
-    markers = (
-        environment.variable_start_string,
-        environment.block_start_string,
-        environment.comment_start_string,
-        environment.line_statement_prefix,
-        environment.line_comment_prefix,
-        "\r",
-    )
-    return not any(marker and marker in text for marker in markers)
 
 
 class Templater:
@@ -207,7 +137,7 @@ class Templater:
     def _render_text(self, text: str, context: Mapping[str, Any], environment: jinja2.Environment) -> Any:
         if self._names_file(text):
             return render(self._template_file(text, environment), context)
-        if _is_plain_text(text, environment):
+        if is_plain_text(text, environment):
             return text if environment.keep_trailing_newline else text.removesuffix("\n")
         return render(environment.from_string(text), context)
 

@@ -8,10 +8,8 @@ from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.execution.context import get_current_context
 from windvane.sdk.execution.task_instance import Skipping, TaskInstance
+from windvane.sdk.execution.xcom import XCOM_SKIPMIXIN_FOLLOWED
 from windvane.sdk.logging_mixin import LoggingMixin
-
-XCOM_SKIPMIXIN_SKIPPED = "skipped"
-XCOM_SKIPMIXIN_FOLLOWED = "followed"
 
 Branches = str | Iterable[str] | None
 
@@ -27,12 +25,10 @@ class SkipMixin(LoggingMixin):
         """Skip these tasks: `skip(ti, tasks)`, or Airflow 2's `skip(dag_run, execution_date, tasks)`."""
         if tasks is None:
             tasks = args[min(len(args), 3) - 1]
-        given = kwargs.get("ti", args[0] if args else None)
-        ti = given if isinstance(given, TaskInstance) else get_current_context()["ti"]
-        skipped = {task.task_id for task in tasks} | (ti.skipping.task_ids if ti.skipping else set())
-        if skipped:
-            self.log.info("Skipping %s", ", ".join(sorted(skipped)))
-            ti.skipping = Skipping(frozenset(skipped), {XCOM_SKIPMIXIN_SKIPPED: sorted(skipped)})
+        ti: Any = kwargs.get("ti", args[0] if args else None)
+        if not hasattr(ti, "skip_downstream"):  # It is a run.
+            ti = get_current_context()["ti"]
+        ti.skip_downstream(task.task_id for task in tasks)
 
     def skip_all_except(self, ti: TaskInstance, branch_task_ids: Branches) -> None:
         """Skip the task's children, but for those chosen and the joins that the chosen ones lead to."""

@@ -20,7 +20,7 @@ python(
     pre_execute=note("pre"),
     post_execute=note("post"),
     on_execute_callback=[lambda _: 1 / 0, note("execute")],
-    on_success_callback=[lambda _: sys.exit(1), note("success")],
+    on_success_callback=[lambda _: sys.exit(1), lambda _: throw(AirflowTaskTimeout()), note("success")],
     on_failure_callback=note("failure"),
 )"""
     )

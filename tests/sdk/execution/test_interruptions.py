@@ -46,6 +46,11 @@ def test_an_inner_timeout_does_not_cancel_the_outer_one():
         wait_after_an_inner_timeout()
 
 
+def test_a_longer_inner_timeout_does_not_put_off_the_outer_one():
+    with pytest.raises(AirflowTaskTimeout, match="outer"), timeout(0.05, "outer"), timeout(30, "inner"):
+        signal.pause()
+
+
 def test_sigterm_calls_on_kill_and_stops_the_task(bench):
     before = signal.getsignal(signal.SIGTERM)
     bench.write(PATIENT + "begin = lambda: signal.raise_signal(signal.SIGTERM)\nPatient(task_id='job')")

@@ -62,4 +62,5 @@ class KeywordParameters(NamedTuple):
     def unpacking(self) -> Mapping[str, Any]:
         return self.kwargs
 
-    serializing = unpacking
+    def serializing(self) -> Mapping[str, Any]:
+        return self.kwargs

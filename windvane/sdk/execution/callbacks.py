@@ -1,8 +1,8 @@
 """Runs the callbacks of a task or a DAG. One that fails is logged, and changes nothing."""
 
-from collections.abc import Callable, Iterable
 from typing import Literal, get_args
 
+from windvane.sdk.exceptions import AirflowTaskTerminated
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.task_log import log
 from windvane.spec import Callback
@@ -14,17 +14,14 @@ def awaits_outcome(task: object) -> bool:
 
 def run(owner: object, event: Callback | Literal["execute"], context: Context) -> None:
     attribute = f"on_{event}_callback"
-    for callback in _as_list(getattr(owner, attribute)):
+    given = getattr(owner, attribute)
+    for callback in [given] if callable(given) else given or ():
         name = getattr(callback, "__name__", type(callback).__name__)
         log.info("Running the %s %s", attribute, name)
         try:
             with set_current_context(context):
                 callback(context)
-        except (Exception, SystemExit):
+        except BaseException as error:
+            if event == "execute" and isinstance(error, AirflowTaskTerminated):
+                raise
             log.exception("The %s %s failed", attribute, name)
-
-
-def _as_list(
-    callbacks: Callable[[Context], object] | Iterable[Callable[[Context], object]] | None,
-) -> list[Callable[[Context], object]]:
-    return [callbacks] if callable(callbacks) else list(callbacks or ())

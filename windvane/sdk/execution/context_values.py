@@ -5,9 +5,8 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from lazy_object_proxy import Proxy
-
 from windvane.sdk import macros
+from windvane.sdk.configuration import conf
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.dag_run import DagRun
@@ -46,7 +45,7 @@ def build_run_context(run: DagRun) -> Context:
         dag=run.dag,
         dag_run=run,
         run_id=run.run_id,
-        conf=Proxy(_configuration),
+        conf=conf,
         macros=macros,
         var={
             "value": VariableAccessor(deserialize_json=False),
@@ -81,9 +80,3 @@ def _dates(run: DagRun, moment: datetime) -> dict[str, Any]:
         dates[key] = date.isoformat()
         dates[f"{key}_nodash"] = date.isoformat().replace("-", "")
     return dates
-
-
-def _configuration() -> Any:
-    from windvane.sdk.configuration import conf
-
-    return conf

@@ -40,7 +40,8 @@ class DagRun:
 
     @classmethod
     def from_info(cls, info: RunInfo, dag: DAG | None) -> DagRun:
-        return cls(**asdict(info) | {"conf": json.loads(info.conf), "dag": dag})
+        fields: dict[str, Any] = asdict(info) | {"conf": json.loads(info.conf)}
+        return cls(**fields, dag=dag)
 
     @property
     def execution_date(self) -> datetime | None:

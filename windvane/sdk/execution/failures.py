@@ -28,8 +28,8 @@ _FINAL = (AirflowFailException, AirflowSensorTimeout, MissingError)
 
 def failed(error: BaseException) -> Result:
     """Log the error whole, and describe it within the limits of a result."""
-    kind = next((kind for base, kind in _KINDS.items() if isinstance(error, base)), "exception")
-    message = _encodable(" ".join(_summary(error, kind).split()))
+    kind: FailureKind = next((kind for base, kind in _KINDS.items() if isinstance(error, base)), "exception")
+    message = _encodable(" ".join(_summary(error, kind).splitlines()))
     traceback = "" if kind == "missing" else _encodable(users_traceback(error))
     log.error("%s", f"Failed\n{traceback}" if traceback else message)
     failure = Failure(

@@ -20,11 +20,11 @@ def timeout(seconds: float = 1, error_message: str = "Timeout") -> Iterator[None
 
     if seconds <= 0:
         expire()
-    if not _can_handle_signals():
+    started = time.monotonic()
+    outer, _ = signal.getitimer(signal.ITIMER_REAL)  # A process has one timer, and timeouts may nest.
+    if 0 < outer <= seconds or not _can_handle_signals():
         yield
         return
-    started = time.monotonic()
-    outer, _ = signal.setitimer(signal.ITIMER_REAL, 0)
     try:
         with _handling(signal.SIGALRM, expire):
             try:
@@ -33,7 +33,7 @@ def timeout(seconds: float = 1, error_message: str = "Timeout") -> Iterator[None
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
     finally:
-        if outer:  # A process has one timer, and an enclosing timeout was using it.
+        if outer:
             signal.setitimer(signal.ITIMER_REAL, max(started + outer - time.monotonic(), 1e-6))
 
 

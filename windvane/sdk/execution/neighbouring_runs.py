@@ -7,7 +7,7 @@ from typing import Any
 from lazy_object_proxy import Proxy
 
 from windvane.sdk.execution.dag_run import DagRun
-from windvane.sdk.templating import FILTERS
+from windvane.sdk.jinja import FILTERS
 from windvane.sdk.timetables.builtin import RecurringTimetable
 from windvane.sdk.timezone import convert_to_utc
 from windvane.states import RunState

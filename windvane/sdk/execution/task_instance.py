@@ -166,6 +166,12 @@ class TaskInstance(LoggingMixin):
         source = xcom.Source(dag_id or self.dag_id, run_id or self.run_id, key, include_prior_dates)
         return xcom.pull(source, task_ids, map_indexes, default, own_task_id=self.task_id)
 
+    def skip_downstream(self, task_ids: Iterable[str]) -> None:
+        """Have these tasks skipped, besides any named before, when this one ends."""
+        if skipped := frozenset(task_ids).union(self.skipping.task_ids if self.skipping else ()):
+            self.log.info("Skipping %s", ", ".join(sorted(skipped)))
+            self.skipping = Skipping(skipped, {xcom.XCOM_SKIPMIXIN_SKIPPED: sorted(skipped)})
+
     @cached_property
     def _context(self) -> Context:
         return build_context(self)

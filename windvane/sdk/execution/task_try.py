@@ -11,7 +11,7 @@ from windvane.config import core
 from windvane.errors import WindvaneError
 from windvane.protocol import Result
 from windvane.sdk.definitions.operator import BaseOperator
-from windvane.sdk.exceptions import AirflowSkipException, AirflowTaskTimeout
+from windvane.sdk.exceptions import AirflowSkipException, AirflowTaskTimeout, DownstreamTasksSkipped
 from windvane.sdk.execution import callbacks, xcom
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.environment import context_to_airflow_vars
@@ -22,6 +22,7 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
 from windvane.sdk.host import current_host
+from windvane.spec import JsonText
 
 
 def try_task(ti: TaskInstance) -> Result:
@@ -50,6 +51,9 @@ def _attempt(ti: TaskInstance, context: Context) -> Result:
     except AirflowSkipException as reason:
         log.info("The task skipped itself: %s", str(reason) or "it gave no reason")
         result = Result(outcome="skipped")
+    except DownstreamTasksSkipped as request:
+        ti.skip_downstream(task if isinstance(task, str) else task[0] for task in request.tasks)
+        result = Result(outcome="success")
     except BaseException as error:
         if os.getpid() != pid:
             _end_fork(error)
@@ -102,7 +106,7 @@ def _kill(task: BaseOperator) -> None:
         log.exception("The task's on_kill failed")
 
 
-def _xcoms_of(ti: TaskInstance, returned: Any) -> dict[str, str]:
+def _xcoms_of(ti: TaskInstance, returned: Any) -> dict[str, JsonText]:
     # In Airflow 3, a task that skips others ends there, before it can return anything.
     cut_short = ti.skipping and ti.skipping.task_ids and core.dialect.get() == "3"
     if cut_short or not ti.task.do_xcom_push:
@@ -119,7 +123,7 @@ def _with_skipping(result: Result, ti: TaskInstance) -> Result:
 
 def _end_fork(error: BaseException) -> NoReturn:
     """End a process that the task forked and that strayed back here: only the task has a result."""
-    code = error.code or 0 if isinstance(error, SystemExit) else users_traceback(error)
+    code = (error.code or 0) if isinstance(error, SystemExit) else users_traceback(error)
     if not isinstance(code, int):
         print(code, file=sys.stderr, flush=True)
     sys.stdout.flush()

@@ -45,8 +45,9 @@ def warm_up() -> None:
         logging.root.setLevel(logging.INFO)
         for _ in range(_REHEARSALS):
             try_task(TaskInstance.from_info(_TASK, DagRun.from_info(_RUN, _rehearsal())))
-    os.environ.clear()
-    os.environ.update(environment)
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update({name: value for name, value in environment.items() if os.environ[name] != value})
 
 
 def _rehearsal() -> DAG:

@@ -14,6 +14,8 @@ from windvane.sdk.host import current_host
 from windvane.spec import JsonText
 
 XCOM_SKIPMIXIN_KEY = "skipmixin_key"
+XCOM_SKIPMIXIN_SKIPPED = "skipped"
+XCOM_SKIPMIXIN_FOLLOWED = "followed"
 
 
 def encode(key: str, value: Any) -> JsonText:

@@ -1,0 +1,85 @@
+"""Jinja as Airflow sets it up: the sandbox, the date filters and a DAG's own options."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any, cast
+
+import jinja2
+import jinja2.ext
+from jinja2.nativetypes import NativeEnvironment
+from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
+
+if TYPE_CHECKING:
+    from windvane.sdk.definitions.dag import DAG
+
+
+class TextEnvironment(SandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # Jinja's default also refuses `_private` attributes, which Airflow's templates may read.
+        return not is_internal_attribute(obj, attr)
+
+
+class ObjectEnvironment(NativeEnvironment, TextEnvironment):
+    """Renders to Python objects, for `render_template_as_native_obj`."""
+
+
+def _formatted(pattern: str) -> Callable[[date | None], str | None]:
+    return lambda moment: None if moment is None else moment.strftime(pattern)
+
+
+def _iso(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat()
+
+
+FILTERS: dict[str, Callable[[Any], str | None]] = {
+    "ds": _formatted("%Y-%m-%d"),
+    "ds_nodash": _formatted("%Y%m%d"),
+    "ts": _iso,
+    "ts_nodash": _formatted("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": lambda moment: moment and moment.isoformat().replace("-", "").replace(":", ""),
+}
+
+
+def template_environment(dag: DAG | None, *, native: bool | None = None) -> jinja2.Environment:
+    """The environment that a DAG's settings describe. `native` overrides the DAG's choice."""
+    options: dict[str, Any] = {"extensions": [jinja2.ext.do], "cache_size": 0}
+    if dag is not None:
+        folders = [dag.folder, *(dag.template_searchpath or ())]
+        options["loader"] = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
+        options["undefined"] = dag.template_undefined
+        options.update(dag.jinja_environment_kwargs or {})
+        native = dag.render_template_as_native_obj if native is None else native
+    environment = (ObjectEnvironment if native else TextEnvironment)(**options)
+    environment.filters.update(FILTERS)
+    if dag is not None:
+        environment.globals.update(dag.user_defined_macros or {})
+        environment.filters.update(dag.user_defined_filters or {})
+    return environment
+
+
+def render(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
+    """Like Template.render, which would copy the context and so could not leave its lazy keys alone."""
+    names = ChainMap(cast(Any, context), template.globals)
+    try:
+        pieces = template.root_render_func(template.new_context(cast(Any, names), shared=True))
+        return template.environment.concat(pieces)
+    except Exception:
+        template.environment.handle_exception()
+
+
+def is_plain_text(text: str, environment: jinja2.Environment) -> bool:
+    """Whether Jinja would at most drop a final newline. Compiling costs more than a quick task does."""
+    if isinstance(environment, NativeEnvironment) or environment.newline_sequence != "\n":
+        return False
+    markers = (
+        environment.variable_start_string,
+        environment.block_start_string,
+        environment.comment_start_string,
+        environment.line_statement_prefix,
+        environment.line_comment_prefix,
+        "\r",
+    )
+    return not any(marker and marker in text for marker in markers)
