@@ -1,5 +1,6 @@
 from airflow import __version__
 from windvane.sdk import macros, timezone
+from windvane.sdk.configuration import conf
 from windvane.sdk.connection import Connection
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.decorators.registry import task
@@ -16,7 +17,16 @@ from windvane.sdk.execution.context import Context, get_current_context
 from windvane.sdk.execution.parsing_context import get_parsing_context
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.hook import BaseHook
+from windvane.sdk.notifier import BaseNotifier
+from windvane.sdk.state import DagRunState, TaskInstanceState
 from windvane.sdk.templating import literal
+from windvane.sdk.timetables.events import EventsTimetable
+from windvane.sdk.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
+from windvane.sdk.timetables.trigger import (
+    CronTriggerTimetable,
+    DeltaTriggerTimetable,
+    MultipleCronTriggerTimetable,
+)
 from windvane.sdk.variable import Variable
 from windvane.standard.operators.branch import BaseBranchOperator, BranchMixIn
 from windvane.standard.skipmixin import SkipMixin
@@ -25,17 +35,26 @@ __all__ = [
     "DAG",
     "BaseBranchOperator",
     "BaseHook",
+    "BaseNotifier",
     "BaseOperator",
     "BranchMixIn",
     "Connection",
     "Context",
+    "CronDataIntervalTimetable",
+    "CronTriggerTimetable",
+    "DagRunState",
+    "DeltaDataIntervalTimetable",
+    "DeltaTriggerTimetable",
     "EdgeModifier",
+    "EventsTimetable",
     "Label",
+    "MultipleCronTriggerTimetable",
     "Param",
     "ParamsDict",
     "SkipMixin",
     "TaskGroup",
     "TaskInstance",
+    "TaskInstanceState",
     "TriggerRule",
     "Variable",
     "WeightRule",
@@ -43,6 +62,7 @@ __all__ = [
     "__version__",
     "chain",
     "chain_linear",
+    "conf",
     "cross_downstream",
     "dag",
     "get_current_context",

@@ -76,7 +76,7 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             raise ValueError(
                 f"Task {task.task_id!r} was renamed in its DAG. Give it this id when creating it."
             )
-        start_date, end_date = _steady(optional_option("start_date")), _steady(optional_option("end_date"))
+        start_date, end_date = _dates(f"Task {task.task_id!r}", task)
         has_work = option("on_execute_callback") or option("on_success_callback") or task.outlets
         return TaskSpec(
             task_id=task.task_id,
@@ -137,23 +137,26 @@ def _describe_labels(dag: DAG) -> tuple[EdgeLabel, ...]:
 
 
 def _describe_schedule(dag: DAG) -> ScheduleSpec:
-    def dates(name: str) -> list[datetime | None]:
-        owners: list[DAG | BaseOperator] = [dag, *dag.tasks]
-        return [_steady(_read(repr(owner), owner, name, optional(checks.instant))) for owner in owners]
-
-    start_date = min(filter(None, dates("start_date")), default=None)
-    end_date, *task_ends = dates("end_date")
+    whose = f"DAG {dag.dag_id!r}"
+    start_date, end_date = _dates(whose, dag)
+    task_dates = [_dates(f"Task {task.task_id!r}", task) for task in dag.tasks]
+    start_date = min(filter(None, [start_date, *(start for start, _ in task_dates)]), default=None)
+    task_ends = [end for _, end in task_dates]
     if all(task_ends):  # Otherwise some task goes on for as long as the DAG does.
         end_date = max(filter(None, [end_date, *task_ends]), default=None)
-    catchup = bool(dag.catchup)
-    if catchup and dag.timetable.can_be_scheduled and start_date is None:
-        raise ValueError(
-            f"DAG {dag.dag_id!r} is to catch up on its schedule, but has no start_date to catch up from. "
-            "Give it a start_date, or catchup=False."
-        )
     return describe_schedule(
-        dag.timetable, timezone=dag.timezone, start_date=start_date, end_date=end_date, catchup=catchup
+        dag.timetable,
+        timezone=dag.timezone,
+        start_date=start_date,
+        end_date=end_date,
+        catchup=bool(dag.catchup),
     )
+
+
+def _dates(whose: str, owner: DAG | BaseOperator) -> tuple[datetime | None, datetime | None]:
+    read = partial(_read, whose, owner, check=optional(checks.instant))
+    with blaming(owner.origin):
+        return _steady(read("start_date")), _steady(read("end_date"))
 
 
 def _steady(moment: datetime | None) -> datetime | None:
@@ -176,7 +179,8 @@ def _describe_params(dag: DAG) -> dict[str, ParamSpec]:
             params.validate()
         except ParamValidationError as error:
             raise ParamValidationError(
-                f"{error} Scheduled runs of {whose} use the defaults: give it a valid one, or set schedule=None."
+                f"{error} Scheduled runs of {whose} use the defaults: "
+                "give it a valid one, or set schedule=None."
             ) from None
     return specs
 

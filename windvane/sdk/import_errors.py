@@ -27,6 +27,8 @@ def _cause(error: BaseException) -> str:
     match error:
         case SystemExit():
             return f"The file called sys.exit({error.code!r}) while it was read. Move that call into a task."
+        case SyntaxError() if "'utf-8' codec" in str(error.msg):
+            return f"SyntaxError: {error.msg}. Save it as UTF-8."
         case SyntaxError():
             return f"{type(error).__name__}: {error.msg}."
         case ModuleNotFoundError(name=str()):

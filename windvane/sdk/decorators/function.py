@@ -1,6 +1,7 @@
 """What @task needs to know of a function. It is worked out once, however many tasks call the function."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from types import SimpleNamespace
@@ -22,8 +23,8 @@ class TaskFunction:
     def returns_mapping(self) -> bool:
         annotation = getattr(self.function, "__annotations__", {}).get("return")
         if isinstance(annotation, str):
-            # Alone, since the parameters' annotations often name types imported only for type checkers.
-            holder = SimpleNamespace(__annotations__={"return": annotation.partition("[")[0]})
+            # The outer type alone: the rest often names types that only a type checker imports.
+            holder = SimpleNamespace(__annotations__={"return": re.sub(r"\[.*\]", "", annotation)})
             try:
                 annotation = get_type_hints(holder, inspect.unwrap(self.function).__globals__)["return"]
             except (AttributeError, NameError, SyntaxError, TypeError):
@@ -55,5 +56,6 @@ class TaskFunction:
             required = parameter.default is parameter.empty and parameter.kind not in _VARIADIC
             if required and name not in given and name not in KNOWN_CONTEXT_KEYS:
                 raise TypeError(
-                    f"The call of {self.name}() is missing the argument {name!r}. Pass it, or give it a default."
+                    f"The call of {self.name}() is missing the argument {name!r}. "
+                    "Pass it, or give it a default."
                 )

@@ -23,7 +23,7 @@ def chain(*tasks: Linkables) -> None:
 
 def chain_linear(*elements: Linkables) -> None:
     """Run the steps in order. Every item of a list waits for every item of the step before."""
-    for before, after in pairwise(filter(None, map(linkables, elements))):
+    for before, after in pairwise(map(linkables, elements)):
         link(before, after)
 
 

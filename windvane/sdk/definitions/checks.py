@@ -115,8 +115,8 @@ def moment(value: Any) -> datetime:
     cure = "give a datetime, such as datetime(2025, 1, 1)"
     if isinstance(value, str):
         try:
-            return datetime.fromisoformat(value)
-        except ValueError:
+            value = timezone.parse(value)
+        except (ValueError, OverflowError):
             raise ValueError(cure) from None
     if not isinstance(value, date):
         raise TypeError(cure)
@@ -161,7 +161,9 @@ def folders(value: Any) -> list[str]:
 
 
 def tags(value: Any) -> set[str]:
-    if isinstance(value, str) or not isinstance(value or (), Iterable):
+    if isinstance(value, str):
+        value = [value]
+    if not isinstance(value or (), Iterable):
         raise TypeError("give a list of strings, such as ['sales']")
     return {name(tag) for tag in value or () if tag != ""}
 

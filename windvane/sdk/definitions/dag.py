@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import jinja2
 
-from windvane.config import authoring
+from windvane.config import authoring, core
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.checks import optional
 from windvane.sdk.definitions.origin import users_line
 from windvane.sdk.definitions.params import DagParam, ParamsDict
 from windvane.sdk.definitions.task_graph import TaskGraph
-from windvane.sdk.definitions.timing import chosen_schedule, zone_of
+from windvane.sdk.definitions.timing import written_schedule, zone_of
 from windvane.sdk.definitions.unset import NOTSET
 from windvane.sdk.templating import template_environment
 from windvane.sdk.timetables.schedules import timetable_for
@@ -92,8 +92,12 @@ class DAG(TaskGraph):
         )
         self.timezone = zone_of(start)
         self.start_date = checks.checked(whose, "start_date", optional(checks.instant), start)
+        if self.start_date and not start_date and core.dialect.get() == "2":
+            self.start_date = None  # There it is only the tasks' default, so a task may start earlier.
         self.end_date = checks.checked(whose, "end_date", optional(checks.instant), end_date)
-        self.schedule = chosen_schedule(whose, schedule, schedule_interval, timetable)
+        self.schedule = written_schedule(whose, schedule, schedule_interval, timetable)
+        if self.schedule is NOTSET:
+            self.schedule = timedelta(days=1) if start and core.dialect.get() == "2" else None
         try:
             self.timetable = timetable_for(self.schedule, self.timezone)
         except ValueError as error:

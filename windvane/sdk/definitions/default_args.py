@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar
 
@@ -53,6 +53,7 @@ def taking_default_args(init: Init) -> Init:
             raise TypeError(f"{kind} takes keyword arguments only. Name each one: {kind}(task_id=…, …).")
         if defaults := default_args_for(kwargs):
             kwargs = {name: defaults[name] for name in names if name in defaults} | kwargs
+            kwargs["default_args"] = defaults  # Subclasses look into them.
         if not required <= kwargs.keys():
             raise _missing_argument(type(self), min(required - kwargs.keys()), kwargs)
         if not takes_any and "default_args" not in names:
@@ -67,6 +68,13 @@ def taking_default_args(init: Init) -> Init:
 
 def takes_default_args(init: Init) -> bool:
     return getattr(init, "takes_default_args", None) is init
+
+
+def list_in_signature(init: Init, keywords: Iterable[str]) -> None:
+    """Show these keywords, which `init` takes through `**`, as parameters of its own."""
+    *named, variadic = inspect.signature(init).parameters.values()
+    listed = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in keywords]
+    vars(init)["__signature__"] = inspect.Signature([*named, *listed, variadic])
 
 
 def argument_names(operator_class: type) -> set[str]:

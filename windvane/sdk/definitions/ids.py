@@ -11,7 +11,7 @@ class Ids:
     def claim(self, node_id: str, dag_id: str) -> None:
         if node_id in self.taken:
             raise DuplicateTaskIdFound(
-                f"DAG {dag_id!r} already has a task or group with the id {node_id!r}. Give this one another id."
+                f"DAG {dag_id!r} already has a task or group with the id {node_id!r}. Rename this one."
             )
         self.taken.add(node_id)
         stem, number = _split(node_id)

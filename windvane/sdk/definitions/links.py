@@ -9,6 +9,7 @@ from windvane.sdk.definitions import checks
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.operator import BaseOperator
+    from windvane.sdk.definitions.task_group import TaskGroup
 
 
 class Linkable:
@@ -46,6 +47,10 @@ class Linkable:
         self.set_downstream(other)
         return self
 
+    def _enclosing_group(self) -> TaskGroup | None:
+        """The group, other than the root, of the one task that this stands for."""
+        return None
+
     def _senders(self) -> Sequence[BaseOperator]:
         return self.leaves
 
@@ -69,10 +74,18 @@ class EdgeModifier(Linkable):
 
     def _join(self, before: list[Linkable], after: list[Linkable]) -> None:
         # Its two sides arrive one at a time, in either order.
+        link(before, [_seen_from(before, side) for side in self._after], self)
+        link([_seen_from(after, side) for side in self._before], after, self)
         self._before += before
-        link(before, self._after, self)
         self._after += after
-        link(self._before, after, self)
+
+
+def _seen_from(others: list[Linkable], side: Linkable) -> Linkable:
+    """Airflow moves the start of a labelled edge that leaves a group to the whole group. DAGs rely on it."""
+    group = side._enclosing_group()
+    if group is None or any(group.has_task(task) for other in others for task in other.roots):
+        return side
+    return group
 
 
 def Label(label: str) -> EdgeModifier:

@@ -76,6 +76,9 @@ class Node(Linkable):
     def get_flat_relatives(self, upstream: bool = False) -> list[BaseOperator]:
         return [self.dag.task_dict[task_id] for task_id in sorted(self.get_flat_relative_ids(upstream))]
 
+    def _enclosing_group(self) -> TaskGroup | None:
+        return self.task_group if self.task_group and not self.task_group.is_root else None
+
     def _follow(self, upstream: Node, label: str | None) -> None:
         """Draw one edge. A task that is in no DAG yet joins the other's."""
         dag = self._dag or upstream._dag
@@ -83,8 +86,8 @@ class Node(Linkable):
             raise ValueError(f"Neither {upstream.task_id!r} nor {self.task_id!r} is in a DAG. {_HOW_TO_JOIN}")
         if upstream._dag not in (None, dag):
             raise ValueError(
-                f"Task {upstream.task_id!r} is in DAG {upstream.dag.dag_id!r} and {self.task_id!r} is in another, "
-                f"{dag.dag_id!r}. An edge cannot leave its DAG: put both tasks in the same one."
+                f"Task {upstream.task_id!r} is in DAG {upstream.dag.dag_id!r} and {self.task_id!r} "
+                f"is in another, {dag.dag_id!r}. An edge cannot leave its DAG: put both tasks in the same one."
             )
         if self._dag is not upstream._dag:
             self.dag = upstream.dag = dag

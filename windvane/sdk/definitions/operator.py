@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.default_args import (
     argument_names,
-    default_args_for,
+    list_in_signature,
     takes_default_args,
     taking_default_args,
 )
@@ -71,10 +71,10 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
         self.task_id = group.child_id(task_id) if group else task_id
         self.upstream_task_ids, self.downstream_task_ids = set(), set()
         self.origin = scope.current_line()
-        self.default_args = default_args_for({"dag": dag, "task_group": group, "default_args": default_args})
+        self.default_args = default_args or {}
         inherited = {name: value for name, value in self.default_args.items() if name in OPTIONS}
         self._set_options(self.task_id, inherited | options)
-        if params is not None and params is not self.default_args.get("params"):
+        if params:
             self._own_params = ParamsDict(
                 checks.checked(f"Task {task_id!r}", "params", checks.mapping, params)
             )
@@ -128,10 +128,8 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     @cached_property
     def params(self) -> ParamsDict:
-        """The DAG's params, overridden by those in `default_args`, overridden by the task's own."""
+        """The DAG's params, overridden by the task's own."""
         params = ParamsDict(self._dag.params if self._dag else None)
-        if self._dag is None or self.default_args.get("params") is not self._dag.default_args.get("params"):
-            params.update(self.default_args.get("params") or {})
         params.update(self._own_params)
         return params
 
@@ -176,3 +174,7 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
         for field in self.template_fields:
             for output in outputs_within(getattr(self, field, None), set()):
                 self.set_upstream(output)
+
+
+# Libraries such as dag-factory read the signature to learn which arguments an operator takes.
+list_in_signature(BaseOperator.__init__, OPTIONS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from windvane.config import core
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.links import Linkable
 from windvane.sdk.definitions.operator import BaseOperator
@@ -156,7 +157,11 @@ class TaskGroup(Linkable):
         return list(self.get_leaves())
 
     def _senders(self) -> Sequence[BaseOperator]:
-        return self.leaves or self._upstream_tasks  # An empty group must not break `a >> group >> b`.
+        if (leaves := self.leaves) or core.dialect.get() == "2":
+            return leaves
+        # In Airflow 3 an empty group does not break `a >> group >> b`.
+        parent = self.parent_group
+        return self._upstream_tasks or (parent._senders() if parent and not parent.is_root else [])
 
     def _receive(self, senders: Sequence[BaseOperator], label: str | None) -> None:
         super()._receive(senders, label)

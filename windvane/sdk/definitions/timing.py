@@ -1,14 +1,13 @@
 """Reads a DAG's schedule and time zone from the several ways in which they can be written."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from windvane.config import core
 from windvane.sdk import timezone
 from windvane.sdk.definitions.unset import NOTSET
 
 
-def chosen_schedule(whose: str, schedule: Any, schedule_interval: Any, timetable: Any) -> Any:
+def written_schedule(whose: str, schedule: Any, schedule_interval: Any, timetable: Any) -> Any:
     spellings = {
         "schedule": schedule,
         "schedule_interval": schedule_interval,
@@ -17,9 +16,7 @@ def chosen_schedule(whose: str, schedule: Any, schedule_interval: Any, timetable
     given = {name: value for name, value in spellings.items() if value is not NOTSET}
     if len(given) > 1:
         raise ValueError(f"{whose} has {' and '.join(given)}, which mean the same. Keep one of them.")
-    if given:
-        return given.popitem()[1]
-    return timedelta(days=1) if core.dialect.get() == "2" else None
+    return next(iter(given.values()), NOTSET)
 
 
 def zone_of(start_date: datetime | None) -> timezone.Zone:

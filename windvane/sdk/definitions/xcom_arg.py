@@ -12,6 +12,7 @@ from windvane.sdk.templating import Resolvable
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.operator import BaseOperator
+    from windvane.sdk.definitions.task_group import TaskGroup
 
 XCOM_RETURN_KEY = "return_value"
 
@@ -26,14 +27,14 @@ class XComArg(Linkable, Resolvable):
     def __getitem__(self, key: str) -> XComArg:
         if not isinstance(key, str):
             raise ValueError(
-                f"The output of task {self.operator.task_id!r} cannot be indexed with {key!r} before it exists. "
+                f"The output of task {self.operator.task_id!r} cannot be indexed with {key!r} yet. "
                 "Return a dict with multiple_outputs=True and use its keys, or index it in the next task."
             )
         return XComArg(self.operator, key)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(
-            f"The output of task {self.operator.task_id!r} cannot be looped over or unpacked before it exists. "
+            f"The output of task {self.operator.task_id!r} cannot be looped over or unpacked yet. "
             "Pass it whole to the next task, or return a dict with multiple_outputs=True and use its keys."
         )
 
@@ -62,6 +63,9 @@ class XComArg(Linkable, Resolvable):
 
     def iter_references(self) -> Iterator[tuple[BaseOperator, str]]:
         yield self.operator, self.key
+
+    def _enclosing_group(self) -> TaskGroup | None:
+        return self.operator._enclosing_group()
 
     def resolve(self, context: Any) -> Any:
         value = context["ti"].xcom_pull(task_ids=self.operator.task_id, key=self.key, default=NOTSET)
