@@ -1,0 +1,54 @@
+"""Settings for finding and parsing DAG files."""
+
+from windvane.config import core
+from windvane.config.setting import Setting, boolean, one_of, optional, positive, seconds
+
+safe_mode = Setting(
+    "core",
+    "dag_discovery_safe_mode",
+    boolean,
+    "True",
+    "Whether to pass over files that lack the word `airflow`, or lack both `dag` and `asset`.",
+)
+ignore_file_syntax = Setting(
+    "core",
+    "dag_ignore_file_syntax",
+    optional(one_of("glob", "regexp")),
+    "",
+    "How `.airflowignore` is written. If empty, `glob` in dialect 3 and `regexp` in dialect 2.",
+)
+import_timeout = Setting(
+    "core",
+    "dagbag_import_timeout",
+    seconds,
+    "30",
+    "Seconds that a DAG file may take to load; 0 for no limit.",
+)
+parsing_processes = Setting(
+    "dag_processor",
+    "parsing_processes",
+    positive,
+    "2",
+    "How many DAG files are parsed at once. A file that was just saved may take as many more.",
+    formerly=(("scheduler", "parsing_processes"),),
+)
+min_file_process_interval = Setting(
+    "dag_processor",
+    "min_file_process_interval",
+    seconds,
+    "30",
+    "Seconds until an unchanged file is parsed again, in case it depends on a Variable or on the date.",
+    formerly=(("scheduler", "min_file_process_interval"),),
+)
+refresh_interval = Setting(
+    "dag_processor",
+    "refresh_interval",
+    seconds,
+    "300",
+    "Seconds between listings of the DAG folder, for file systems that do not announce changes.",
+    formerly=(("scheduler", "dag_dir_list_interval"),),
+)
+
+
+def ignore_syntax() -> str:
+    return ignore_file_syntax.get() or ("regexp" if core.dialect.get() == "2" else "glob")

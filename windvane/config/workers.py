@@ -1,0 +1,36 @@
+"""Settings of the processes that supervise launches."""
+
+from windvane.config import servers
+from windvane.config.setting import Setting, count, positive, seconds
+
+execution_api_server_url = Setting(
+    "core",
+    "execution_api_server_url",
+    str,
+    "",
+    "Where workers reach the API server. If empty, it is the API server's address and `/execution/`.",
+)
+killed_task_cleanup_time = Setting(
+    "core",
+    "killed_task_cleanup_time",
+    seconds,
+    "15",
+    "Seconds that a stopped task's processes get between SIGTERM and SIGKILL.",
+)
+library_templates = Setting(
+    "workers",
+    "library_templates",
+    count,
+    "4",
+    "How many sets of libraries a worker keeps imported, so that tasks that use them start at once.",
+)
+broker_url = Setting(
+    "celery", "broker_url", str, "redis://127.0.0.1:6379/0", "The Celery broker.", secret=True
+)
+worker_concurrency = Setting(
+    "celery", "worker_concurrency", positive, "16", "How many tasks a Celery worker runs at once."
+)
+
+
+def execution_url() -> str:
+    return execution_api_server_url.get() or f"{servers.public_url()}/execution/"

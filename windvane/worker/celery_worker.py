@@ -1,0 +1,101 @@
+"""`windvane celery worker`: one process, in which each busy slot is a thread that supervises a launch."""
+
+import logging
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+from celery import Celery
+from celery.app.trace import setup_worker_optimizations
+from celery.concurrency.thread import TaskPool
+from celery.worker import state
+from kombu.asynchronous import get_event_loop, set_event_loop
+
+from windvane.config import authoring, core, workers
+from windvane.config.keys import worker_token
+from windvane.protocol import Ticket, WorkerStatus
+from windvane.worker.celery_app import TASK_NAME, create_app
+from windvane.worker.presence import registered
+from windvane.worker.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+RESTART_PAUSE = 1.0
+
+
+def serve(queues: Sequence[str] | None, concurrency: int | None, hostname: str | None) -> None:
+    """Run until SIGTERM or SIGINT. The first lets the running tasks finish, and the second stops them."""
+    logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("celery").setLevel(max(logging.root.level, logging.WARNING))  # two lines for each task
+    token, app = worker_token(), create_app()
+    with Supervisor() as supervisor:
+        status = WorkerStatus(
+            name=hostname or f"celery@{supervisor.hostname}",
+            queues=tuple(queues or [authoring.default_queue.get()]),
+            slots=concurrency or workers.worker_concurrency.get(),
+        )
+
+        @app.task(name=TASK_NAME, shared=False)  # type: ignore[untyped-decorator]
+        def launch(launch_id: str, token: str) -> None:
+            supervisor.run(Ticket(launch_id=launch_id, token=token))
+
+        leaving = _obey_signals(supervisor)
+        with ThreadPoolExecutor(status.slots) as threads, registered(supervisor.api, token, status):
+            log.info("Taking up to %d tasks at once from: %s", status.slots, ", ".join(status.queues))
+            # Celery gives up on some of the ways in which a broker can go away.
+            while _consume(app, status, threads) and not leaving.wait(RESTART_PAUSE):
+                set_event_loop(None)
+
+
+def _consume(app: Celery, status: WorkerStatus, threads: ThreadPoolExecutor) -> bool:
+    """Take tickets until Celery stops, and say whether that was a failure."""
+
+    class Slots(TaskPool):  # type: ignore[misc]
+        def on_apply(self, *args: Any, **kwargs: Any) -> Any:
+            self.executor = threads
+            result = super().on_apply(*args, **kwargs)
+            result.f.add_done_callback(_wake_consumer)  # or a freed slot stays empty for up to a second
+            return result
+
+        def on_stop(self) -> None:
+            """Let go of the broker first. The launches are waited for afterwards."""
+
+    worker = app.WorkController(
+        hostname=status.name,
+        queues=list(status.queues),
+        concurrency=status.slots,
+        pool_cls=Slots,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    setup_worker_optimizations(app, worker.hostname)
+    worker.start()
+    return bool(worker.exitcode)
+
+
+def _wake_consumer(*_: object) -> None:
+    if hub := get_event_loop():
+        hub.call_soon(lambda: None)
+
+
+def _obey_signals(supervisor: Supervisor) -> threading.Event:
+    signals: SimpleQueue[int] = SimpleQueue()  # a signal handler may put to this kind of queue
+    leaving = threading.Event()
+
+    def obey() -> None:
+        signals.get()
+        log.info("Leaving once the running tasks have finished. Send the signal again to stop them.")
+        leaving.set()
+        state.should_stop = 0  # the exit code
+        _wake_consumer()
+        signals.get()
+        supervisor.stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, _: signals.put(number))
+    threading.Thread(target=obey, daemon=True).start()
+    return leaving

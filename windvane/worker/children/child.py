@@ -1,0 +1,157 @@
+"""A child process, as its parent sees it."""
+
+import os
+import select
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+
+from windvane.errors import WindvaneError
+from windvane.worker.children import family, wire
+from windvane.worker.children.messages import (
+    Deadline,
+    Ended,
+    Finished,
+    Fork,
+    Job,
+    Mask,
+    Question,
+    Ready,
+    Reply,
+    Request,
+)
+
+READ_BYTES = 64 * 1024
+STALLED_REQUEST_SECONDS = 20.0  # a caller that froze in mid-request must not hold up the rest for ever
+
+
+class Attendant(Protocol):
+    """Whoever a child's job is done for."""
+
+    def hear(self, output: bytes) -> None:
+        """Take some of stdout and stderr. The child waits if this is slower than it writes."""
+
+    def mask(self, secret: str) -> None: ...
+
+    def answer(self, question: Question) -> object:
+        """Return the reply, or raise WindvaneError to have it raised in the child."""
+
+
+class Child:
+    """It is forked at once, and waits for its job until `attend` is first called."""
+
+    job: Job
+
+    def __init__(self, keeper: socket.socket, release: Callable[[socket.socket], None]) -> None:
+        self.product: msgspec.Raw | None = None  # what the job returned, if it did
+        self._keeper = keeper
+        self._release = release
+        self._keeper_lock = threading.Lock()
+        self._closed = False
+        self._pid: int | None = None
+        self._door, their_door = socket.socketpair()
+        self._output, their_output = os.pipe()
+        with their_door, suppress(OSError):  # a dead keeper shows when it is next read
+            wire.send(keeper, wire.encode(Fork()), [their_door.fileno(), their_output])
+        os.close(their_output)
+        self._events = select.poll()
+        for source in (self._output, self._door, keeper):
+            self._events.register(source, select.POLLIN)
+
+    def is_waiting(self) -> bool:
+        """Whether it has survived since it was forked."""
+        return not any(
+            descriptor == self._keeper.fileno() or event & select.POLLHUP
+            for descriptor, event in self._events.poll(0)
+        )
+
+    def limit(self, deadline: Deadline) -> None:
+        """Replace the deadline. Safe from any thread, even after the end."""
+        with self._keeper_lock, suppress(OSError):
+            if not self._closed:
+                wire.send(self._keeper, wire.encode(deadline))
+
+    def attend(self, attendant: Attendant, seconds: float | None = None) -> Ended | None:
+        """Wait up to so long for something to happen, and deal with it."""
+        ready = dict(self._events.poll(None if seconds is None else max(seconds, 0) * 1000))
+        self._serve(ready, attendant)
+        if self._keeper.fileno() not in ready:
+            return None
+        ended = self._read_end()
+        self._events.unregister(self._keeper)
+        for _ in range(1000):  # bounded, in case a process that could not be killed is still writing
+            if not (ready := dict(self._events.poll(0))):
+                break
+            self._serve(ready, attendant)
+        self.close(keep_keeper=ended.code is not None)
+        return ended
+
+    def close(self, *, keep_keeper: bool = False) -> None:
+        """Let go of the child. If it still runs, its keeper takes that as the order to stop it."""
+        with self._keeper_lock:
+            if self._closed:
+                return
+            self._closed = True
+        self._door.close()
+        os.close(self._output)
+        if keep_keeper:
+            self._release(self._keeper)
+        else:
+            self._keeper.close()
+
+    def _read_end(self) -> Ended:
+        try:
+            ended: Ended = wire.receive(self._keeper, Ended)[0]
+        except OSError:
+            if self._pid:
+                family.signal_all([-self._pid], signal.SIGKILL)
+            return Ended(code=None)
+        return ended
+
+    def _serve(self, ready: dict[int, int], attendant: Attendant) -> None:
+        if self._output in ready:
+            if output := os.read(self._output, READ_BYTES):
+                attendant.hear(output)
+            else:
+                self._events.unregister(self._output)
+        if self._door.fileno() in ready:
+            knock, lines, _, _ = socket.recv_fds(self._door, 1, 1)
+            if not knock:
+                self._events.unregister(self._door)
+            for descriptor in lines:
+                with socket.socket(fileno=descriptor) as line:
+                    self._converse(line, attendant)
+
+    def _converse(self, line: socket.socket, attendant: Attendant) -> None:
+        line.settimeout(STALLED_REQUEST_SECONDS)
+        try:
+            request, _ = wire.receive(line, Request)
+        except OSError:
+            return
+        except msgspec.ValidationError as error:
+            reply = wire.encode(Reply(error=f"Windvane was handed a value of the wrong type: {error}."))
+        else:
+            reply = self._reply_to(request, attendant)
+        with suppress(OSError):  # not every caller waits for a reply
+            wire.send(line, reply)
+
+    def _reply_to(self, request: Request, attendant: Attendant) -> bytes:
+        value: object = None
+        try:
+            match request:
+                case Ready(pid):
+                    self._pid, value = pid, self.job
+                case Mask(secret):
+                    attendant.mask(secret)
+                case Finished(product):
+                    self.product = product
+                case _:
+                    value = attendant.answer(request)
+            return wire.encode(Reply(msgspec.Raw(wire.encode(value))))
+        except WindvaneError as error:
+            return wire.encode(Reply(error=str(error)))

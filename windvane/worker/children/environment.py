@@ -1,0 +1,43 @@
+"""The environment that users' code gets: ours, without our own secrets."""
+
+import importlib
+import os
+import pkgutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from windvane import config
+from windvane.config.keys import ADMIN_PASSWORD_VARIABLE, WORKER_TOKEN_VARIABLE
+from windvane.config.setting import DECLARED
+from windvane.config.sources import Name, variable_name
+
+# Windvane has no use for this one, but where it is left over from Airflow it holds a server's password.
+UNUSED_SECRETS: tuple[Name, ...] = (("celery", "result_backend"),)
+
+
+def template_environment(folders: Sequence[Path]) -> dict[str, str]:
+    hidden = _secret_variables()
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    if environment.get("DJANGO_SETTINGS_MODULE", "").startswith("orchestrator."):
+        del environment["DJANGO_SETTINGS_MODULE"]
+    # What a template imported from the user's folders would stay as it was when the template started.
+    entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
+    if outside := [entry for entry in entries if entry and not _is_within(Path(entry), folders)]:
+        environment["PYTHONPATH"] = os.pathsep.join(outside)
+    return environment
+
+
+def _secret_variables() -> set[str]:
+    for module in pkgutil.iter_modules(config.__path__, f"{config.__name__}."):
+        importlib.import_module(module.name)  # a setting is declared when its module is imported
+    names = [name for setting in DECLARED.values() if setting.secret for name in setting.names]
+    return {
+        variable_name(name, prefix) + form
+        for name in (*names, *UNUSED_SECRETS)
+        for prefix in ("AIRFLOW", "WINDVANE")
+        for form in ("", "_CMD", "_SECRET")
+    } | {WORKER_TOKEN_VARIABLE, ADMIN_PASSWORD_VARIABLE}
+
+
+def _is_within(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)

@@ -1,0 +1,82 @@
+"""A child's way to its parent."""
+
+import socket
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from windvane.calls import Call
+from windvane.errors import WindvaneError
+from windvane.protocol import Receipt, Result
+from windvane.sdk.host import Host
+from windvane.spec import JsonText
+from windvane.worker.children import wire
+from windvane.worker.children.messages import Ask, Mask, Rendered, Reply, Request, Settle
+
+T = TypeVar("T")
+
+
+class ParentHost(Host):
+    """Each request gets a socket of its own, handed over through the door in one atomic write.
+
+    So threads and forks need no lock, and a timeout in mid-request cannot garble the next one.
+    """
+
+    def __init__(self, door: socket.socket) -> None:
+        self._door = door
+
+    def ask(self, call: Call[T]) -> T:
+        question = Ask(type(call).__name__, msgspec.Raw(wire.encode(call)))
+        return cast(T, self.request(question, call.reply_type()))
+
+    def mask(self, secret: str) -> None:
+        self.request(Mask(printable(secret)), None)
+
+    def record_rendered_fields(self, fields: JsonText) -> None:
+        self.tell(Rendered(fields))
+
+    def settle(self, result: Result) -> Receipt:
+        return cast(Receipt, self.request(Settle(printable_result(result)), Receipt))
+
+    def tell(self, request: Request) -> None:
+        self._open(request).close()
+
+    def request(self, request: Request, reply_type: Any) -> Any:
+        with self._open(request) as line:
+            try:
+                reply, _ = wire.receive(line, Reply)
+            except ConnectionError:
+                raise ParentGoneError from None
+        if reply.error is not None:
+            raise WindvaneError(reply.error)
+        return msgspec.json.decode(reply.value, type=reply_type)
+
+    def _open(self, request: Request) -> socket.socket:
+        body = wire.encode(request)
+        line, theirs = socket.socketpair()
+        line.settimeout(None)  # whatever default the user's code has set
+        try:
+            with theirs:
+                socket.send_fds(self._door, [b"."], [theirs.fileno()])
+            wire.send(line, body)
+        except ConnectionError:
+            line.close()
+            raise ParentGoneError from None
+        return line
+
+
+class ParentGoneError(WindvaneError):
+    def __init__(self) -> None:
+        super().__init__("The Windvane process that started this code has gone, so it cannot answer.")
+
+
+def printable(text: str) -> str:
+    """The text as stdout shows it: a lone surrogate, as in a file's name, becomes its escape."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def printable_result(result: Result) -> Result:
+    if not (failure := result.failure):
+        return result
+    texts = {"message": printable(failure.message), "traceback": printable(failure.traceback)}
+    return msgspec.structs.replace(result, failure=msgspec.structs.replace(failure, **texts))

@@ -1,0 +1,91 @@
+"""A child's life: wait for a job, run it as plain `python` would, hand over what came of it, and exit."""
+
+import atexit
+import faulthandler
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from windvane.errors import InvalidError, WindvaneError
+from windvane.protocol import Failure, Receipt, Result
+from windvane.sdk import execution, loading
+from windvane.sdk.host import hosted_by
+from windvane.spec import ParsedFile
+from windvane.worker.children import family, imports, wire
+from windvane.worker.children.host import ParentGoneError, ParentHost, printable, printable_result
+from windvane.worker.children.messages import Finished, Job, ParseFile, Ready, Reply, Setup
+
+BUFFERED_FILES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
+_flush_c_streams = family.libc.fflush
+
+
+def prepare() -> None:
+    """The part that a template can do once for all its children."""
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    for kind in (Job, Reply, Receipt):
+        msgspec.json.Decoder(kind)  # works out the type's layout, which its class then keeps
+
+
+def main(setup: Setup, door: int) -> int:
+    os.set_inheritable(door, False)
+    host = ParentHost(socket.socket(fileno=door))
+    pid = os.getpid()
+    del sys.argv[1:]
+    faulthandler.enable()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # Python reseeds its own generator after a fork, and NumPy does not
+    try:
+        job = host.request(Ready(pid), Job)
+    except WindvaneError:
+        return 0
+    imports.open_folders(setup.folders, setup.python_path)
+    with hosted_by(host):
+        product = _parse(job) if isinstance(job, ParseFile) else printable_result(execution.run(job.work))
+        if os.getpid() == pid:  # a fork that the DAG file made comes back this way too
+            with suppress(ParentGoneError):
+                _hand_over(host, product)
+        _finalize()
+    return int(isinstance(product, Result) and product.outcome == "failed")
+
+
+def _parse(job: ParseFile) -> ParsedFile:
+    faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where a file hangs
+    parsed = loading.describe_file(Path(job.path))
+    return msgspec.structs.replace(parsed, error=parsed.error and printable(parsed.error))
+
+
+def _hand_over(host: ParentHost, product: Result | ParsedFile) -> None:
+    try:
+        host.tell(Finished(msgspec.Raw(wire.encode(product))))
+    except InvalidError as error:
+        if isinstance(product, ParsedFile):
+            _hand_over(host, ParsedFile(error=str(error)))
+        else:
+            print(error, file=sys.stderr)
+            _hand_over(host, Result(outcome="failed", failure=Failure(kind="exception", message=str(error))))
+
+
+def _finalize() -> None:
+    """What can be seen of Python's own exit, without the time that it takes to free every object."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    left_open = [thing for thing in gc.get_objects() if type(thing) in BUFFERED_FILES]
+    for file in (*left_open, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(Exception):
+            file.flush()  # type: ignore[union-attr]
+    _flush_c_streams(None)
+
+
+if __name__ == "__main__":
+    prepare()
+    os._exit(main(msgspec.json.decode(sys.argv[2], type=Setup), int(sys.argv[1])))

@@ -1,0 +1,137 @@
+"""A keeper forks one child at a time, and sees to it that the child and its descendants end on time.
+
+It needs nothing more from its parent to do so: a parent that is frozen or dead leaves no task running.
+"""
+
+import math
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from windvane.worker.children import family, wire
+from windvane.worker.children.messages import Deadline, Ended, Fork
+
+ABANDONED_GRACE = 2.0  # nobody is left to hear how the child's clean-up goes
+KILL_EVERY = 0.05  # a process may fork between being listed and being killed
+UNKILLABLE_AFTER = 5.0  # one that runs as another user, or is stuck in the kernel
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Keeper:
+    def __init__(self, parent: socket.socket, child_main: Callable[[int], int]) -> None:
+        family.adopt_orphans()
+        self._parent = parent
+        self._child_main = child_main
+        self._alarm = family.Alarm(signal.SIGCHLD, signal.SIGTERM)
+        self._events = select.poll()
+        self._events.register(parent, select.POLLIN)
+        self._events.register(self._alarm, select.POLLIN)
+        self._ward: Ward | None = None
+        self._leaving = False
+
+    def serve(self) -> int:
+        while self._ward or not self._leaving:
+            for descriptor, _ in self._events.poll(self._ward.milliseconds_to_wait() if self._ward else None):
+                if descriptor == self._parent.fileno():
+                    self._obey()
+                elif signal.SIGTERM in self._alarm.read():
+                    self._leaving = True
+            if self._ward and (ended := self._ward.check(abandoned=self._leaving)):
+                self._ward = None
+                self._leaving |= family.has_children()
+                with suppress(OSError):
+                    wire.send(self._parent, wire.encode(ended))
+        return 0
+
+    def _obey(self) -> None:
+        try:
+            order, descriptors = wire.receive(self._parent, Fork | Deadline)
+        except OSError:
+            self._events.unregister(self._parent)
+            self._leaving = True
+            return
+        if isinstance(order, Fork):
+            self._ward = Ward(self._fork(*descriptors))
+        elif self._ward:
+            self._ward.deadline = order
+
+    def _fork(self, door: int, output: int) -> int:
+        def become_child() -> int:
+            os.setpgid(0, 0)
+            self._parent.close()
+            self._alarm.close()
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            os.close(output)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            return self._child_main(door)
+
+        # A SIGTERM that is meant for the new child must not reach the handler that it inherits.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        pid = family.fork(become_child, when_orphaned=signal.SIGKILL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.close(door)
+        os.close(output)
+        return pid
+
+
+class Ward:
+    """A child, with everything that it starts."""
+
+    def __init__(self, pid: int) -> None:
+        self.deadline = Deadline()
+        self._pid = pid
+        self._code: int | None = None
+        self._overdue = False
+        self._stopped_at = math.inf
+        self._abandoned_at = math.inf
+        self._killed_at = math.inf
+        self._cpu_seconds = 0.0
+        self._peak_memory = 0
+
+    def milliseconds_to_wait(self) -> float | None:
+        if self._killed_at < math.inf:
+            return KILL_EVERY * 1000
+        due = self._kill_at() if self._stopped_at < math.inf else self._stop_at()
+        return None if due == math.inf else min(max(due - time.monotonic(), 0), 3600) * 1000
+
+    def check(self, *, abandoned: bool) -> Ended | None:
+        self._reap()
+        now = time.monotonic()
+        if abandoned:
+            self._abandoned_at = min(self._abandoned_at, now)
+        exited = self._code is not None
+        if (exited and not family.has_children()) or now > self._killed_at + UNKILLABLE_AFTER:
+            if sys.platform != "linux":  # orphans are not adopted there, so the group is all that is known
+                family.signal_all([-self._pid], signal.SIGKILL)
+            return Ended(self._code, self._overdue, self._cpu_seconds, self._peak_memory)
+        if self._stopped_at == math.inf and (exited or abandoned or now >= self._stop_at()):
+            self._stopped_at = now
+            self._overdue = not exited and not abandoned
+            family.signal_all(family.descendants(), signal.SIGTERM)
+        if now >= self._kill_at():
+            self._killed_at = min(self._killed_at, now)
+            family.signal_all([-self._pid, *family.descendants()], signal.SIGKILL)
+        return None
+
+    def _stop_at(self) -> float:
+        return min(self.deadline.stop_at or math.inf, self.deadline.kill_at or math.inf)
+
+    def _kill_at(self) -> float:
+        return min(
+            self.deadline.kill_at or math.inf,
+            self._stopped_at + self.deadline.grace,
+            self._abandoned_at + ABANDONED_GRACE,
+        )
+
+    def _reap(self) -> None:
+        for pid, code, usage in family.reap():
+            self._cpu_seconds += usage.ru_utime + usage.ru_stime
+            self._peak_memory = max(self._peak_memory, usage.ru_maxrss * MAXRSS_BYTES)
+            if pid == self._pid:
+                self._code = code

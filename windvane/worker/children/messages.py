@@ -1,0 +1,103 @@
+"""What a parent says to its templates, keepers and children, and they to it."""
+
+import signal
+
+from msgspec import Raw, Struct
+
+from windvane.protocol import Result, Work
+from windvane.spec import JsonText
+
+
+class Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class Setup(Message):
+    """A template's command line."""
+
+    libraries: tuple[str, ...]
+    folders: tuple[str, ...]  # the user's own, which only children import from
+    python_path: str | None  # as the user set it
+    preload: bool
+
+
+class Loaded(Message):
+    """A template has finished its imports."""
+
+    forkable: bool
+
+
+class Fork(Message):
+    """Asks a template for a keeper, or a keeper for a child. Their descriptors come with it."""
+
+
+class Deadline(Message):
+    """Tells a keeper when to send SIGTERM and SIGKILL, by the machine's monotonic clock."""
+
+    stop_at: float | None = None
+    kill_at: float | None = None  # even if the grace is not over
+    grace: float = 0.0
+
+
+class Ended(Message):
+    """A child and all its descendants are gone."""
+
+    code: int | None  # negative: the signal; None: the keeper died, and took the child with it
+    overdue: bool = False  # it was stopped at its deadline
+    cpu_seconds: float = 0.0
+    peak_memory_bytes: int = 0
+
+    def __str__(self) -> str:
+        if self.code is None:
+            return "lost its parent process"
+        if self.code >= 0:
+            return f"exited with code {self.code}"
+        names = {number.value: number.name for number in signal.Signals}
+        return f"was killed by {names.get(-self.code, f'signal {-self.code}')}"
+
+
+class RunWork(Message):
+    work: Work
+
+
+class ParseFile(Message):
+    path: str
+
+
+Job = RunWork | ParseFile
+
+
+class Ready(Message):
+    """A child asks for its job."""
+
+    pid: int
+
+
+class Mask(Message):
+    secret: str
+
+
+class Finished(Message):
+    product: Raw  # a Result or a ParsedFile
+
+
+class Ask(Message):
+    name: str
+    call: Raw
+
+
+class Rendered(Message):
+    fields: JsonText
+
+
+class Settle(Message):
+    result: Result
+
+
+Question = Ask | Rendered | Settle
+Request = Ready | Mask | Finished | Question
+
+
+class Reply(Message):
+    value: Raw = Raw(b"null")
+    error: str | None = None

@@ -1,0 +1,185 @@
+"""A parent's templates, and the spare children that they have ready."""
+
+import logging
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+import msgspec
+
+from windvane.config import core, workers
+from windvane.worker.children import wire
+from windvane.worker.children.child import Child
+from windvane.worker.children.environment import template_environment
+from windvane.worker.children.messages import Deadline, Fork, Job, Loaded, Setup
+
+log = logging.getLogger(__name__)
+
+SPARE_SECONDS = 5.0  # how long the extra children of a busy spell are kept
+TEMPLATE_SECONDS = 60.0  # a template that was used this recently does not make way for another
+EXIT_SECONDS = 5.0
+
+
+class Template:
+    def __init__(self, setup: Setup, environment: dict[str, str]) -> None:
+        self.used_at = time.monotonic()
+        self.spares: deque[tuple[float, Child]] = deque()  # since when, the newest last
+        self.retired = False
+        self._loaded: Loaded | None = None
+        self._line, theirs = socket.socketpair()
+        module = "windvane.worker.children.template"
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), wire.encode(setup).decode()],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # it must outlive a signal to our group, to clean up after us
+            )
+
+    def forkable(self) -> bool | None:
+        """Whether its imports went well and started no thread, or None while they go on."""
+        if self._loaded is None:
+            events = select.poll()
+            events.register(self._line, select.POLLIN)
+            if not events.poll(0):
+                return None
+            try:
+                self._loaded = wire.receive(self._line, Loaded)[0]
+            except OSError:
+                self._loaded = Loaded(forkable=False)
+        return self._loaded.forkable
+
+    def new_keeper(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):  # a dead template shows as a dead keeper
+            wire.send(self._line, wire.encode(Fork()), [theirs.fileno()])
+        return ours
+
+    def retire(self) -> None:
+        """It exits once its running children have."""
+        self.retired = True
+        self._line.close()
+        while self.spares:
+            self.spares.pop()[1].close()
+
+
+class Nursery:
+    """Starts jobs in fresh processes. Safe from any thread."""
+
+    def __init__(self, *, fork: bool = sys.platform == "linux") -> None:
+        folders = (core.dags_folder.get(), core.plugins_folder.get())
+        self._setup = Setup((), tuple(map(str, folders)), os.environ.get("PYTHONPATH"), preload=fork)
+        self._environment = template_environment(folders)
+        self._room = workers.library_templates.get() if fork else 0
+        self._lock = threading.RLock()
+        self._templates: dict[tuple[str, ...], Template] = {}
+        self._retired: list[Template] = []
+        self._unforkable: set[tuple[str, ...]] = set()
+        self._trimming: threading.Timer | None = None
+        plain = self._template(())
+        self._restock(plain, plain.new_keeper())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self, job: Job, deadline: Deadline, libraries: tuple[str, ...] = ()) -> Child:
+        with self._lock:
+            child = self._take(self._with_libraries(tuple(sorted(libraries))) or self._template(()))
+        child.job = job
+        child.limit(deadline)
+        return child
+
+    def close(self) -> None:
+        with self._lock:
+            if self._trimming:
+                self._trimming.cancel()
+            for libraries in list(self._templates):
+                self._retire(libraries)
+        for template in self._retired:
+            try:
+                template.process.wait(EXIT_SECONDS)
+            except subprocess.TimeoutExpired:
+                template.process.kill()
+                template.process.wait()
+
+    def _with_libraries(self, libraries: tuple[str, ...]) -> Template | None:
+        """No job waits for such a template: until it is ready, children do their own imports."""
+        if not libraries or libraries in self._unforkable:
+            return None
+        if libraries not in self._templates:
+            if self._make_room():
+                self._template(libraries)
+            return None
+        forkable = self._templates[libraries].forkable()
+        if forkable is False:
+            log.info("Importing %s is not safe before a fork, so each task will do it.", ", ".join(libraries))
+            self._unforkable.add(libraries)
+            self._retire(libraries)
+        return self._template(libraries) if forkable else None
+
+    def _make_room(self) -> bool:
+        last_uses = {libraries: each.used_at for libraries, each in self._templates.items() if libraries}
+        if len(last_uses) < self._room:
+            return True
+        idle = [libraries for libraries, at in last_uses.items() if at < time.monotonic() - TEMPLATE_SECONDS]
+        if idle:
+            self._retire(min(idle, key=last_uses.__getitem__))
+        return bool(idle)
+
+    def _template(self, libraries: tuple[str, ...]) -> Template:
+        if libraries in self._templates and self._templates[libraries].process.poll() is not None:
+            log.warning("A template process has died. Starting another.")
+            self._retire(libraries)
+        if libraries not in self._templates:
+            setup = msgspec.structs.replace(self._setup, libraries=libraries)
+            self._templates[libraries] = Template(setup, self._environment)
+        return self._templates[libraries]
+
+    def _retire(self, libraries: tuple[str, ...]) -> None:
+        template = self._templates.pop(libraries)
+        template.retire()
+        self._retired = [each for each in (*self._retired, template) if each.process.poll() is None]
+
+    def _take(self, template: Template) -> Child:
+        template.used_at = time.monotonic()
+        while template.spares:
+            _, child = template.spares.pop()
+            if child.is_waiting():
+                return child
+            child.close()
+        return Child(template.new_keeper(), partial(self._restock, template))
+
+    def _restock(self, template: Template, keeper: socket.socket) -> None:
+        with self._lock:
+            if template.retired:
+                keeper.close()
+                return
+            template.spares.append((time.monotonic(), Child(keeper, partial(self._restock, template))))
+            self._trim_soon()
+
+    def _trim_soon(self) -> None:
+        if not self._trimming and any(len(each.spares) > 1 for each in self._templates.values()):
+            self._trimming = threading.Timer(SPARE_SECONDS, self._trim)
+            self._trimming.daemon = True
+            self._trimming.start()
+
+    def _trim(self) -> None:
+        with self._lock:
+            for spares in (each.spares for each in self._templates.values()):
+                while len(spares) > 1 and spares[0][0] <= time.monotonic() - SPARE_SECONDS:
+                    spares.popleft()[1].close()
+            self._trimming = None
+            self._trim_soon()

@@ -1,0 +1,122 @@
+"""A template: a small process that does the imports once, then forks a keeper whenever it is asked."""
+
+import gc
+import importlib
+import os
+import pkgutil
+import select
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from windvane.worker.children import family, wire
+from windvane.worker.children.keeper import KILL_EVERY, UNKILLABLE_AFTER, Keeper
+from windvane.worker.children.messages import Fork, Loaded, Setup
+
+LONGEST_PRELOAD = 300
+
+
+def main(parent: socket.socket, setup: Setup) -> None:
+    _restore_signals()
+    if setup.preload:
+        signal.alarm(LONGEST_PRELOAD)
+        _preload(setup.libraries)
+        signal.alarm(0)
+    # A fork has only the thread that made it, and whatever locks the others held.
+    forkable = setup.preload and threading.active_count() == 1
+    child_main = _forked_child(setup) if forkable else partial(_exec_child, setup)
+    sys.stdout.flush()
+    gc.collect()
+    gc.freeze()  # or each child's collector would copy every page by visiting it
+    with suppress(OSError):
+        wire.send(parent, wire.encode(Loaded(forkable)))
+    _serve(parent, child_main)
+
+
+def _restore_signals() -> None:
+    """Undo what nohup, a shell's `&` or a thread's mask has handed down."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in set(signal.Signals) - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _preload(libraries: tuple[str, ...]) -> None:
+    for name in ("airflow", "airflow.sdk"):
+        importlib.import_module(name)
+    operators = importlib.import_module("windvane.standard.operators")
+    for module in pkgutil.iter_modules(operators.__path__, f"{operators.__name__}."):
+        importlib.import_module(module.name)
+    importlib.import_module("windvane.sdk.execution").warm_up()
+    for name in libraries:
+        with suppress(Exception):  # the DAG file will meet the same error, where its owner can see it
+            importlib.import_module(name)
+
+
+def _forked_child(setup: Setup) -> Callable[[int], int]:
+    from windvane.worker.children import job
+
+    job.prepare()
+    return partial(job.main, setup)
+
+
+def _exec_child(setup: Setup, door: int) -> int:
+    os.set_inheritable(door, True)
+    module = "windvane.worker.children.job"
+    os.execv(sys.executable, [sys.executable, "-P", "-m", module, str(door), wire.encode(setup).decode()])
+
+
+def _serve(parent: socket.socket, child_main: Callable[[int], int]) -> None:
+    family.adopt_orphans()
+    alarm = family.Alarm(signal.SIGCHLD)
+    events = select.poll()
+    events.register(parent, select.POLLIN)
+    events.register(alarm, select.POLLIN)
+    keepers: set[int] = set()
+
+    def become_keeper(line: int) -> int:
+        parent.close()
+        alarm.close()
+        return Keeper(socket.socket(fileno=line), child_main).serve()
+
+    wanted = True
+    while wanted or keepers:
+        for descriptor, _ in events.poll():
+            if descriptor == alarm.fileno():
+                alarm.read()
+                _bury(keepers)
+                continue
+            try:
+                _, (line,) = wire.receive(parent, Fork)
+            except OSError:
+                events.unregister(parent)
+                wanted = False
+            else:
+                keepers.add(family.fork(partial(become_keeper, line), when_orphaned=signal.SIGTERM))
+                os.close(line)
+
+
+def _bury(keepers: set[int]) -> None:
+    """Reap the keepers that have ended, and kill whatever a killed one has left behind."""
+    codes = {pid: code for pid, code, _ in family.reap() if pid in keepers}
+    keepers.difference_update(codes)
+    give_up_at = time.monotonic() + UNKILLABLE_AFTER
+    while any(codes.values()) and (strays := family.descendants(sparing=keepers)):
+        family.signal_all(strays, signal.SIGKILL)
+        time.sleep(KILL_EVERY)
+        keepers.difference_update(pid for pid, _, _ in family.reap())
+        if time.monotonic() > give_up_at:
+            return
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])), msgspec.json.decode(sys.argv[2], type=Setup))
+    os._exit(0)  # the libraries' exit handlers are for children to run

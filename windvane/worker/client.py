@@ -1,0 +1,124 @@
+"""The Execution API's client: connections that stay open, and patience with a server that restarts."""
+
+import http.client
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from windvane.config import workers
+from windvane.errors import ConfigError, WindvaneError
+from windvane.protocol import Refusal
+
+FIRST_PAUSE = 0.05
+LONGEST_PAUSE = 1.0
+SHORTEST_TIMEOUT = 1.0
+LONGEST_TIMEOUT = 30.0
+HURRIED_SECONDS = 2.0
+TRY_AGAIN = (http.HTTPStatus.REQUEST_TIMEOUT, http.HTTPStatus.TOO_MANY_REQUESTS)  # from a proxy
+
+
+class UnreachableError(WindvaneError):
+    """The server gave no answer, or a 5xx."""
+
+
+class RefusedError(WindvaneError):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class Response(NamedTuple):
+    body: bytes
+    sent_at: float  # when the attempt that succeeded began, which is what a lease counts from
+
+
+class ExecutionApi:
+    """Safe from any thread. Times are by the monotonic clock."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        try:
+            parts = urlsplit(url)
+            self._address = (parts.hostname or "", parts.port)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError("it is not an http:// or https:// address")
+        except ValueError as error:
+            raise ConfigError(
+                f"The Execution API cannot be at {url!r}: {error}. Set {workers.execution_api_server_url} "
+                "to an address such as http://windvane.example.com:8080/execution/."
+            ) from None
+        self._connect = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+        self._prefix = parts.path.rstrip("/")
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        self._hurried = threading.Event()
+
+    def hurry(self) -> None:
+        """From now on, wait only moments for a server that is away: this process is shutting down."""
+        self._hurried.set()
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def post(self, route: str, token: str, message: object, *, until: float, retry: bool = True) -> Response:
+        """Try at least once, and again until the server answers or the time is up."""
+        body = msgspec.json.encode(message)
+        pause = FIRST_PAUSE
+        while True:
+            sent_at = time.monotonic()
+            if self._hurried.is_set():
+                until = min(until, sent_at + HURRIED_SECONDS)
+            # Half of what is left, so that a connection that went dead leaves time for another.
+            timeout = min(max((until - sent_at) / 2, SHORTEST_TIMEOUT), LONGEST_TIMEOUT)
+            try:
+                return Response(self._attempt(route, token, body, timeout), sent_at)
+            except UnreachableError:
+                if not retry or time.monotonic() + pause >= until:
+                    raise
+            time.sleep(pause)
+            pause = min(pause * 2, LONGEST_PAUSE, max((until - time.monotonic()) / 4, FIRST_PAUSE))
+
+    def _attempt(self, route: str, token: str, body: bytes, timeout: float) -> bytes:
+        try:
+            status, reply = self._exchange(route, token, body, timeout)
+        except (OSError, http.client.HTTPException) as error:
+            raise UnreachableError(f"The API server at {self.url} does not answer ({error}).") from None
+        if status >= 500 or status in TRY_AGAIN:
+            raise UnreachableError(f"The API server at {self.url} fails with status {status}. See its log.")
+        if status >= 300:
+            try:
+                detail = msgspec.json.decode(reply, type=Refusal).detail
+            except msgspec.DecodeError:
+                detail = f"{self.url} answers with status {status}. Check {workers.execution_api_server_url}."
+            raise RefusedError(status, detail)
+        return reply
+
+    def _exchange(self, route: str, token: str, body: bytes, timeout: float) -> tuple[int, bytes]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect(*self._address)
+        connection.timeout = timeout
+        if reused := connection.sock is not None:
+            connection.sock.settimeout(timeout)
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        try:
+            connection.request("POST", f"{self._prefix}/{route}", body, headers)
+            response = connection.getresponse()
+            reply = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            connection.close()
+            if not reused:
+                raise
+            self.close()  # the server dropped an idle connection, so the older ones are no better
+            if isinstance(error, TimeoutError):
+                raise
+            return self._exchange(route, token, body, timeout)
+        self._idle.append(connection)
+        return response.status, reply

@@ -1,0 +1,214 @@
+"""One claimed launch, from its child's start to its last report."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from windvane import limits
+from windvane.protocol import Exit, Failure, Receipt, Report, Result
+from windvane.spec import JsonText
+from windvane.worker.children.child import Child
+from windvane.worker.children.messages import Ask, Deadline, Ended, Question, Rendered, RunWork, Settle
+from windvane.worker.children.nursery import Nursery
+from windvane.worker.client import RefusedError, UnreachableError
+from windvane.worker.lease import Lease, LeaseLostError
+from windvane.worker.masking import Masker
+from windvane.worker.output import Output
+
+log = logging.getLogger(__name__)
+
+TIMEOUT_SLACK = 3.0  # the task's own timer goes first, since it can say where the task was
+CALL_PAUSES = (0.0, 0.1, 0.5, 2.0)
+
+
+@dataclass(frozen=True)
+class Allowances:
+    """Seconds that a child gets besides its execution_timeout."""
+
+    loading: float
+    cleanup: float
+
+
+class Launch:
+    """All but `stop` happens on one thread. The deadlines are the keeper's, so that thread may block."""
+
+    def __init__(self, lease: Lease, allowances: Allowances) -> None:
+        self._lease = lease
+        self._assignment = lease.assignment
+        self._allowances = allowances
+        self._masker = Masker()
+        self._output = Output(lease.assignment.log_offset, self._masker)
+        self._child: Child | None = None
+        self._deadline_lock = threading.Lock()
+        self._timeout_at = self._timeout_from(time.monotonic() + allowances.loading)
+        self._stop_reason: str | None = None
+        self._rendered: JsonText | None = None
+        self._settled: Result | None = None
+        self._callback_began = self._assignment.work.kind != "task"
+        self._lost = False
+
+    def run(self, nursery: Nursery) -> None:
+        work, libraries = self._assignment.work, self._assignment.libraries
+        with self._deadline_lock:
+            child = self._child = nursery.start(RunWork(work), self._deadline(), libraries)
+        try:
+            while not (ended := child.attend(self, self._seconds_to_report())):
+                if self._seconds_to_report() == 0:
+                    self._report()
+        finally:
+            child.close()
+        self._finish(child, ended)
+
+    def stop(self, reason: str) -> None:
+        self._stop_reason = self._stop_reason or reason.rstrip(".")
+        self._move_deadline()
+
+    def hear(self, output: bytes) -> None:
+        if not self._lost:
+            self._output.write(output)
+
+    def mask(self, secret: str) -> None:
+        self._masker.add(secret)
+
+    def answer(self, question: Question) -> object:
+        match question:
+            case Ask(name, call):
+                return self._relay(name, call)
+            case Rendered(fields):
+                self._rendered = fields
+                self._restart_timeout()  # the file has loaded, and the task is about to execute
+                return None
+            case Settle(result):
+                return self._settle(result)
+
+    def _relay(self, name: str, call: msgspec.Raw) -> msgspec.Raw:
+        try:
+            for pause in CALL_PAUSES:
+                try:
+                    return self._lease.call(name, call)
+                except UnreachableError:
+                    # A report waits out an outage. A call that fails while reports work is given up on.
+                    time.sleep(pause)
+                    if not self._report():
+                        raise
+            return self._lease.call(name, call)
+        except LeaseLostError as error:
+            self._lose(error)
+            raise
+
+    def _settle(self, result: Result) -> Receipt:
+        self._settled = self._masked(result)
+        self._restart_timeout()  # the callback's turn
+        receipt = self._report() or Receipt(token="", stop=self._stop_reason)
+        self._callback_began |= receipt.callback is not None
+        return replace(receipt, token="")
+
+    def _finish(self, child: Child, ended: Ended) -> None:
+        self._output.write(b"", final=True)
+        if child.product is None:
+            failure = self._cause(ended)
+            self._output.remark(f"{failure.message}.")
+            self._settled = self._settled or Result(outcome="failed", failure=failure)
+        elif not self._settled:
+            self._settled = self._masked(msgspec.json.decode(child.product, type=Result))
+        self._report(
+            Exit(
+                code=ended.code,
+                cpu_seconds=ended.cpu_seconds,
+                peak_memory_bytes=ended.peak_memory_bytes,
+                ran_callback=self._callback_began and child.product is not None,
+            )
+        )
+
+    def _cause(self, ended: Ended) -> Failure:
+        """Why a child ended without a result."""
+        if self._stop_reason:
+            return Failure(kind="stopped", message=f"The task was stopped: {self._stop_reason}")
+        if ended.overdue and time.monotonic() >= self._timeout_at:
+            limit = f"execution_timeout of {self._assignment.timeout_seconds:g} s"
+            return Failure(kind="timeout", message=f"The task ran past its {limit} and was killed")
+        if ended.overdue:
+            return Failure(kind="lost", message="The task was stopped: its worker could not renew its lease")
+        if ended.code is None:
+            return Failure(kind="lost", message=f"The task's process {ended}; see the worker's log")
+        if ended.code >= 0:
+            return Failure(kind="exit", message=f"The task's process {ended} before the task had finished")
+        hint = ", which often means that memory ran out" if ended.code == -signal.SIGKILL else ""
+        return Failure(kind="signal", message=f"The task's process {ended}{hint}")
+
+    def _masked(self, result: Result) -> Result:
+        if not (failure := result.failure):
+            return result
+        message = self._masker.text(failure.message)[: limits.FAILURE_TEXT_LENGTH]
+        traceback = self._masker.text(failure.traceback)[-limits.FAILURE_TEXT_LENGTH :]
+        return replace(result, failure=replace(failure, message=message, traceback=traceback))
+
+    def _seconds_to_report(self) -> float | None:
+        due_at = min(self._lease.renew_at, self._output.due_at)
+        return None if self._lost else max(due_at - time.monotonic(), 0)
+
+    def _report(self, exit: Exit | None = None) -> Receipt | None:
+        if self._lost:
+            return None
+        try:
+            receipt = self._deliver(exit)
+        except (LeaseLostError, RefusedError) as error:
+            self._lose(error)
+            return None
+        if receipt.stop:
+            self.stop(receipt.stop)
+        else:
+            self._move_deadline()
+        return receipt
+
+    def _deliver(self, exit: Exit | None) -> Receipt:
+        try:
+            receipt = self._lease.report(self._news(exit))
+        except RefusedError as error:
+            if not self._settled:
+                raise
+            failure = Failure(kind="exception", message=f"The task's result was refused: {error}")
+            self._output.remark(failure.message)
+            self._settled, self._rendered = self._masked(Result(outcome="failed", failure=failure)), None
+            receipt = self._lease.report(self._news(exit))
+        self._output.delivered()
+        self._rendered = None
+        return receipt
+
+    def _news(self, exit: Exit | None) -> Report:
+        fields = self._rendered and self._masker.json(self._rendered)
+        return Report(log=self._output.chunk(), rendered_fields=fields, result=self._settled, exit=exit)
+
+    def _lose(self, error: Exception) -> None:
+        work = self._assignment.work
+        name = ".".join([work.run.dag_id, *([work.task.task_id] if work.task else [])])
+        log.warning("Giving up %s in run %s: %s", name, work.run.run_id, error)
+        self._lost = True
+        self.stop(str(error))
+
+    def _timeout_from(self, start: float) -> float:
+        timeout = self._assignment.timeout_seconds
+        return math.inf if timeout is None else start + timeout + TIMEOUT_SLACK
+
+    def _restart_timeout(self) -> None:
+        if self._assignment.timeout_seconds is not None:
+            self._timeout_at = self._timeout_from(time.monotonic())
+            self._move_deadline()
+
+    def _move_deadline(self) -> None:
+        with self._deadline_lock:
+            if self._child:
+                self._child.limit(self._deadline())
+
+    def _deadline(self) -> Deadline:
+        """Everything must be gone a little before the lease ends, since a retry may begin then."""
+        lease, grace = self._assignment.lease_seconds, self._allowances.cleanup
+        kill_at = self._lease.ends_at - min(lease / 20, 1)
+        stop_at = min(kill_at - min(lease / 10, grace), self._timeout_at)
+        return Deadline(time.monotonic() if self._stop_reason else stop_at, kill_at, grace)

@@ -1,0 +1,64 @@
+"""The right to run a launch: won by a claim, kept by reports, and lost with time or by refusal."""
+
+import secrets
+import time
+from http import HTTPStatus
+from urllib.parse import quote
+
+import msgspec
+
+from windvane.errors import WindvaneError
+from windvane.protocol import Assignment, Claim, Receipt, Report, Ticket
+from windvane.worker.client import ExecutionApi, RefusedError, UnreachableError
+
+CLAIM_SECONDS = 60.0  # after which the scheduler's next copy of the ticket can try
+NOT_OURS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.GONE)
+
+
+class LeaseLostError(WindvaneError):
+    """Nothing more that is said about this launch will be heard."""
+
+
+class Lease:
+    def __init__(self, api: ExecutionApi, ticket: Ticket, hostname: str) -> None:
+        """Claim the launch, or raise RefusedError or UnreachableError."""
+        self._api = api
+        self._route = f"launches/{quote(ticket.launch_id, safe='')}"
+        claim = Claim(nonce=secrets.token_hex(16), hostname=hostname)
+        body, self._renewed_at = api.post(
+            f"{self._route}/claim", ticket.token, claim, until=time.monotonic() + CLAIM_SECONDS
+        )
+        self.assignment = msgspec.json.decode(body, type=Assignment)
+        self._token = self.assignment.token
+
+    @property
+    def ends_at(self) -> float:
+        return self._renewed_at + self.assignment.lease_seconds
+
+    @property
+    def renew_at(self) -> float:
+        return self._renewed_at + min(self.assignment.report_seconds, self.assignment.lease_seconds / 3)
+
+    def report(self, report: Report) -> Receipt:
+        """Wait for the server for as long as the lease lasts. RefusedError is about the report's content."""
+        try:
+            body, self._renewed_at = self._post("report", report, retry=True)
+        except UnreachableError as error:
+            raise LeaseLostError(str(error)) from None
+        receipt = msgspec.json.decode(body, type=Receipt)
+        self._token = receipt.token
+        return receipt
+
+    def call(self, name: str, call: msgspec.Raw) -> msgspec.Raw:
+        """Try once: this does not renew the lease, so the caller must report between tries."""
+        return msgspec.Raw(self._post(f"calls/{quote(name, safe='')}", call, retry=False)[0] or b"null")
+
+    def _post(self, route: str, message: object, *, retry: bool) -> tuple[bytes, float]:
+        try:
+            return self._api.post(
+                f"{self._route}/{route}", self._token, message, until=self.ends_at, retry=retry
+            )
+        except RefusedError as error:
+            if error.status in NOT_OURS:
+                raise LeaseLostError(str(error)) from None
+            raise

@@ -1,0 +1,58 @@
+"""The local executor's worker. The scheduler starts it and writes tickets to its stdin, one a line.
+
+At the end of stdin the running tasks may finish, so they outlive a restart of the scheduler.
+SIGTERM and SIGINT stop them.
+"""
+
+import logging
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+import msgspec
+
+from windvane.config import core
+from windvane.config.keys import worker_token
+from windvane.errors import WindvaneError
+from windvane.protocol import Ticket, WorkerStatus
+from windvane.worker.presence import registered
+from windvane.worker.supervisor import Supervisor
+
+log = logging.getLogger("windvane.worker.local")
+
+
+def serve() -> None:
+    events: SimpleQueue[str] = SimpleQueue()  # a signal handler may put to this kind of queue
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: events.put("signal"))
+    token = worker_token()
+    with Supervisor() as supervisor:
+        status = WorkerStatus(name=f"local@{supervisor.hostname}", queues=(), slots=core.parallelism.get())
+        with registered(supervisor.api, token, status):
+            threading.Thread(target=_run_tickets, args=(supervisor, events), daemon=True).start()
+            if (event := events.get()) == "signal":
+                supervisor.stop()
+        if event == "end of input" and events.get() == "signal":
+            supervisor.stop()
+
+
+def _run_tickets(supervisor: Supervisor, events: SimpleQueue[str]) -> None:
+    # Not sys.stdin: Python cannot exit while a thread is reading that.
+    with ThreadPoolExecutor(max_workers=sys.maxsize) as threads, open(0, "rb", closefd=False) as lines:
+        for line in filter(bytes.strip, lines):
+            try:
+                threads.submit(supervisor.run, msgspec.json.decode(line, type=Ticket))
+            except msgspec.DecodeError as error:
+                log.error("Skipping a line of input that is not a ticket: %s", error)
+        events.put("end of input")
+    events.put("all done")
+
+
+if __name__ == "__main__":
+    try:
+        logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
+        serve()
+    except WindvaneError as error:
+        sys.exit(str(error))

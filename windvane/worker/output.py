@@ -1,0 +1,44 @@
+"""A launch's log on its way to the API server."""
+
+import codecs
+import math
+import time
+
+from windvane import limits
+from windvane.protocol import LogChunk
+from windvane.worker.masking import Masker
+
+LINGER_SECONDS = 0.3  # long enough for a quick task's log to travel with its result
+CHUNK_LENGTH = limits.MIB // 2
+
+
+class Output:
+    def __init__(self, offset: int, masker: Masker) -> None:
+        self.due_at = math.inf  # when to send what has gathered
+        self._offset = offset
+        self._masker = masker
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._text = ""
+        self._at_line_start = True
+
+    def write(self, data: bytes, *, final: bool = False) -> None:
+        self._append(self._masker.stream(self._decoder.decode(data, final), final=final))
+
+    def remark(self, sentence: str) -> None:
+        """Add a line of our own."""
+        self._append(("" if self._at_line_start else "\n") + f"[windvane] {self._masker.text(sentence)}\n")
+
+    def chunk(self) -> LogChunk | None:
+        return LogChunk(offset=self._offset, text=self._text) if self._text else None
+
+    def delivered(self) -> None:
+        self._offset += len(self._text.encode())
+        self._text = ""
+        self.due_at = math.inf
+
+    def _append(self, text: str) -> None:
+        if text:
+            self._text += text
+            self._at_line_start = text.endswith("\n")
+            linger = LINGER_SECONDS if len(self._text) < CHUNK_LENGTH else 0
+            self.due_at = min(self.due_at, time.monotonic() + linger)

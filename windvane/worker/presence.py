@@ -1,0 +1,66 @@
+"""Telling the installation that a worker is there, and what it serves."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+
+import msgspec
+
+from windvane.errors import WindvaneError
+from windvane.protocol import WorkerReceipt, WorkerStatus
+from windvane.worker.client import ExecutionApi, RefusedError
+
+log = logging.getLogger(__name__)
+
+REQUEST_SECONDS = 10.0
+FIRST_PAUSE = 0.2
+LONGEST_PAUSE = 5.0
+QUIET_SECONDS = 10.0  # a server that starts beside its workers is not worth a warning
+
+
+@contextmanager
+def registered(api: ExecutionApi, token: str, status: WorkerStatus) -> Iterator[None]:
+    leaving = threading.Event()
+    thread = threading.Thread(target=_keep_registered, args=(api, token, status, leaving), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join(1)
+        with suppress(WindvaneError):
+            api.post("workers", token, msgspec.structs.replace(status, leaving=True), until=time.monotonic())
+
+
+def _keep_registered(api: ExecutionApi, token: str, status: WorkerStatus, leaving: threading.Event) -> None:
+    quiet_until = time.monotonic() + QUIET_SECONDS
+    pause, said = 0.0, ""
+    while not leaving.wait(pause):
+        try:
+            body, _ = api.post(
+                "workers", token, status, until=time.monotonic() + REQUEST_SECONDS, retry=False
+            )
+            pause = msgspec.json.decode(body, type=WorkerReceipt).next_status_seconds
+            level, news = logging.INFO, f"Worker {status.name} is registered with {api.url}"
+        except (WindvaneError, msgspec.DecodeError) as error:
+            pause = min(max(pause * 2, FIRST_PAUSE), LONGEST_PAUSE)
+            if isinstance(error, RefusedError):
+                level, news = logging.ERROR, _explain(error, api)
+            elif time.monotonic() > quiet_until:
+                level, news = logging.WARNING, f"Waiting for the API server. {error}"
+            else:
+                continue
+        if news != said:
+            log.log(level, "%s", said := news)
+
+
+def _explain(refusal: RefusedError, api: ExecutionApi) -> str:
+    if refusal.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return f"This worker cannot register: {refusal}"
+    return (
+        f"The API server at {api.url} refuses this worker's token. "
+        "Set WINDVANE_WORKER_TOKEN to the value that the API server has, and restart the worker."
+    )

@@ -1,0 +1,77 @@
+"""Turns tickets into launches. Every kind of worker has one supervisor."""
+
+import logging
+import socket
+import threading
+from typing import Self
+
+from windvane.config import parsing, workers
+from windvane.protocol import Ticket
+from windvane.worker.children.nursery import Nursery
+from windvane.worker.client import ExecutionApi, RefusedError, UnreachableError
+from windvane.worker.launch import Allowances, Launch
+from windvane.worker.lease import Lease
+
+log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.api = ExecutionApi(workers.execution_url())
+        self.hostname = socket.gethostname()
+        self._allowances = Allowances(
+            loading=parsing.import_timeout.get() or float("inf"),
+            cleanup=workers.killed_task_cleanup_time.get(),
+        )
+        self._nursery = Nursery()
+        self._changed = threading.Condition()
+        self._launches: dict[str, Launch | None] = {}  # None while it is being claimed
+        self._stop_reason: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._launches)
+        self._nursery.close()
+        self.api.close()
+
+    def run(self, ticket: Ticket) -> None:
+        """See a launch through, on the caller's thread. A repeated or stale ticket comes to nothing."""
+        with self._changed:
+            if self._stop_reason or ticket.launch_id in self._launches:
+                return
+            self._launches[ticket.launch_id] = None
+        try:
+            if launch := self._claim(ticket):
+                launch.run(self._nursery)
+        except Exception:
+            log.exception("Launch %s broke down. It will count as lost.", ticket.launch_id)
+        finally:
+            with self._changed:
+                del self._launches[ticket.launch_id]
+                self._changed.notify_all()
+
+    def stop(self, reason: str = "its worker was shut down") -> None:
+        """Stop the running launches, and take no more."""
+        self.api.hurry()
+        with self._changed:
+            self._stop_reason = reason
+            for launch in filter(None, self._launches.values()):
+                launch.stop(reason)
+
+    def _claim(self, ticket: Ticket) -> Launch | None:
+        try:
+            launch = Launch(Lease(self.api, ticket, self.hostname), self._allowances)
+        except RefusedError as error:
+            log.debug("Launch %s is not ours to run: %s", ticket.launch_id, error)
+            return None
+        except UnreachableError as error:
+            log.warning("Launch %s could not be claimed, and will be sent again. %s", ticket.launch_id, error)
+            return None
+        with self._changed:
+            self._launches[ticket.launch_id] = launch
+            if self._stop_reason:
+                launch.stop(self._stop_reason)
+        return launch
