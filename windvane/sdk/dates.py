@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
+from typing import cast
 
 from windvane.sdk import timezone
 from windvane.sdk.timetables.builtin import plain_utc
@@ -36,17 +37,17 @@ def date_range(
     num: int | None = None,
     delta: str | Delta | None = None,
 ) -> list[datetime]:
-    """`start_date` and the dates that follow: up to `end_date` or now, or `num` of them (back if negative)."""
+    """The dates from `start_date` up to `end_date` or now; or `num` of them, backwards if negative."""
     if not delta:
         return []
     if end_date and num:
         raise ValueError("date_range was given both end_date and num. Give one of them.")
-    start = timezone.coerce_datetime(start_date)
+    start = start_date if start_date.tzinfo else timezone.make_aware(start_date)
     dates = _steps(start, delta, backwards=(num or 0) < 0)
     if num:
         return sorted(islice(dates, abs(num)))
-    end = timezone.coerce_datetime(end_date or timezone.utcnow())
-    return list(takewhile(lambda date: date <= end, dates))
+    end = plain_utc(end_date or timezone.utcnow())
+    return list(takewhile(lambda date: plain_utc(date) <= end, dates))
 
 
 def round_time(dt: datetime, delta: str | Delta, start_date: datetime | None = None) -> datetime:
@@ -92,7 +93,7 @@ def datetime_to_nano(datetime: datetime | None) -> int | None:
 
 def _steps(date: datetime, delta: str | Delta, *, backwards: bool) -> Iterator[datetime]:
     zone = date.tzinfo or timezone.utc
-    ticks = Cron(delta, zone) if isinstance(delta, str) else Every(abs(delta))
+    ticks = Cron(delta, zone) if isinstance(delta, str) else Every(cast(Delta, abs(delta)))
     while True:
         yield date
         if isinstance(ticks, Every):  # on the wall clock, unlike a schedule

@@ -65,8 +65,8 @@ def _has_any(name: object, words: tuple[str, ...]) -> bool:
 
 def _secrets_in(value: object, words: tuple[str, ...], *, hidden: bool) -> Iterator[str]:
     if isinstance(value, str):
-        if hidden and value:
-            yield value
+        if hidden and value.strip():
+            yield value.strip()  # which is how a key read from a file gets used
         # In JSON text the fields' own names decide: "type": "service_account" is no secret.
         yield from _secrets_in(_json_within(value), words, hidden=False)
     elif isinstance(value, Mapping):

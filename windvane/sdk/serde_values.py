@@ -14,6 +14,7 @@ import pendulum
 from windvane.sdk.timezone import parse_timezone, zone_of
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_EXACT_SECONDS = 2**32  # past this, a float loses microseconds
 _ZONEINFO = "zoneinfo.ZoneInfo"
 _NAMED_ZONE = "pendulum.tz.timezone.Timezone"
 _FIXED_ZONE = "pendulum.tz.timezone.FixedTimezone"
@@ -29,8 +30,9 @@ class Codec(NamedTuple):
 def _write_datetime(value: dt.datetime) -> dict[str, Any]:
     wall = dt.datetime.combine(value.date(), value.time(), dt.UTC)
     since_epoch = wall - _EPOCH - (value.utcoffset() or dt.timedelta())
-    data = {"timestamp": since_epoch.total_seconds(), "tz": value.tzinfo and _write_zone(value.tzinfo)}
-    if abs(data["timestamp"]) >= 2**32:  # this far from 1970, a float loses microseconds
+    timestamp = since_epoch.total_seconds()
+    data: dict[str, Any] = {"timestamp": timestamp, "tz": value.tzinfo and _write_zone(value.tzinfo)}
+    if abs(timestamp) >= _EXACT_SECONDS:
         data["wall"] = wall.replace(tzinfo=None).isoformat()
     return data
 
@@ -63,7 +65,7 @@ def _read_zone(name: str | int, kind: str) -> dt.tzinfo:
 def _write_timedelta(value: dt.timedelta) -> float | list[int]:
     plain = dt.timedelta.__pos__(value)  # pendulum's Duration redefines the fields
     seconds = plain.total_seconds()
-    return seconds if abs(seconds) < 2**32 else [plain.days, plain.seconds, plain.microseconds]
+    return seconds if abs(seconds) < _EXACT_SECONDS else [plain.days, plain.seconds, plain.microseconds]
 
 
 def _read_timedelta(data: float | list[int]) -> dt.timedelta:

@@ -21,7 +21,7 @@ def parse_timezone(name: str | int) -> Zone:
     try:
         if isinstance(name, str) and name.startswith(("+", "-")):
             return zone_of(dt.datetime.strptime(name, "%z").tzinfo or utc)
-        return pendulum.fixed_timezone(name) if isinstance(name, int) else pendulum.timezone(name)
+        return FixedTimezone(name) if isinstance(name, int) else pendulum.timezone(name)
     except (ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
 
@@ -41,12 +41,12 @@ def zone_of(zone: str | int | dt.tzinfo) -> Zone:
     offset = zone.utcoffset(None)
     if offset is None:  # it has rules but no name, as dateutil's tzlocal() does
         return local_timezone()
-    return pendulum.fixed_timezone(int(offset.total_seconds())) if offset else utc
+    return FixedTimezone(int(offset.total_seconds())) if offset else utc
 
 
 def name_of(zone: Zone) -> str:
     """What `parse_timezone` makes this zone from."""
-    return pendulum.FixedTimezone(zone.offset).name if isinstance(zone, FixedTimezone) else zone.name
+    return FixedTimezone(zone.offset).name if isinstance(zone, FixedTimezone) else zone.name
 
 
 def local_timezone() -> Zone:
@@ -138,7 +138,7 @@ def parse(string: str, timezone: str | dt.tzinfo | None = None, *, strict: bool 
 
 
 def from_timestamp(timestamp: float, tz: str | dt.tzinfo = utc) -> DateTime:
-    return pendulum.from_timestamp(timestamp, local_timezone() if tz == "local" else zone_of(tz))
+    return pendulum.from_timestamp(timestamp).in_timezone(local_timezone() if tz == "local" else zone_of(tz))
 
 
 def td_format(td_object: dt.timedelta | float | None) -> str | None:

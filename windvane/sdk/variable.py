@@ -96,10 +96,12 @@ def _not_found(key: str) -> VariableNotFound:
 
 def _from_json(key: str, text: str) -> Any:
     try:
-        return json.loads(text.removeprefix("\ufeff"))
+        value = json.loads(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         cause = f"Variable {key!r} is not JSON; correct it, or read it without deserialize_json. {error.msg}"
         raise json.JSONDecodeError(cause, error.doc, error.pos) from None
+    mask_secret(value, key)
+    return value
 
 
 def _require_storable(key: str, text: str) -> None:

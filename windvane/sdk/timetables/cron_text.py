@@ -74,6 +74,6 @@ def _described(*fields: str) -> str:
         weekday = f"{weekday[1:]}L"
     try:
         options = Options(use_24hour_time_format=True, locale_code="en_US")
-        return get_description(" ".join([*others, weekday]), options)
+        return str(get_description(" ".join([*others, weekday]), options))
     except Exception:  # it knows fewer forms than croniter does, and refuses them in several ways
         return ""

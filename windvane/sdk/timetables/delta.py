@@ -1,16 +1,15 @@
 """Instants that lie a `timedelta` or a `relativedelta` apart. The sums are made in UTC."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from dateutil.relativedelta import relativedelta, weekday
 
 from windvane.sdk.exceptions import AirflowTimetableInvalid
-from windvane.sdk.timetables.ticks import DAWN, NEVER, Ticks
+from windvane.sdk.timetables.ticks import DAWN, EPOCH, NEVER, Ticks
 
 Delta = timedelta | relativedelta
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = ("years", "months", "days", "hours", "minutes", "seconds", "microseconds")
 _PINS = tuple(unit.removesuffix("s") for unit in _UNITS)  # relativedelta(day=31) pins the day
 
@@ -20,7 +19,7 @@ class Every(Ticks):
 
     def __init__(self, delta: Delta) -> None:
         self.delta = checked(delta, "The schedule")
-        first = self.after(_EPOCH)
+        first = self.after(EPOCH)
         if NEVER in (first, self.after(first)):
             raise AirflowTimetableInvalid(
                 f"The schedule {delta!r} never reaches a next run. "
@@ -29,6 +28,10 @@ class Every(Ticks):
 
     def __str__(self) -> str:
         return str(self.delta)
+
+    @property
+    def counts_months(self) -> bool:
+        return isinstance(self.delta, relativedelta) and bool(self.delta.months or self.delta.years)
 
     def in_words(self) -> str:
         span = relativedelta() + self.delta
@@ -64,7 +67,7 @@ class Every(Ticks):
             seconds=span.seconds,
             microseconds=span.microseconds,
         )
-        return moment - (moment - _EPOCH) % length if length > timedelta() else moment
+        return moment - (moment - EPOCH) % length if length > timedelta() else moment
 
 
 def back_by(delta: Delta, moment: datetime) -> datetime:

@@ -6,12 +6,13 @@ A run starts when its interval ends, and is dated by the interval's start.
 from datetime import datetime, tzinfo
 from typing import Any, Self
 
+from windvane.config import core
 from windvane.sdk.timetables import delta as deltas
 from windvane.sdk.timetables.base import DagRunInfo, DataInterval, TimeRestriction
 from windvane.sdk.timetables.builtin import RecurringTimetable
 from windvane.sdk.timetables.cron import Cron
 from windvane.sdk.timetables.delta import Delta, Every
-from windvane.sdk.timetables.ticks import NEVER
+from windvane.sdk.timetables.ticks import EPOCH, NEVER
 from windvane.sdk.timezone import name_of
 
 
@@ -23,7 +24,7 @@ class DataIntervalTimetable(RecurringTimetable):
         if within.earliest:
             not_before.append(self._ticks.at_or_after(within.earliest))
         if not within.catchup:
-            not_before.append(self._start_of_latest(now))
+            not_before.append(self._start_of_latest(now, since=max(not_before, default=None)))
         start = max(not_before, default=NEVER)
         return (
             None if start > (within.latest or NEVER) else DagRunInfo.interval(start, self._ticks.after(start))
@@ -40,9 +41,9 @@ class DataIntervalTimetable(RecurringTimetable):
                 return start
         return self._ticks.after(last.end)
 
-    def _start_of_latest(self, now: datetime) -> datetime:
-        """Of the intervals that are over."""
-        return self._ticks.at_or_after(self._manual(now).start)
+    def _start_of_latest(self, now: datetime, *, since: datetime | None) -> datetime:
+        """Of the intervals that are over. If none is, as with a line for next year, the first."""
+        return self._ticks.at_or_after(max(self._manual(now).start, EPOCH))
 
 
 class CronDataIntervalTimetable(DataIntervalTimetable):
@@ -66,18 +67,26 @@ class CronDataIntervalTimetable(DataIntervalTimetable):
 
 
 class DeltaDataIntervalTimetable(DataIntervalTimetable):
+    """Without catchup, intervals line up on 1970: those of months or years only with `round_months`."""
+
     _ticks: Every
 
-    def __init__(self, delta: Delta) -> None:
+    def __init__(self, delta: Delta, *, round_months: bool | None = None) -> None:
         super().__init__(Every(delta))
         self.delta = self._ticks.delta
+        self.round_months = core.dialect.get() == "2" if round_months is None else round_months
 
-    def _start_of_latest(self, now: datetime) -> datetime:
-        return self._ticks.before(self._ticks.rounded_down(now))
+    def _start_of_latest(self, now: datetime, *, since: datetime | None) -> datetime:
+        if self.round_months or not self._ticks.counts_months:
+            return self._ticks.before(self._ticks.rounded_down(now))
+        start = since or self._ticks.before(now)
+        while self._ticks.after(end := self._ticks.after(start)) <= now:
+            start = end
+        return start
 
     def serialize(self) -> dict[str, Any]:
-        return {"delta": deltas.to_json(self.delta)}
+        return {"delta": deltas.to_json(self.delta), "round_months": self.round_months}
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Self:
-        return cls(deltas.from_json(data["delta"]))
+        return cls(deltas.from_json(data["delta"]), round_months=data.get("round_months", False))

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 DAWN = datetime(2, 1, 1, tzinfo=UTC)
 NEVER = datetime(9998, 1, 1, tzinfo=UTC)
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 INSTANT = timedelta(microseconds=1)
 
 
