@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast, overload
 import pendulum
 from dateutil.relativedelta import relativedelta
 from pendulum import DateTime, FixedTimezone, Timezone
+from pendulum.tz.local_timezone import get_local_timezone
 
 from windvane.config import core
 from windvane.errors import ConfigError
@@ -50,7 +51,7 @@ def name_of(zone: Zone) -> str:
 
 
 def local_timezone() -> Zone:
-    return pendulum.local_timezone()
+    return get_local_timezone()
 
 
 def default_timezone() -> Zone:
