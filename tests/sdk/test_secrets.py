@@ -168,19 +168,20 @@ def test_a_connection_finds_its_hook_among_the_installed_providers(monkeypatch, 
 
 
 def test_fetching_a_connection_masks_its_secrets_and_nothing_else(monkeypatch, host):
-    extra = {"region": "north", "headers": {"X-Api-Key": "k-123"}, "keyfile_dict": '{"private_key": "pem"}'}
-    monkeypatch.setenv("AIRFLOW_CONN_SHOP", json.dumps({"login": "me", "password": "p/w", "extra": extra}))
+    extra = {"region": "north", "headers": {"X-Api-Key": "k-123"}, "keyfile_dict": '{"private_key": "a-pem"}'}
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", json.dumps({"login": "me", "password": "pa/ss", "extra": extra}))
     Connection.get("shop")
-    assert host.masked == {"p/w", "p%2Fw", "k-123", '{"private_key": "pem"}', "pem"}
+    assert host.masked == {"pa/ss", "pa%2Fss", "k-123", '{"private_key": "a-pem"}', "a-pem"}
 
 
 @pytest.mark.parametrize(
     ("key", "text", "as_json", "masked"),
     [
         ("region", "north", False, set()),
+        ("use_token", "true", False, set()),
         ("Slack_Token", "t-123\n", False, {"t-123"}),
         ("shop", '{"user": "me", "password": "hunter2"}', False, {"hunter2"}),
-        ("tokens", '["t-1", "t-2"]', True, {'["t-1", "t-2"]', "t-1", "t-2"}),
+        ("tokens", '["t-100", "t-200"]', True, {'["t-100", "t-200"]', "t-100", "t-200"}),
     ],
 )
 def test_fetching_a_variable_masks_what_has_a_sensitive_name(monkeypatch, host, key, text, as_json, masked):

@@ -1,6 +1,6 @@
 """Settings that say what counts as a secret, and what an XCom may make a task import."""
 
-from windvane.config.setting import Setting, boolean, words
+from windvane.config.setting import Setting, boolean, count, words
 
 hide_sensitive_fields = Setting(
     "core",
@@ -17,6 +17,13 @@ sensitive_names = Setting(
     "",
     "More words that make a name sensitive, beside `password`, `secret`, `token` and their like.",
     formerly=(("admin", "sensitive_variable_fields"),),
+)
+shortest_masked = Setting(
+    "logging",
+    "min_length_masked_secret",
+    count,
+    "5",
+    "Shorter secrets are not masked: hiding every `1` or `true` would garble the log, and give them away.",
 )
 importable_classes = Setting(
     "core",

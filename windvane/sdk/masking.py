@@ -40,8 +40,10 @@ def mask_secret(secret: object, name: str | None = None) -> None:
     """Hide a text from now on. With a name, or within a dict, only what has a sensitive name is hidden."""
     words = _sensitive_words()
     hidden = _has_any(name, words) if name is not None else not isinstance(secret, Mapping)
+    shortest = secrets.shortest_masked.get()
     for text in dict.fromkeys(_secrets_in(secret, words, hidden=hidden)):
-        current_host().mask(text)
+        if len(text) >= shortest:
+            current_host().mask(text)
 
 
 def mask_password(password: str | None) -> None:
