@@ -1,0 +1,30 @@
+"""`depends_on_past` and `wait_for_downstream`: what a task asks of the run before its own."""
+
+from collections.abc import Collection, Mapping
+
+from windvane.rules.reasons import Reason, Why
+from windvane.spec import TaskSpec
+from windvane.states import TaskState
+
+GOOD_ENDS = frozenset({TaskState.SUCCESS, TaskState.SKIPPED})
+
+
+def refusal(
+    task: TaskSpec, previous_run_id: str, states: Mapping[str, Collection[TaskState]], *, ever_ran: bool
+) -> Reason | None:
+    """`states` holds the previous run's instances of the task and of its children."""
+    where = f"in the previous run, {previous_run_id!r}"
+    if not states.get(task.task_id):
+        if task.ignore_first_depends_on_past and not ever_ran:
+            return None
+        return Reason(
+            Why.PAST,
+            f"It depends on its past and has no instance {where}. Clear that run with the latest version, "
+            "mark this instance, or set ignore_first_depends_on_past.",
+        )
+    if not GOOD_ENDS.issuperset(states[task.task_id]):
+        return Reason(Why.PAST, f"It depends on its past and has not succeeded {where}.")
+    for child in task.downstream if task.wait_for_downstream else ():
+        if not GOOD_ENDS.issuperset(states.get(child, ())):
+            return Reason(Why.PAST, f"It waits for downstream task {child!r} to succeed {where}.")
+    return None

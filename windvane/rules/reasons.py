@@ -1,0 +1,56 @@
+"""Why something is in its state: a stable code for programs, and a sentence for people."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Why(StrEnum):
+    # A task waits for its turn.
+    RUN_QUEUED = "run_queued"
+    UPSTREAM = "upstream"
+    PAST = "depends_on_past"
+    RETRY_DELAY = "retry_delay"
+    PREVIOUS_TRY = "previous_try"
+    READY = "ready"
+
+    # A limit holds it back.
+    PAUSED = "dag_paused"
+    POOL_MISSING = "pool_missing"
+    POOL_TOO_SMALL = "pool_too_small"
+    POOL_FULL = "pool_full"
+    TASK_LIMIT = "max_active_tis"
+    RUN_LIMIT = "max_active_tasks"
+    PARALLELISM = "parallelism"
+
+    # It is on its way to a worker, or there.
+    SENT = "sent"
+    WORKERS_BUSY = "workers_busy"
+    NO_WORKER = "no_worker"
+    BROKER_DOWN = "broker_down"
+    RUNNING = "running"
+
+    # It has ended.
+    SUCCEEDED = "success"
+    FAILED = "task_failure"
+    SKIPPED = "skipped"
+    TRIGGER_RULE = "trigger_rule"
+    BRANCH = "branch"
+    REMOVED = "removed"
+    TIMED_OUT = "timed_out"
+    DEADLOCKED = "all_tasks_deadlocked"
+
+    # A run or a DAG waits.
+    NOT_DUE = "not_due"
+    MAX_ACTIVE_RUNS = "max_active_runs"
+    NO_SCHEDULE = "no_schedule"
+    IMPORT_ERROR = "import_error"
+    SCHEDULER_ERROR = "scheduler_error"
+
+    # Someone stepped in.
+    CLEARED = "cleared"
+    MARKED = "marked"
+
+
+class Reason(NamedTuple):
+    code: Why
+    message: str

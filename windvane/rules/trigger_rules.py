@@ -1,0 +1,159 @@
+"""Whether a task may start, given the states of the tasks above it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from windvane.rules.reasons import Reason, Why
+from windvane.states import TaskState
+
+
+class Verdict(NamedTuple):
+    state: TaskState | None  # None: it stays as it is
+    reason: Reason
+    until: datetime | None = None  # when to look again, if no change will announce it
+
+
+READY = Verdict(TaskState.SCHEDULED, Reason(Why.READY, "It is ready, and next in line for a slot."))
+
+
+@dataclass
+class Upstream:
+    """The ids of the upstream tasks, by how they stand."""
+
+    succeeded: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    blocked: list[str] = field(default_factory=list)  # upstream_failed
+    skipped: list[str] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, states: Iterable[tuple[str, TaskState]]) -> "Upstream":
+        upstream = cls()
+        groups = {
+            TaskState.SUCCESS: upstream.succeeded,
+            TaskState.FAILED: upstream.failed,
+            TaskState.UPSTREAM_FAILED: upstream.blocked,
+            TaskState.SKIPPED: upstream.skipped,
+        }
+        for task_id, state in states:
+            if state != TaskState.REMOVED:
+                groups.get(state, upstream.pending).append(task_id)
+        return upstream
+
+
+def judge(rule: str, up: Upstream) -> Verdict:
+    if up == Upstream():
+        return READY
+    verdict = RULES[rule](up)
+    if verdict.reason.code != Why.TRIGGER_RULE:
+        return verdict
+    message = f"{verdict.reason.message}, and the trigger rule is {rule}."
+    return Verdict(verdict.state, Reason(Why.TRIGGER_RULE, message))
+
+
+def all_success(up: Upstream) -> Verdict:
+    return _if_failed(up) or _if_skipped(up) or all_done(up)
+
+
+def all_failed(up: Upstream) -> Verdict:
+    return _if_succeeded(up) or _if_skipped(up) or all_done(up)
+
+
+def all_done(up: Upstream) -> Verdict:
+    return _if_pending(up) or READY
+
+
+def all_done_min_one_success(up: Upstream) -> Verdict:
+    return _if_skipped(up) or _if_pending(up) or one_success(up)
+
+
+def all_skipped(up: Upstream) -> Verdict:
+    return _if_succeeded(up) or _if_failed(up, TaskState.SKIPPED) or all_done(up)
+
+
+def one_success(up: Upstream) -> Verdict:
+    if up.succeeded:
+        return READY
+    state = TaskState.UPSTREAM_FAILED if up.failed or up.blocked else TaskState.SKIPPED
+    return _if_pending(up) or _ruled_out(state, "No upstream task succeeded")
+
+
+def one_failed(up: Upstream) -> Verdict:
+    if up.failed or up.blocked:
+        return READY
+    return _if_pending(up) or _ruled_out(TaskState.SKIPPED, "No upstream task failed")
+
+
+def one_done(up: Upstream) -> Verdict:
+    if up.succeeded or up.failed:
+        return READY
+    return _if_pending(up) or _ruled_out(TaskState.SKIPPED, "No upstream task ran to an end")
+
+
+def none_failed(up: Upstream) -> Verdict:
+    return _if_failed(up) or all_done(up)
+
+
+def none_failed_min_one_success(up: Upstream) -> Verdict:
+    return _if_failed(up) or _if_pending(up) or one_success(up)
+
+
+def none_skipped(up: Upstream) -> Verdict:
+    return _if_skipped(up) or all_done(up)
+
+
+def always(up: Upstream) -> Verdict:
+    return READY
+
+
+RULES: dict[str, Callable[[Upstream], Verdict]] = {
+    rule.__name__: rule
+    for rule in (
+        all_success,
+        all_failed,
+        all_done,
+        all_done_min_one_success,
+        all_skipped,
+        one_success,
+        one_failed,
+        one_done,
+        none_failed,
+        none_failed_min_one_success,
+        none_skipped,
+        always,
+    )
+} | {"all_done_setup_success": all_done}
+
+
+def _if_failed(up: Upstream, state: TaskState = TaskState.UPSTREAM_FAILED) -> Verdict | None:
+    if up.failed:
+        return _ruled_out(state, f"Upstream task {up.failed[0]!r} failed")
+    if up.blocked:
+        return _ruled_out(state, f"A task above upstream task {up.blocked[0]!r} failed")
+    return None
+
+
+def _if_skipped(up: Upstream) -> Verdict | None:
+    if up.skipped:
+        return _ruled_out(TaskState.SKIPPED, f"Upstream task {up.skipped[0]!r} was skipped")
+    return None
+
+
+def _if_succeeded(up: Upstream) -> Verdict | None:
+    if up.succeeded:
+        return _ruled_out(TaskState.SKIPPED, f"Upstream task {up.succeeded[0]!r} succeeded")
+    return None
+
+
+def _if_pending(up: Upstream) -> Verdict | None:
+    if not up.pending:
+        return None
+    # The last one and no count: a wide fan-in would otherwise rewrite its reason for every task that ends.
+    others = " and others" if len(up.pending) > 1 else ""
+    return Verdict(None, Reason(Why.UPSTREAM, f"Waiting for upstream task {up.pending[-1]!r}{others}."))
+
+
+def _ruled_out(state: TaskState, cause: str) -> Verdict:
+    return Verdict(state, Reason(Why.TRIGGER_RULE, cause))
