@@ -1,0 +1,1 @@
+"""The pages: views, the live feed, templates and static files."""

@@ -1,0 +1,9 @@
+"""The one way to change a state, and reading the changes back.
+
+Locks are taken in this order: launch, run, task instances, DAG.
+"""
+
+from orchestrator.journal.changes import SCHEDULER, Changes
+from orchestrator.journal.reading import Cursor, events_after, latest_cursor
+
+__all__ = ["SCHEDULER", "Changes", "Cursor", "events_after", "latest_cursor"]

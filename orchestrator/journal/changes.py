@@ -1,0 +1,97 @@
+from collections import defaultdict
+from types import TracebackType
+from typing import Any, Self
+
+from django.db import transaction
+from django.utils import timezone
+
+from orchestrator.database import LostRace
+from orchestrator.journal import statements, wakeups
+from orchestrator.journal.transitions import require_legal
+from orchestrator.models import Event, Tracked
+from windvane.rules.reasons import Reason
+
+SCHEDULER = "scheduler"
+
+
+class Changes:
+    """Changes to DAGs, runs and task instances, with the events that tell of them.
+
+    A change shows on the object at once and reaches the database when the block ends, as a
+    compare-and-set. If a row is no longer as it was read, LostRace undoes the whole transaction.
+
+        with Changes(actor) as changes:
+            changes.move(ti, TaskState.QUEUED, reason, queued_at=changes.now)
+    """
+
+    def __init__(self, actor: str) -> None:
+        self.actor = actor
+        self.now = timezone.now()
+        self._edited: dict[int, tuple[Tracked, set[str]]] = {}
+        self._events: list[dict[str, Any]] = []
+        self._wakeups: set[wakeups.Channel] = set()
+
+    def __enter__(self) -> Self:
+        if transaction.get_autocommit():
+            raise RuntimeError("A change and its event must share a transaction.")
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None:
+            self.write()
+
+    def move(self, row: Tracked, state: str, reason: Reason, **fields: Any) -> None:
+        old = getattr(row, "state")  # noqa: B009 - runs and task instances have one, DAGs do not
+        require_legal(row, old, state)
+        self.set(row, state=state, **fields)
+        self._give_reason(row, reason, old, state)
+
+    def explain(self, row: Tracked, reason: Reason, **fields: Any) -> None:
+        """Say why a row stays as it is. Saying the same again costs nothing."""
+        self.set(row, **fields)
+        if (row.reason_code, row.reason) != reason:
+            state = getattr(row, "state", "")
+            self._give_reason(row, reason, state, state)
+
+    def set(self, row: Tracked, **fields: Any) -> None:
+        """Change columns that need no event of their own."""
+        for name, value in fields.items():
+            if getattr(row, name) != value:
+                setattr(row, name, value)
+                self._edited.setdefault(id(row), (row, set()))[1].add(name)
+
+    def record(self, code: str, message: str, **subject: Any) -> None:
+        """Add an event for something that was done: a pause, a deletion, an edited Variable."""
+        self._events.append({"at": self.now, "actor": self.actor, "code": code, "message": message, **subject})
+        self._wakeups.add("journal")
+
+    def wake_scheduler(self) -> None:
+        self._wakeups.add("scheduler")
+
+    def write(self) -> None:
+        """Send what has gathered, for the sake of queries that follow in the same block."""
+        alike: dict[tuple[type[Tracked], tuple[str, ...]], list[Tracked]] = defaultdict(list)
+        for row, columns in self._edited.values():
+            alike[type(row), tuple(sorted(columns))].append(row)
+        for (model, names), rows in alike.items():
+            _compare_and_set(model, names, rows)
+        statements.insert(Event, self._events)
+        wakeups.send_on_commit(self._wakeups)
+        self._edited, self._events, self._wakeups = {}, [], set()
+
+    def _give_reason(self, row: Tracked, reason: Reason, old_state: str, new_state: str) -> None:
+        unbroken = old_state == new_state and row.reason_code == reason.code
+        since = row.reason_since if unbroken else self.now
+        self.set(row, reason_code=reason.code, reason=reason.message, reason_since=since)
+        self.record(*reason, old_state=old_state, new_state=new_state, **row.subject())
+
+
+def _compare_and_set(model: type[Tracked], columns: tuple[str, ...], rows: list[Tracked]) -> None:
+    values = (
+        [*(getattr(row, name) for name in columns), row.revision + 1, row.pk, row.revision]
+        for row in sorted(rows, key=lambda row: row.pk)
+    )
+    if statements.update(model, (*columns, "revision"), ("pk", "revision"), values) != len(rows):
+        raise LostRace(model.__name__)
+    for row in rows:
+        row.revision += 1

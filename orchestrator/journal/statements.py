@@ -1,0 +1,59 @@
+"""Writes of many rows at once. The ORM would spend ten times as long composing them as they take to run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+
+Fields = tuple["models.Field[Any, Any]", ...]
+
+
+def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows, given by attribute name. What a row leaves out gets its default."""
+    sql, fields = _insert_statement(model)
+    defaults = {field.attname: field.get_default() for field in fields}
+    _execute(sql, fields, ((defaults | dict(row)).values() for row in rows))
+
+
+def update(
+    model: type[models.Model], columns: tuple[str, ...], where: tuple[str, ...], rows: Iterable[Iterable[Any]]
+) -> int:
+    """Each row holds the new values of `columns`, then those that `where` must equal. Counts the matches."""
+    return _execute(*_update_statement(model, columns, where), rows)
+
+
+@cache
+def _insert_statement(model: type[models.Model]) -> tuple[str, Fields]:
+    fields = tuple(
+        field for field in model._meta.fields if not (field is model._meta.auto_field or field.has_db_default())
+    )
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", fields
+
+
+@cache
+def _update_statement(
+    model: type[models.Model], columns: tuple[str, ...], where: tuple[str, ...]
+) -> tuple[str, Fields]:
+    by_name = {field.attname: field for field in model._meta.fields} | {"pk": model._meta.pk}
+    fields = tuple(by_name[name] for name in columns + where)
+    terms = [f'"{field.column}" = %s' for field in fields]
+    assignments, conditions = ", ".join(terms[: len(columns)]), " AND ".join(terms[len(columns) :])
+    return f"UPDATE {model._meta.db_table} SET {assignments} WHERE {conditions}", fields
+
+
+def _execute(sql: str, fields: Fields, rows: Iterable[Iterable[Any]]) -> int:
+    connection = connections[DEFAULT_DB_ALIAS]
+    parameters = [
+        [field.get_db_prep_value(value, connection) for field, value in zip(fields, row, strict=True)]
+        for row in rows
+    ]
+    if not parameters:
+        return 0
+    with connection.cursor() as cursor:
+        if len(parameters) == 1:
+            cursor.execute(sql, parameters[0])
+        else:
+            cursor.executemany(sql, parameters)
+        return int(cursor.rowcount)

@@ -1,0 +1,28 @@
+"""The moves that a state may make. Any other is a fault in our code."""
+
+from orchestrator.models import Tracked
+from orchestrator.models.task_instance import TaskInstance
+from windvane.states import FINISHED_STATES, RunState, TaskState
+
+# A person may end or clear a task in any state; these are the ways into the others.
+TASK_SOURCES: dict[str, frozenset[TaskState]] = {
+    TaskState.SCHEDULED: frozenset({TaskState.NONE, TaskState.UP_FOR_RETRY}),
+    TaskState.QUEUED: frozenset({TaskState.SCHEDULED}),
+    TaskState.RUNNING: frozenset({TaskState.QUEUED}),
+    TaskState.UP_FOR_RETRY: frozenset({TaskState.RUNNING}),
+    TaskState.RESTARTING: frozenset({TaskState.RUNNING}),
+    **dict.fromkeys(FINISHED_STATES | {TaskState.NONE}, frozenset(TaskState)),
+}
+
+
+class IllegalMove(Exception):
+    pass
+
+
+def require_legal(row: Tracked, old: str, new: str) -> None:
+    if isinstance(row, TaskInstance):
+        legal = old in TASK_SOURCES[new]
+    else:
+        legal = new != RunState.RUNNING or old == RunState.QUEUED
+    if not legal:
+        raise IllegalMove(f"{row} cannot go from {old} to {new}")

@@ -1,0 +1,36 @@
+"""The tables and their constraints. States change only through `orchestrator.journal`."""
+
+from orchestrator.models.connection import Connection
+from orchestrator.models.dag import Dag, DagTag
+from orchestrator.models.dag_file import DagFile
+from orchestrator.models.dag_run import DagRun
+from orchestrator.models.dag_version import DagVersion
+from orchestrator.models.event import Event
+from orchestrator.models.installation import Installation
+from orchestrator.models.launch import Launch
+from orchestrator.models.pool import Pool
+from orchestrator.models.presence import Server, Worker
+from orchestrator.models.task_instance import TaskInstance
+from orchestrator.models.tracked import AT_ONCE, Tracked
+from orchestrator.models.variable import Variable
+from orchestrator.models.xcom import XCom
+
+__all__ = [
+    "AT_ONCE",
+    "Connection",
+    "Dag",
+    "DagFile",
+    "DagRun",
+    "DagTag",
+    "DagVersion",
+    "Event",
+    "Installation",
+    "Launch",
+    "Pool",
+    "Server",
+    "TaskInstance",
+    "Tracked",
+    "Variable",
+    "Worker",
+    "XCom",
+]

@@ -1,0 +1,17 @@
+from django.db import models
+
+
+class DagFile(models.Model):
+    """A file in the DAG folder, and how its latest parse went."""
+
+    path = models.TextField(unique=True)  # relative to the DAG folder
+    error = models.TextField(blank=True)
+    error_since = models.DateTimeField(null=True)
+    parsed_at = models.DateTimeField()
+    parse_seconds = models.FloatField()
+
+    class Meta:
+        verbose_name = "DAG file"
+
+    def __str__(self) -> str:
+        return self.path

@@ -1,0 +1,83 @@
+from django.db import models
+
+from orchestrator.models.dag_version import graph_of
+from orchestrator.models.fields import run_states, run_types
+from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
+from windvane import limits
+from windvane.protocol import RunInfo
+from windvane.rules.graph import Graph
+from windvane.states import RunState, RunType
+
+ACTIVE = models.Q(end_date__isnull=True)  # queued or running
+
+
+class DagRun(Tracked):
+    dag = models.ForeignKey("Dag", models.CASCADE, related_name="runs", db_index=False, verbose_name="DAG")
+    version = models.ForeignKey("DagVersion", models.RESTRICT, related_name="runs")
+    run_id = models.CharField(max_length=limits.ID_LENGTH)
+    run_type = models.CharField(max_length=20, choices=run_types)
+    state = models.CharField(max_length=20, choices=run_states)
+
+    run_after = models.DateTimeField()
+    logical_date = models.DateTimeField(null=True)
+    data_interval_start = models.DateTimeField(null=True)
+    data_interval_end = models.DateTimeField(null=True)
+    conf = models.TextField(default="{}")  # JSON
+    note = models.TextField(blank=True)
+    triggering_user_name = models.TextField(blank=True)
+    clear_number = models.PositiveIntegerField(default=0)
+
+    queued_at = models.DateTimeField()
+    start_date = models.DateTimeField(null=True)
+    end_date = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = "run"
+        constraints = [
+            models.UniqueConstraint(fields=["dag", "run_id"], name="run_id_once"),
+            models.UniqueConstraint(fields=["dag", "logical_date"], name="run_logical_date_once"),
+            models.CheckConstraint(
+                condition=models.Q(state__in=["queued", "running"], end_date__isnull=True)
+                | models.Q(state__in=["success", "failed"], end_date__isnull=False),
+                name="run_has_end_date_once_ended",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["dag", "run_after"], name="run_history"),
+            models.Index(fields=["dag", "state", "run_after"], condition=ACTIVE, name="run_active"),
+            models.Index(fields=["review_at"], condition=AWAITS_REVIEW, name="run_review"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.dag_id} / {self.run_id}"
+
+    @property
+    def graph(self) -> Graph:
+        return graph_of(self.version_id)
+
+    def subject(self) -> dict[str, str | int]:
+        return {"kind": "run", "dag_id": self.dag_id, "run_id": self.run_id}
+
+    def earlier_runs(self) -> "models.QuerySet[DagRun]":
+        """By logical date, the nearest first. A run without one has no past."""
+        if self.logical_date is None:
+            return DagRun.objects.none()
+        earlier = DagRun.objects.filter(dag_id=self.dag_id, logical_date__lt=self.logical_date)
+        return earlier.order_by("-logical_date")
+
+    def info(self) -> RunInfo:
+        return RunInfo(
+            dag_id=self.dag_id,
+            run_id=self.run_id,
+            run_type=RunType(self.run_type),
+            state=RunState(self.state),
+            run_after=self.run_after,
+            logical_date=self.logical_date,
+            data_interval_start=self.data_interval_start,
+            data_interval_end=self.data_interval_end,
+            start_date=self.start_date,
+            end_date=self.end_date,
+            conf=self.conf,
+            clear_number=self.clear_number,
+            triggering_user_name=self.triggering_user_name or None,
+        )

@@ -1,0 +1,33 @@
+from django.db import models
+
+from orchestrator.models.fields import TransactionId
+from windvane import limits
+
+
+class Event(models.Model):
+    """One entry of the journal. It names its subject in text, and so outlives it."""
+
+    transaction_id = models.BigIntegerField(db_default=TransactionId())
+    at = models.DateTimeField()
+    actor = models.TextField()  # a user's name, "scheduler", or a worker's host
+
+    kind = models.CharField(max_length=20)  # dag, run, task, file, pool, variable, connection
+    dag_id = models.CharField(max_length=limits.ID_LENGTH, blank=True)
+    run_id = models.CharField(max_length=limits.ID_LENGTH, blank=True)
+    task_id = models.CharField(max_length=limits.ID_LENGTH, blank=True)
+    map_index = models.IntegerField(default=-1)
+    try_number = models.IntegerField(default=0)
+
+    old_state = models.CharField(max_length=20, blank=True)  # the two are equal if only the reason changed
+    new_state = models.CharField(max_length=20, blank=True)
+    code = models.CharField(max_length=40)  # a reason's code, or what was done: created, paused, deleted
+    message = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["transaction_id", "id"], name="event_order"),
+            models.Index(fields=["dag_id", "run_id", "task_id"], name="event_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return self.message

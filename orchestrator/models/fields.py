@@ -1,0 +1,63 @@
+"""Columns that several tables share."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.db import models
+
+from windvane.config import keys, servers
+from windvane.errors import ConfigError
+from windvane.states import RunState, RunType, TaskState
+
+TextField = models.TextField[str, str] if TYPE_CHECKING else models.TextField
+
+
+# Choices are functions, so that a new state needs no migration.
+def task_states() -> list[tuple[str, str]]:
+    return [(state.value, state.replace("_", " ")) for state in TaskState]
+
+
+def run_states() -> list[tuple[str, str]]:
+    return [(state.value, state.value) for state in RunState]
+
+
+def run_types() -> list[tuple[str, str]]:
+    return [(kind.value, kind.replace("_", " ")) for kind in RunType]
+
+
+@cache
+def cipher() -> MultiFernet:
+    try:
+        return MultiFernet([Fernet(key) for key in keys.fernet_keys()])
+    except ValueError:
+        raise ConfigError(
+            f"{servers.fernet_key} is not a Fernet key, which is 32 bytes in URL-safe base64. "
+            "Make one with `openssl rand -base64 32 | tr +/ -_`."
+        ) from None
+
+
+class EncryptedTextField(TextField):  # type: ignore[misc,valid-type]
+    """Plain text in Python and a Fernet token in the database, so it cannot be searched."""
+
+    def get_prep_value(self, value: str | None) -> str | None:
+        return value and cipher().encrypt(value.encode(errors="surrogatepass")).decode()
+
+    def from_db_value(self, value: str | None, *_: Any) -> str | None:
+        try:
+            return value and cipher().decrypt(value).decode(errors="surrogatepass")
+        except InvalidToken:
+            raise ConfigError(
+                f"A stored {self.model.__name__} was encrypted with a key that is not in "
+                f"{servers.fernet_key}. Add the old key after the new one, or delete it and enter it again."
+            ) from None
+
+
+class TransactionId(models.Func):
+    """The writing transaction's number. SQLite has one writer at a time, and so no need of it."""
+
+    template = "0"
+    output_field = models.BigIntegerField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return "txid_current()", []

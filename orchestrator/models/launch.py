@@ -1,0 +1,57 @@
+import uuid
+
+import msgspec
+from django.db import models
+
+from windvane import limits
+from windvane.protocol import Failure
+
+OPEN = models.Q(deadline__isnull=False)
+
+
+class Launch(models.Model):
+    """One piece of users' code, handed to one worker. A task's launches are the history of its tries."""
+
+    class Kind(models.TextChoices):
+        TASK = "task"
+        TASK_CALLBACK = "task_callback"
+        DAG_CALLBACK = "dag_callback"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    kind = models.CharField(max_length=20)
+    dag_run = models.ForeignKey("DagRun", models.CASCADE, related_name="launches")
+    task_instance = models.ForeignKey("TaskInstance", models.CASCADE, null=True, related_name="launches")
+    try_number = models.IntegerField(default=0)
+    queue = models.CharField(max_length=limits.ID_LENGTH)
+    callback = models.CharField(max_length=20, blank=True)  # the one that is due
+    callback_reason = models.CharField(max_length=40, blank=True)  # as a DAG's callback is told it
+
+    # Until the claim, when to send it again; after it, when the lease ends; null once it is over.
+    deadline = models.DateTimeField(null=True)
+    sends = models.IntegerField(default=0)
+    nonce = models.TextField(blank=True)
+    hostname = models.TextField(blank=True)
+    log_offset = models.BigIntegerField(default=0)
+
+    created_at = models.DateTimeField()
+    claimed_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    outcome = models.CharField(max_length=20, blank=True)  # the state that it led to, or "stopped"
+    is_lost = models.BooleanField(default=False)
+    failure_json = models.TextField(blank=True)  # a Failure; for a callback, the one that called for it
+    rendered_fields = models.TextField(blank=True)  # JSON
+    exit_code = models.IntegerField(null=True)
+    cpu_seconds = models.FloatField(null=True)
+    peak_memory_bytes = models.BigIntegerField(null=True)
+
+    class Meta:
+        verbose_name_plural = "launches"
+        indexes = [models.Index(fields=["deadline"], condition=OPEN, name="launch_deadline")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+    @property
+    def failure(self) -> Failure | None:
+        return msgspec.json.decode(self.failure_json, type=Failure) if self.failure_json else None

@@ -1,0 +1,43 @@
+"""The processes that make up the installation, by their latest signs of life."""
+
+from django.db import models
+from django.utils import timezone
+
+
+class Presence(models.Model):
+    up_since = models.DateTimeField()  # the first sign of life after the last gap
+    seen_at = models.DateTimeField()
+    expires_at = models.DateTimeField()  # without a further sign, it counts as gone from then on
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_alive(self) -> bool:
+        return self.expires_at > timezone.now()
+
+
+class Server(Presence):
+    class Role(models.TextChoices):
+        API_SERVER = "api-server", "API server"
+        SCHEDULER = "scheduler", "Scheduler"
+        DAG_PROCESSOR = "dag-processor", "DAG processor"
+        TRIGGERER = "triggerer", "Triggerer"
+
+    name = models.TextField(primary_key=True)  # role@host:pid
+    role = models.CharField(max_length=20)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Worker(Presence):
+    name = models.TextField(primary_key=True)
+    queues = models.JSONField(default=list)  # empty: every queue
+    slots = models.IntegerField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def serves(self, queue: str) -> bool:
+        return not self.queues or queue in self.queues

@@ -1,0 +1,92 @@
+from urllib.parse import quote
+
+from django.conf import settings
+from django.db import models
+
+from orchestrator.models.fields import task_states
+from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
+from windvane import limits
+from windvane.protocol import TaskInfo
+from windvane.states import TaskState
+
+HOLDS_SLOTS = models.Q(launch__isnull=False)
+WAITS_FOR_SLOTS = models.Q(state="scheduled")
+
+
+class TaskInstance(Tracked):
+    dag_run = models.ForeignKey(
+        "DagRun", models.CASCADE, related_name="task_instances", db_index=False, verbose_name="run"
+    )
+    dag = models.ForeignKey(
+        "Dag", models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False, verbose_name="DAG"
+    )
+    task_id = models.CharField(max_length=limits.ID_LENGTH)
+    map_index = models.IntegerField(default=-1)
+    state = models.CharField(max_length=20, choices=task_states, default=TaskState.NONE.value)
+    try_number = models.IntegerField(default=0)  # of the latest try to be queued
+    max_tries = models.BigIntegerField(default=0)  # a try up to this number is followed by another
+    # The fence. It stays set, and the slots stay taken, until the launch's processes are gone.
+    launch = models.ForeignKey(
+        "Launch", models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+
+    # Copied from the task, for the database to filter and sort by.
+    operator = models.TextField()
+    pool = models.CharField(max_length=limits.ID_LENGTH)
+    pool_slots = models.IntegerField()
+    queue = models.CharField(max_length=limits.ID_LENGTH)
+    priority = models.BigIntegerField()
+    has_own_limits = models.BooleanField(default=False)
+
+    resume_at = models.DateTimeField(null=True)  # when a retry's delay is over
+    scheduled_at = models.DateTimeField(null=True)
+    queued_at = models.DateTimeField(null=True)
+    start_date = models.DateTimeField(null=True)
+    end_date = models.DateTimeField(null=True)
+    hostname = models.TextField(blank=True)
+    note = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["dag_run", "task_id", "map_index"], name="task_instance_once"),
+            models.CheckConstraint(
+                condition=HOLDS_SLOTS | ~models.Q(state__in=["queued", "running"]),
+                name="task_instance_runs_in_a_launch",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["review_at"], condition=AWAITS_REVIEW, name="task_instance_review"),
+            models.Index(fields=["launch"], condition=HOLDS_SLOTS, name="task_instance_launched"),
+            models.Index(
+                fields=["dag_run", "-priority", "id"], condition=WAITS_FOR_SLOTS, name="task_instance_waiting"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.dag_run} / {self.label}"
+
+    @property
+    def label(self) -> str:
+        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+
+    def subject(self) -> dict[str, str | int]:
+        task = {"task_id": self.task_id, "map_index": self.map_index, "try_number": self.try_number}
+        return {**self.dag_run.subject(), "kind": "task", **task}  # type: ignore[dict-item]
+
+    def get_absolute_url(self) -> str:
+        dag, run, task = (quote(part, safe="") for part in (self.dag_id, self.dag_run.run_id, self.task_id))
+        mapped = f"mapped/{self.map_index}/" if self.map_index >= 0 else ""
+        return f"/dags/{dag}/runs/{run}/tasks/{task}/{mapped}"
+
+    def info(self) -> TaskInfo:
+        return TaskInfo(
+            task_id=self.task_id,
+            state=TaskState(self.state),
+            map_index=self.map_index,
+            try_number=self.try_number,
+            max_tries=self.max_tries,
+            start_date=self.start_date,
+            end_date=self.end_date,
+            hostname=self.hostname,
+            log_url=f"{settings.PUBLIC_URL}{self.get_absolute_url()}?try_number={self.try_number}",
+        )

@@ -1,0 +1,23 @@
+from datetime import UTC, datetime
+
+from django.db import models
+
+AT_ONCE = datetime(1970, 1, 1, tzinfo=UTC)  # as a `review_at`: due on every machine's clock
+AWAITS_REVIEW = models.Q(review_at__isnull=False)
+
+
+class Tracked(models.Model):
+    """A row that the scheduler looks after, and that says why it stands as it does."""
+
+    revision = models.BigIntegerField(default=0, editable=False)  # what a compare-and-set compares
+    review_at = models.DateTimeField(null=True, editable=False)  # when the scheduler must next look
+    reason_code = models.CharField(max_length=40, blank=True, editable=False)
+    reason = models.TextField(blank=True, editable=False)
+    reason_since = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    def subject(self) -> dict[str, str | int]:
+        """The columns that name this row in an Event."""
+        raise NotImplementedError

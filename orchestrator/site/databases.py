@@ -1,0 +1,52 @@
+"""From Airflow's database URL to Django's settings."""
+
+from pathlib import Path
+from typing import Any
+
+from windvane.config import servers
+from windvane.errors import ConfigError
+
+
+def database_settings(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.partition("://")
+    match scheme.partition("+")[0]:
+        case "sqlite" if rest.startswith("/") and rest not in ("/", "/:memory:"):
+            return _sqlite(Path(rest[1:]).expanduser().absolute())
+        case "postgresql" | "postgres":
+            return _postgresql(f"postgresql://{rest}")
+    raise ConfigError(
+        f"{servers.database_url} names no database that Windvane can use. "
+        "Write postgresql://user:password@host/name, or sqlite:////path/to/windvane.db."
+    )
+
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": str(path),
+        # A transaction that reads before it writes would otherwise fail at once under contention.
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30},
+    }
+
+
+def _postgresql(url: str) -> dict[str, Any]:
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        options = conninfo_to_dict(url)
+    except ProgrammingError:  # its message would quote the password
+        raise ConfigError(
+            f"{servers.database_url} is not a valid PostgreSQL URL. Write "
+            "postgresql://user:password@host:port/name, with special characters percent-encoded."
+        ) from None
+    user = options.pop("user", "")
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": options.pop("dbname", user or "windvane"),
+        "USER": user,
+        "PASSWORD": options.pop("password", ""),
+        "HOST": options.pop("host", ""),
+        "PORT": options.pop("port", ""),
+        "OPTIONS": {"connect_timeout": 10, "application_name": "windvane", **options},
+    }

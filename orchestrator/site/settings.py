@@ -1,0 +1,80 @@
+"""Django's settings, derived from Windvane's. Importing this writes nothing."""
+
+from urllib.parse import urlsplit
+
+from django.utils.functional import SimpleLazyObject
+
+from orchestrator.site.databases import database_settings
+from windvane import limits
+from windvane.config import keys, servers
+
+PUBLIC_URL = servers.public_url()
+_public = urlsplit(PUBLIC_URL)
+
+SECRET_KEY = SimpleLazyObject(keys.secret_key)
+DEBUG = False
+ALLOWED_HOSTS = ["*"]  # links are built from PUBLIC_URL, never from a request's Host header
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_NAME = "windvane_session"  # cookies ignore ports, and other Django sites run on localhost
+CSRF_COOKIE_NAME = "windvane_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * limits.VARIABLE_BYTES  # room for a form's escaping
+
+DATABASES = {"default": database_settings(servers.database_url.get())}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "dashboard",
+    "orchestrator",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load the admin, so that loops need not
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "orchestrator.site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the packages, so there is no collectstatic step
+
+LOGIN_URL = "/login/"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = LOGIN_URL
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["orchestrator.api.authentication.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+}
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+LOGGING_CONFIG = None  # the command line sets logging up, alike for commands with and without Django
