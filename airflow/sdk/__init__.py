@@ -18,7 +18,7 @@ from windvane.sdk.execution.parsing_context import get_parsing_context
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.hook import BaseHook
 from windvane.sdk.notifier import BaseNotifier
-from windvane.sdk.state import DagRunState, TaskInstanceState
+from windvane.sdk.state import TaskInstanceState
 from windvane.sdk.templating import literal
 from windvane.sdk.timetables.events import EventsTimetable
 from windvane.sdk.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
@@ -30,6 +30,7 @@ from windvane.sdk.timetables.trigger import (
 from windvane.sdk.variable import Variable
 from windvane.standard.operators.branch import BaseBranchOperator, BranchMixIn
 from windvane.standard.skipmixin import SkipMixin
+from windvane.states import RunState as DagRunState
 
 __all__ = [
     "DAG",

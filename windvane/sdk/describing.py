@@ -144,6 +144,11 @@ def _describe_schedule(dag: DAG) -> ScheduleSpec:
     task_ends = [end for _, end in task_dates]
     if all(task_ends):  # Otherwise some task goes on for as long as the DAG does.
         end_date = max(filter(None, [end_date, *task_ends]), default=None)
+    if dag.catchup and dag.timetable.can_be_scheduled and start_date is None:
+        raise ValueError(
+            f"{whose} is to catch up on its schedule, but has no start_date to catch up from. "
+            "Give it one, such as start_date=datetime(2025, 1, 1), or set catchup=False."
+        )
     return describe_schedule(
         dag.timetable,
         timezone=dag.timezone,

@@ -17,7 +17,7 @@ class TaskFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.name: str = getattr(function, "__name__", type(function).__name__)
-        self._fitting_calls: set[tuple[int | str, ...]] = set()
+        self._fitting_calls: set[tuple[object, ...]] = set()
 
     @cached_property
     def returns_mapping(self) -> bool:

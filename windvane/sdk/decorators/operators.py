@@ -10,20 +10,15 @@ from windvane.standard.operators.bash import BashOperator
 from windvane.standard.operators.python import BranchPythonOperator, PythonOperator, ShortCircuitOperator
 
 
-class DecoratedPythonOperator(DecoratedOperator, PythonOperator):
+class DecoratedPythonOperator(PythonOperator):
     custom_operator_name = "@task"
-    template_fields: Sequence[str] = PythonOperator.template_fields
-
-    def __init__(self, **kwargs: Any) -> None:
-        call = {name: kwargs.get(name) for name in ("python_callable", "op_args", "op_kwargs")}
-        super().__init__(kwargs_to_upstream=call, **kwargs)
 
 
-class DecoratedBranchOperator(DecoratedPythonOperator, BranchPythonOperator):
+class DecoratedBranchOperator(BranchPythonOperator):
     custom_operator_name = "@task.branch"
 
 
-class DecoratedShortCircuitOperator(DecoratedPythonOperator, ShortCircuitOperator):
+class DecoratedShortCircuitOperator(ShortCircuitOperator):
     custom_operator_name = "@task.short_circuit"
 
 
@@ -34,7 +29,8 @@ class DecoratedBashOperator(DecoratedOperator, BashOperator):
     template_fields: Sequence[str] = (*DecoratedOperator.template_fields, *BashOperator.template_fields)
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(bash_command="", **kwargs | {"multiple_outputs": False})
+        kwargs["multiple_outputs"] = False  # Its result is a line of output, whatever the function declares.
+        super().__init__(bash_command="", **kwargs)
 
     def execute(self, context: Context) -> Any:
         context.update(self.op_kwargs)

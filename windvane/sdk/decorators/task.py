@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class DecoratedOperator(BaseOperator):
-    """Mixed in ahead of the operator that runs the function. Providers' decorators are built on it too."""
+    """Gives a function and its arguments to an operator that takes none. Providers build on it too."""
 
     template_fields: Sequence[str] = ("op_args", "op_kwargs")
     template_fields_renderers = {"op_args": "py", "op_kwargs": "py"}
@@ -27,7 +27,6 @@ class DecoratedOperator(BaseOperator):
         self,
         *,
         python_callable: Callable[..., Any],
-        task_id: str,
         op_args: Collection[Any] | None = None,
         op_kwargs: Mapping[str, Any] | None = None,
         kwargs_to_upstream: Mapping[str, Any] | None = None,
@@ -36,8 +35,7 @@ class DecoratedOperator(BaseOperator):
         self.python_callable = python_callable
         self.op_args = op_args or ()
         self.op_kwargs = op_kwargs or {}
-        task_id = get_unique_task_id(task_id, kwargs.get("dag"), kwargs.get("task_group"))
-        super().__init__(task_id=task_id, **(kwargs_to_upstream or {}), **kwargs)
+        super().__init__(**(kwargs_to_upstream or {}), **kwargs)
 
 
 def get_unique_task_id(task_id: str, dag: Any = None, task_group: Any = None) -> str:
@@ -57,11 +55,12 @@ class DecoratedTask(Generic[P, R]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
         self._known.check_call(args, kwargs)
+        options = self.kwargs | {"multiple_outputs": self.multiple_outputs}
+        options["task_id"] = get_unique_task_id(
+            options["task_id"], options.get("dag"), options.get("task_group")
+        )
         operator = self.operator_class(
-            python_callable=self.function,
-            op_args=args,
-            op_kwargs=kwargs,
-            **{**self.kwargs, "multiple_outputs": self.multiple_outputs},
+            python_callable=self.function, op_args=args, op_kwargs=kwargs, **options
         )
         if self.__doc__ and not any(getattr(operator, field) for field in _DOC_FIELDS):
             operator.doc_md = self.__doc__

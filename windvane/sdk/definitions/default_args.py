@@ -37,7 +37,7 @@ def default_args_for(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     merged: Mapping[str, Any] = dag.default_args if dag else {}
     if group and group.default_args:
         merged = {**merged, **group.default_args}
-    if own := arguments.get("default_args"):
+    if (own := arguments.get("default_args")) and own is not merged:
         merged = {**merged, **checks.checked("A task", "default_args", checks.mapping, own)}
     return merged
 

@@ -87,7 +87,7 @@ class Node(Linkable):
         if upstream._dag not in (None, dag):
             raise ValueError(
                 f"Task {upstream.task_id!r} is in DAG {upstream.dag.dag_id!r} and {self.task_id!r} "
-                f"is in another, {dag.dag_id!r}. An edge cannot leave its DAG: put both tasks in the same one."
+                f"is in another, {dag.dag_id!r}. An edge cannot leave its DAG: put both tasks in one."
             )
         if self._dag is not upstream._dag:
             self.dag = upstream.dag = dag

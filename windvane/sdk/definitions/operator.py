@@ -64,9 +64,9 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
         **options: Any,
     ) -> None:
         task_id = checks.checked(self.task_type, "task_id", checks.identifier, task_id)
-        if unknown := options.keys() - OPTIONS.keys():
+        if unknown := [name for name in options if name not in OPTIONS]:
             known = argument_names(type(self)) | OPTIONS.keys()
-            raise checks.unknown_argument(f"{self.task_type} {task_id!r}", min(unknown), known)
+            raise checks.unknown_argument(f"{self.task_type} {task_id!r}", unknown[0], known)
         dag, group = scope.placement(dag, task_group)
         self.task_id = group.child_id(task_id) if group else task_id
         self.upstream_task_ids, self.downstream_task_ids = set(), set()
@@ -171,9 +171,8 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     def set_xcomargs_dependencies(self) -> None:
         """Wait for every task whose output is in a template field."""
-        for field in self.template_fields:
-            for output in outputs_within(getattr(self, field, None), set()):
-                self.set_upstream(output)
+        if outputs := outputs_within([getattr(self, field, None) for field in self.template_fields]):
+            self.set_upstream(outputs)
 
 
 # Libraries such as dag-factory read the signature to learn which arguments an operator takes.

@@ -164,7 +164,7 @@ def schema_fault(schema: Any) -> str | None:
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
-        return f"at {error.json_path}, {jsonschema.exceptions.best_match([error]).message}"
+        return f"at {error.json_path}, {error.message}"
     return None
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from windvane.sdk.definitions.task_group import TaskGroup
 
 XCOM_RETURN_KEY = "return_value"
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_COLLECTIONS = (list, tuple, set)
 
 
 class XComArg(Linkable, Resolvable):
@@ -77,21 +79,21 @@ class XComArg(Linkable, Resolvable):
         raise XComNotFound(self.operator.dag_id, self.operator.task_id, self.key)
 
 
-def outputs_within(value: Any, seen: set[int]) -> Iterator[XComArg]:
-    """The XComArgs that rendering `value` would resolve."""
-    if isinstance(value, XComArg):
-        yield value
-        return
-    if isinstance(value, str | int | float) or id(value) in seen:
-        return
-    if isinstance(value, dict):
-        parts: Any = value.values()
-    elif isinstance(value, list | tuple | set):
-        parts = value
-    elif isinstance(fields := getattr(value, "template_fields", None), list | tuple | set):
-        parts = [getattr(value, field, None) for field in fields]
-    else:
-        return
-    seen.add(id(value))
-    for part in parts:
-        yield from outputs_within(part, seen)
+def outputs_within(values: list[Any]) -> list[XComArg]:
+    """The XComArgs that rendering these values would resolve."""
+    outputs: list[XComArg] = []
+    seen: set[int] = set()
+    pending = values.copy()
+    for value in pending:  # It grows as containers are opened.
+        if type(value) in _SCALARS or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, _COLLECTIONS):
+            pending += value
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, XComArg):
+            outputs.append(value)
+        elif isinstance(fields := getattr(value, "template_fields", None), _COLLECTIONS):
+            pending += [getattr(value, field, None) for field in fields]
+    return outputs
