@@ -8,6 +8,7 @@ XCOM_BYTES = 48 * MIB  # one value, as JSON
 VARIABLE_BYTES = 8 * MIB
 CONF_BYTES = 2 * MIB  # a run's conf, as JSON
 DAG_BYTES = 32 * MIB  # one DAG's description, as JSON
+PARSE_OUTPUT_BYTES = 4 * MIB  # what a DAG file may print while it is parsed
 MESSAGE_BYTES = 128 * MIB  # one message between two of our processes
 RENDERED_FIELD_LENGTH = 4096  # longer rendered fields are shortened for display
 FAILURE_TEXT_LENGTH = 32 * 1024  # longer messages and tracebacks are shortened; the log has them whole

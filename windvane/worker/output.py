@@ -1,4 +1,4 @@
-"""A launch's log on its way to the API server."""
+"""What a child prints, masked: a launch's log on its way to the API server, or just the end of it."""
 
 import codecs
 import math
@@ -10,6 +10,7 @@ from windvane.worker.masking import Masker
 
 LINGER_SECONDS = 0.3  # long enough for a quick task's log to travel with its result
 CHUNK_LENGTH = limits.MIB // 2
+TAIL_LENGTH = 4096
 
 
 class Output:
@@ -42,3 +43,18 @@ class Output:
             self._at_line_start = text.endswith("\n")
             linger = LINGER_SECONDS if len(self._text) < CHUNK_LENGTH else 0
             self.due_at = min(self.due_at, time.monotonic() + linger)
+
+
+class Tail:
+    def __init__(self, masker: Masker) -> None:
+        self.bytes_written = 0
+        self._masker = masker
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._text = ""
+
+    def write(self, data: bytes) -> None:
+        self.bytes_written += len(data)
+        self._text = (self._text + self._masker.stream(self._decoder.decode(data)))[-TAIL_LENGTH:]
+
+    def text(self) -> str:
+        return (self._text + self._masker.stream("", final=True)).strip()

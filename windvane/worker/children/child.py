@@ -53,7 +53,7 @@ class Child:
         self._release = release
         self._keeper_lock = threading.Lock()
         self._closed = False
-        self._pid: int | None = None
+        self.pid: int | None = None
         self._door, their_door = socket.socketpair()
         self._output, their_output = os.pipe()
         with their_door, suppress(OSError):  # a dead keeper shows when it is next read
@@ -108,8 +108,8 @@ class Child:
         try:
             ended: Ended = wire.receive(self._keeper, Ended)[0]
         except OSError:
-            if self._pid:
-                family.signal_all([-self._pid], signal.SIGKILL)
+            if self.pid:
+                family.signal_all([-self.pid], signal.SIGKILL)
             return Ended(code=None)
         return ended
 
@@ -145,7 +145,7 @@ class Child:
         try:
             match request:
                 case Ready(pid):
-                    self._pid, value = pid, self.job
+                    self.pid, value = pid, self.job
                 case Mask(secret):
                     attendant.mask(secret)
                 case Finished(product):

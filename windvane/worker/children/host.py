@@ -12,6 +12,7 @@ from windvane.sdk.host import Host
 from windvane.spec import JsonText
 from windvane.worker.children import wire
 from windvane.worker.children.messages import Ask, Mask, Rendered, Reply, Request, Settle
+from windvane.worker.children.wire import printable
 
 T = TypeVar("T")
 
@@ -68,11 +69,6 @@ class ParentHost(Host):
 class ParentGoneError(WindvaneError):
     def __init__(self) -> None:
         super().__init__("The Windvane process that started this code has gone, so it cannot answer.")
-
-
-def printable(text: str) -> str:
-    """The text as stdout shows it: a lone surrogate, as in a file's name, becomes its escape."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def printable_result(result: Result) -> Result:

@@ -20,7 +20,7 @@ from windvane.sdk import execution, loading
 from windvane.sdk.host import hosted_by
 from windvane.spec import ParsedFile
 from windvane.worker.children import family, imports, wire
-from windvane.worker.children.host import ParentGoneError, ParentHost, printable, printable_result
+from windvane.worker.children.host import ParentGoneError, ParentHost, printable_result
 from windvane.worker.children.messages import Finished, Job, ParseFile, Ready, Reply, Setup
 
 BUFFERED_FILES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
@@ -61,7 +61,7 @@ def main(setup: Setup, door: int) -> int:
 def _parse(job: ParseFile) -> ParsedFile:
     faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where a file hangs
     parsed = loading.describe_file(Path(job.path))
-    return msgspec.structs.replace(parsed, error=parsed.error and printable(parsed.error))
+    return msgspec.structs.replace(parsed, error=parsed.error and wire.printable(parsed.error))
 
 
 def _hand_over(host: ParentHost, product: Result | ParsedFile) -> None:

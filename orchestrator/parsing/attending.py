@@ -1,0 +1,41 @@
+"""A parse's thread, which answers the file's top-level calls from the database."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from django.db import connection
+
+from orchestrator.actions import calls
+from orchestrator.database import surviving_outages
+from windvane.calls import Call
+from windvane.errors import WindvaneError
+from windvane.parsing.parse import Parse
+from windvane.spec import ParsedFile
+from windvane.worker.children.nursery import Nursery
+
+logger = logging.getLogger(__name__)
+
+
+class AttendedParse(Parse):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, self._look_up)
+        self._met_outage = False
+
+    def attempt(self, nursery: Nursery, on_slow: Callable[[], object]) -> ParsedFile | None:
+        """None if the trouble was ours, which is no reason to blame the file or to change its DAGs."""
+        try:
+            parsed = self.run(nursery, on_slow)
+        except Exception:
+            logger.exception("%s could not be parsed, and will be tried again.", self.path)
+            return None
+        finally:
+            connection.close()
+        return None if self._met_outage else parsed
+
+    def _look_up(self, call: Call[Any]) -> object:
+        with surviving_outages(f"answering {self.path.name}"):
+            return calls.answer(call)
+        self._met_outage = True
+        raise WindvaneError("The database is away.")

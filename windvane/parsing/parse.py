@@ -1,0 +1,147 @@
+"""One parse of one file, in a child process. Whatever the file does, the outcome is a ParsedFile."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+
+from windvane import limits
+from windvane.calls import Call, call_named
+from windvane.config import parsing
+from windvane.errors import InvalidError
+from windvane.spec import ParsedFile
+from windvane.worker.children.child import Child
+from windvane.worker.children.messages import Ask, Deadline, Ended, ParseFile, Question
+from windvane.worker.children.nursery import Nursery
+from windvane.worker.children.wire import printable
+from windvane.worker.masking import Masker
+from windvane.worker.output import Tail
+
+GRACE_SECONDS = 1.0
+SLOW_SECONDS = 1.0
+IDLE_CPU_SHARE = 0.02
+
+
+class Parse:
+    """All but `cancel` happens on one thread."""
+
+    def __init__(self, path: Path, answer: Callable[[Call[Any]], object]) -> None:
+        self.path = path
+        self.source = ""
+        self.seconds = 0.0
+        self.load = 1.0  # how much of a parsing slot it deserves to hold
+        self.cancelled = False
+        self._answer = answer
+        self._timeout = parsing.import_timeout.get() or math.inf
+        self._masker = Masker()
+        self._output = Tail(self._masker)
+        self._child: Child | None = None
+        self._cpu_seconds = 0.0
+
+    def run(self, nursery: Nursery, on_slow: Callable[[], object] = lambda: None) -> ParsedFile:
+        started_at = time.monotonic()
+        try:
+            self.source = _read_source(self.path)
+            parsed = self._in_child(nursery, on_slow)
+        except InvalidError as error:
+            parsed = ParsedFile(error=f"{self.path}: {error}")
+        self.seconds = time.monotonic() - started_at
+        return msgspec.structs.replace(
+            parsed, error=parsed.error and storable(self._masker.text(parsed.error))
+        )
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        self._kill()
+
+    def hear(self, output: bytes) -> None:
+        self._output.write(output)
+        if self._output.bytes_written > limits.PARSE_OUTPUT_BYTES:
+            self._kill()
+
+    def mask(self, secret: str) -> None:
+        self._masker.add(secret)
+
+    def answer(self, question: Question) -> object:
+        if not isinstance(question, Ask) or not (kind := call_named(question.name)):
+            raise InvalidError("Only a running task can do this. Move it into a task.")
+        try:
+            call = msgspec.json.decode(question.call, type=kind)
+        except msgspec.ValidationError as error:
+            raise InvalidError(f"Windvane was handed a value of the wrong type: {error}.") from None
+        return self._answer(call)
+
+    def _in_child(self, nursery: Nursery, on_slow: Callable[[], object]) -> ParsedFile:
+        now = time.monotonic()
+        deadline = Deadline(stop_at=now + self._timeout, grace=GRACE_SECONDS)
+        child = self._child = nursery.start(ParseFile(str(self.path)), deadline)
+        weigh_at = now + SLOW_SECONDS
+        try:
+            if self.cancelled:
+                self._kill()
+            while not (ended := child.attend(self, weigh_at - time.monotonic())):
+                if child.product is not None:
+                    child.limit(Deadline(kill_at=time.monotonic()))  # it may have left a thread running
+                if time.monotonic() >= weigh_at:
+                    weigh_at = time.monotonic() + SLOW_SECONDS
+                    self._weigh(child)
+                    on_slow()
+        finally:
+            child.close()
+        return self._outcome(child, ended)
+
+    def _kill(self) -> None:
+        if self._child:
+            self._child.limit(Deadline(kill_at=time.monotonic()))
+
+    def _weigh(self, child: Child) -> None:
+        """A file that takes long makes room for the others, and more so if all it does is wait."""
+        with suppress(psutil.Error):
+            if child.pid:
+                before, self._cpu_seconds = self._cpu_seconds, sum(psutil.Process(child.pid).cpu_times()[:2])
+                self.load = 0.5 if self._cpu_seconds - before > IDLE_CPU_SHARE * SLOW_SECONDS else 0.1
+
+    def _outcome(self, child: Child, ended: Ended) -> ParsedFile:
+        if self._output.bytes_written > limits.PARSE_OUTPUT_BYTES:
+            limit = limits.PARSE_OUTPUT_BYTES // limits.MIB
+            cause = (
+                f"The file printed more than {limit} MiB while it was read. Move the printing into a task."
+            )
+        elif child.product is not None:
+            try:
+                return msgspec.json.decode(child.product, type=ParsedFile)
+            except msgspec.ValidationError as error:
+                raise InvalidError(f"A DAG has a value that cannot be stored: {error}.") from None
+        elif ended.overdue:
+            cause = (
+                f"The file was still loading after {self._timeout:g} s. "
+                f"Move the slow work into a task, or raise {parsing.import_timeout}."
+            )
+        else:
+            cause = f"The process that read the file {ended}. Move the code that ends it into a task."
+        if last_words := self._output.text():
+            cause += f"\n\nIts last output:\n{last_words}"
+        raise InvalidError(cause)
+
+
+def storable(text: str) -> str:
+    return printable(text).replace("\0", "\\x00")
+
+
+def _read_source(path: Path) -> str:
+    if printable(str(path)) != str(path):
+        raise InvalidError("The file's name is not UTF-8. Rename it.")
+    try:
+        with path.open("rb") as file:
+            source = file.read(limits.DAG_BYTES + 1)
+    except OSError as error:
+        raise InvalidError(f"{error.strerror}. Let the DAG processor's user read the file.") from None
+    if len(source) > limits.DAG_BYTES:
+        limit = limits.DAG_BYTES // limits.MIB
+        raise InvalidError(f"The file is larger than {limit} MiB. Move its data into a file of its own.")
+    return storable(source.decode("utf-8-sig", errors="replace"))
