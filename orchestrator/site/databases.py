@@ -1,7 +1,12 @@
 """From Airflow's database URL to Django's settings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from asgiref.local import Local
+from django.db import connections
 
 from windvane.config import servers
 from windvane.errors import ConfigError
@@ -18,6 +23,30 @@ def database_settings(url: str) -> dict[str, Any]:
         f"{servers.database_url} names no database that Windvane can use. "
         "Write postgresql://user:password@host/name, or sqlite:////path/to/windvane.db."
     )
+
+
+def pool_connections(size: int) -> None:
+    """Make this process's threads share a bounded number of PostgreSQL connections."""
+    connection = connections["default"]
+    if connection.vendor == "postgresql":
+        connection.close()
+        connection.settings_dict["OPTIONS"]["pool"] = {"min_size": 2, "max_size": size, "num_workers": 2}
+
+
+@contextmanager
+def switch_database(url: str) -> Iterator[None]:
+    """Point every thread of this process at another database, for a while."""
+    before = dict(vars(connections))
+    vars(connections).update(
+        settings=connections.configure_settings({"default": database_settings(url)}),
+        _connections=Local(connections.thread_critical),  # or threads would go on with the ones they have
+    )
+    try:
+        yield
+    finally:
+        connections.close_all()
+        vars(connections).clear()
+        vars(connections).update(before)
 
 
 def _sqlite(path: Path) -> dict[str, Any]:

@@ -1,0 +1,23 @@
+"""The rows that a new installation starts with."""
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+
+from orchestrator.models import Pool
+from windvane.config import servers
+
+ADMIN = "admin"
+
+
+def create_default_pool() -> None:
+    slots = servers.default_pool_slots.get()
+    Pool.objects.get_or_create(name=Pool.DEFAULT, defaults={"slots": slots, "description": "Default pool"})
+
+
+def create_admin(password: str) -> bool:
+    """Say whether the admin is new. One that exists keeps its password."""
+    rights = {"is_staff": True, "is_superuser": True}
+    _, created = User.objects.get_or_create(
+        username=ADMIN, defaults={"password": lambda: make_password(password), **rights}
+    )
+    return created

@@ -1,0 +1,68 @@
+import logging
+import socket
+import threading
+from typing import Any
+
+from daphne.server import Server as Daphne  # importing this chooses the reactor, so it comes first
+from django.db import connection
+from django.urls import get_resolver
+from twisted.internet import reactor
+from twisted.internet.endpoints import quoteStringArgument
+
+from orchestrator import installation
+from orchestrator.management.forwarding import ForwardedCommand
+from orchestrator.management.serving import serving
+from orchestrator.models import Server
+from orchestrator.ports import listening_address, unusable_port
+from orchestrator.site.databases import pool_connections
+from windvane.config import servers
+
+logger = logging.getLogger(__name__)
+
+EXECUTION_API_CONNECTIONS = 8
+BACKGROUND_CONNECTIONS = 2  # the heartbeat and the journal's follower each keep one
+BACKLOG = 1024  # a fan-out connects all at once
+
+
+class Command(ForwardedCommand):
+    pass
+
+
+def serve() -> None:
+    address = listening_address()
+    installation.check_database()  # before the pool, which would wait for a database that is away
+    pool_connections(servers.database_pool_size.get() + EXECUTION_API_CONNECTIONS + BACKGROUND_CONNECTIONS)
+    logging.getLogger("daphne").setLevel(max(logging.root.level, logging.WARNING))
+    with serving(Server.Role.API_SERVER) as stop:
+        from orchestrator.site.asgi import application
+
+        get_resolver().check()  # imports the views, or the first request would wait for that
+        connection.close()
+        HttpServer(application, address).run_until(stop)
+
+
+class HttpServer(Daphne):  # type: ignore[misc]
+    def __init__(self, application: Any, address: str) -> None:
+        interface = quoteStringArgument(address)
+        endpoint = f"tcp:port={servers.port.get()}:interface={interface}:backlog={BACKLOG}"
+        super().__init__(application, [endpoint], signal_handlers=False, server_name="windvane")
+        self.failure: OSError | None = None
+
+    def run_until(self, stop: threading.Event) -> None:
+        def stop_when_told() -> None:
+            stop.wait()
+            reactor.callFromThread(self.stop)  # type: ignore[attr-defined]
+
+        threading.Thread(target=stop_when_told, daemon=True).start()
+        self.run()
+        if self.failure:
+            raise unusable_port(self.failure)
+
+    def listen_success(self, port: Any) -> None:
+        # Connections inherit this. Without it, a reply in two parts waits 40 ms for an acknowledgement.
+        port.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        logger.info("Listening at %s", servers.local_url())
+
+    def listen_error(self, failure: Any) -> None:
+        self.failure = failure.value.socketError
+        self.stop()

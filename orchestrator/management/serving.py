@@ -1,0 +1,48 @@
+"""What every server does before and around its own work."""
+
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+from orchestrator import installation
+from orchestrator.models import Server
+from orchestrator.presence import announcing
+from windvane import __version__
+from windvane.config.catalogue import all_settings
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def serving(role: Server.Role) -> Iterator[threading.Event]:
+    """Yield the event that SIGTERM and SIGINT set."""
+    for setting in all_settings():
+        setting.get()  # a bad one is refused now, and not when it is first needed
+    installation.check_database()
+    installation.check_keys()
+    stop = _stop_on_signals()
+    with announcing(role):
+        logger.info("%s started (Windvane %s)", role.label, __version__)
+        yield stop
+    logger.info("%s stopped", role.label)
+
+
+def _stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    signals: SimpleQueue[int] = SimpleQueue()  # a handler may put to this, but can deadlock on an Event
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
+        signals.put(number)
+
+    def relay() -> None:
+        signals.get()
+        stop.set()
+
+    threading.Thread(target=relay, name="signals", daemon=True).start()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
+    return stop

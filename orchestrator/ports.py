@@ -1,0 +1,32 @@
+"""Says early, and in one line, when the API server could not listen."""
+
+import errno
+import socket
+
+from windvane.config import servers
+from windvane.errors import ConfigError
+
+HIGHEST_PORT = 65535
+
+
+def listening_address() -> str:
+    """The host as a number, after making sure that its port is free."""
+    host, port = servers.host.get(), servers.port.get()
+    if port > HIGHEST_PORT:
+        raise ConfigError(f"There is no port {port}. Choose one up to {HIGHEST_PORT}.")
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4 first
+        socket.create_server(address, family=family).close()
+    except (OSError, UnicodeError) as error:
+        raise unusable_port(error) from None
+    return str(address[0])
+
+
+def unusable_port(error: Exception) -> ConfigError:
+    host, port = servers.host.get(), servers.port.get()
+    if getattr(error, "errno", None) == errno.EADDRINUSE:
+        return ConfigError(
+            f"Port {port} on {host} is in use. Stop what uses it, or choose another with --port or "
+            "AIRFLOW__API__PORT."
+        )
+    return ConfigError(f"Cannot listen on port {port} of {host}: {error}. Choose another --host or --port.")

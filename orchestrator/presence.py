@@ -1,0 +1,67 @@
+"""Keeps a server's row alive, so that everyone can tell which servers run, and since when."""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import connection
+from django.utils import timezone
+
+from orchestrator.database import surviving_outages
+from orchestrator.models import Server
+from windvane.config import servers
+
+SLACK = timedelta(seconds=5)  # for a busy machine, however short the interval
+REMEMBER_THE_DEAD = timedelta(days=1)
+FAREWELL_SECONDS = 3  # a frozen database must not keep a server from leaving
+
+
+class Heartbeat:
+    def __init__(self, role: str, interval: timedelta) -> None:
+        self.role = role
+        self.name = f"{role}@{socket.gethostname()}:{os.getpid()}"
+        self.lifetime = 3 * interval + SLACK
+        self._unbroken = False
+
+    def beat(self) -> None:
+        now = timezone.now()
+        sign = {"seen_at": now, "expires_at": now + self.lifetime}
+        with surviving_outages("recording a sign of life") as attempt:
+            alive = Server.objects.filter(name=self.name, expires_at__gt=now)
+            if not (self._unbroken and alive.update(**sign)):
+                Server(name=self.name, role=self.role, up_since=now, **sign).save()
+                Server.objects.filter(expires_at__lt=now - REMEMBER_THE_DEAD).delete()
+        self._unbroken = not attempt.failed
+
+    def leave(self) -> None:
+        with surviving_outages("signing off"):
+            Server.objects.filter(name=self.name).delete()
+
+
+@contextmanager
+def announcing(role: str) -> Iterator[None]:
+    """A server that ends in an exception leaves its row to expire, as one that is killed does."""
+    interval = servers.heartbeat_interval.get()
+    heartbeat = Heartbeat(role, timedelta(seconds=interval))
+    leaving = threading.Event()
+    clean_exit = False
+
+    def keep_beating() -> None:
+        while not leaving.wait(interval):
+            heartbeat.beat()
+        if clean_exit:
+            heartbeat.leave()
+        connection.close()
+
+    heartbeat.beat()
+    thread = threading.Thread(target=keep_beating, name="heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+        clean_exit = True
+    finally:
+        leaving.set()
+        thread.join(FAREWELL_SECONDS)

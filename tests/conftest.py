@@ -1,0 +1,101 @@
+"""Keeps the tests apart from the developer's own installation, and gives them real databases."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.test.utils import setup_test_environment
+
+from tests.support.servers import Postgres, Redis
+from windvane.cli.environment import set_up_django
+
+SCRATCH = tempfile.TemporaryDirectory(prefix="windvane-tests-", ignore_cleanup_errors=True)
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith(("AIRFLOW_", "WINDVANE_")):
+            del os.environ[name]
+    os.environ["WINDVANE_HOME"] = SCRATCH.name
+
+    set_up_django()
+    setup_test_environment()
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the real one is slow
+
+
+def pytest_unconfigure():
+    SCRATCH.cleanup()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skipped test is a failure. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def windvane_home():
+    """An empty home for each test, and so keys and logs of its own."""
+    home = tempfile.mkdtemp(dir=SCRATCH.name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WINDVANE_HOME", home)
+        yield Path(home)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by all tests. One that stops its server makes its own: `with Postgres() as server`."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite():
+    from tests.support.databases import Database
+
+    return Database(f"sqlite:///{SCRATCH.name}/tests.db").migrated()
+
+
+@pytest.fixture(scope="session")
+def migrated_postgresql(postgres):
+    from tests.support.databases import Database
+
+    return Database(postgres.create_database()).migrated()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """Runs the test on each database, with real transactions. Only `default_pool` is in it."""
+    with request.getfixturevalue(f"migrated_{request.param}").in_use() as database:
+        yield database
+
+
+@pytest.fixture
+def sqlite_database(migrated_sqlite):
+    with migrated_sqlite.in_use() as database:
+        yield database
+
+
+@pytest.fixture
+def postgresql_database(migrated_postgresql):
+    with migrated_postgresql.in_use() as database:
+        yield database

@@ -1,0 +1,61 @@
+"""Points Django, in the tests' own process, at one database after another."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection, transaction
+from django.db.backends.signals import connection_created
+
+from orchestrator import installation
+from orchestrator.site.databases import switch_database
+
+FILLED_BY_MIGRATING = {"auth_permission", "django_content_type", "django_migrations"}
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+
+    @property
+    def vendor(self):
+        return self.url.partition(":")[0]
+
+    def migrated(self):
+        with connected_to(self.url):
+            installation.migrate()
+        return self
+
+    @contextmanager
+    def in_use(self):
+        with connected_to(self.url):
+            _empty()
+            installation.create_default_pool()
+            yield self
+
+
+@contextmanager
+def connected_to(url):
+    """Afterwards, close the connections of every thread, so that none keeps a lock."""
+    opened = set()
+
+    def remember(connection, **_):
+        opened.add(connection)
+
+    connection_created.connect(remember)
+    ContentType.objects.clear_cache()
+    try:
+        with switch_database(url):
+            yield
+    finally:
+        connection_created.disconnect(remember)
+        for each in list(opened):
+            each.inc_thread_sharing()
+            each.close()
+
+
+@transaction.atomic
+def _empty():
+    with connection.cursor() as cursor:
+        for table in set(connection.introspection.table_names()) - FILLED_BY_MIGRATING:
+            cursor.execute(f'DELETE FROM "{table}"')  # on tiny tables, much quicker than TRUNCATE

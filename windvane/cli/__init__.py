@@ -1,0 +1,48 @@
+"""The `windvane` command. It has Airflow's commands and flags, and loads Django only for those that need it."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from windvane.cli import environment
+from windvane.cli.commands import COMMANDS
+from windvane.cli.tree import Command, parser_for
+from windvane.errors import WindvaneError
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options = vars(parser_for(COMMANDS).parse_args(words))
+    command: Command = options.pop("command")
+    return exit_code_of(lambda: command.run(options))
+
+
+def manage() -> int:
+    """Like `main`, but a command that is not ours goes to Django."""
+    ours = {"-h", "--help", *(command.name for command in COMMANDS)}
+    if len(sys.argv) < 2 or sys.argv[1] in ours:
+        return main()
+    return exit_code_of(_run_djangos_command)
+
+
+def exit_code_of(work: Callable[[], object]) -> int:
+    try:
+        environment.prepare()
+        work()
+        sys.stdout.flush()
+    except WindvaneError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `windvane dags list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return 0
+
+
+def _run_djangos_command() -> None:
+    from django.core.management import execute_from_command_line
+
+    environment.set_up_django()
+    execute_from_command_line()

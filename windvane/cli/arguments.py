@@ -1,0 +1,35 @@
+"""Arguments that several commands share."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from windvane.cli.tree import Argument, checked
+
+
+def moment(text: str) -> datetime:
+    from windvane.sdk import timezone
+
+    try:
+        return timezone.parse(text, strict=True)
+    except ValueError:
+        raise ValueError("write a date as 2025-03-01, or as 2025-03-01T06:30:00+01:00") from None
+
+
+def json_object(text: str) -> dict[str, Any]:
+    cure = """Write a JSON object in single quotes, such as '{"day": "Monday"}'"""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{error}. {cure}") from None
+    if not isinstance(value, dict):
+        raise ValueError(f"it has no keys. {cure}")
+    return value
+
+
+DAG_ID = Argument("dag_id", help="The DAG's id.")
+CONF = Argument("-c", "--conf", type=checked(json_object), help="The run's conf, as a JSON object.")
+OUTPUT = Argument(
+    "-o", "--output", choices=("table", "json", "yaml", "plain"), default="table", help="The output's format."
+)
+YES = Argument("-y", "--yes", action="store_true", help="Do not ask for confirmation.")

@@ -1,0 +1,60 @@
+"""Makes this process fit to run a command."""
+
+import logging
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import windvane
+from windvane.config import core
+from windvane.errors import ConfigError
+
+# Each of these installs files where ours are.
+RIVALS = ("apache-airflow-core", "apache-airflow-task-sdk", "apache-airflow-providers-standard")
+
+
+def prepare() -> None:
+    keep_users_code_off_the_path()
+    refuse_airflow_beside_us()
+    logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
+
+
+def keep_users_code_off_the_path() -> None:
+    """Or a `monitoring.py` among the DAGs would be imported for ours. Children still inherit PYTHONPATH."""
+    folders = [core.dags_folder.get().resolve(), core.plugins_folder.get().resolve()]
+    ours = [Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()]
+
+    def is_users(entry: Path) -> bool:
+        if entry == Path(windvane.__file__).resolve().parents[1]:
+            return False
+        # The environment may itself lie in the DAG folder, as a project's .venv does.
+        homes = [folder for folder in (*ours, *folders) if entry.is_relative_to(folder)]
+        return bool(homes) and max(homes, key=lambda folder: len(folder.parts)) not in ours
+
+    sys.path[:] = [entry for entry in sys.path if not is_users(Path(entry).resolve())]
+
+
+def refuse_airflow_beside_us() -> None:
+    found = [name for name in RIVALS if any(metadata.distributions(name=name))]
+    # Airflow 2 is one distribution. From 3 on, that name holds no code.
+    if any(each.version.startswith(("1.", "2.")) for each in metadata.distributions(name="apache-airflow")):
+        found.append("apache-airflow")
+    if found:
+        raise ConfigError(
+            f"Windvane cannot share an environment with {', '.join(found)}: both provide the `airflow` "
+            "package. Install Windvane in a new virtual environment."
+        )
+
+
+def set_up_django() -> None:
+    import django
+
+    theirs = os.environ.get("DJANGO_SETTINGS_MODULE")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "orchestrator.site.settings"
+    django.setup()
+    # The variable is the user's, whose tasks may run a Django project of their own.
+    if theirs is None:
+        del os.environ["DJANGO_SETTINGS_MODULE"]
+    else:
+        os.environ["DJANGO_SETTINGS_MODULE"] = theirs

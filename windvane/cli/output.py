@@ -1,0 +1,60 @@
+"""Shows rows as a table, JSON, YAML or plain columns, with the values that scripts expect of Airflow."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from windvane.errors import InvalidError
+
+Row = Mapping[str, Any]
+
+UNLIMITED_WIDTH = 100_000
+CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
+
+
+def show(rows: Iterable[Row], output: str) -> None:
+    data = [{column: _as_text(value) for column, value in row.items()} for row in rows]
+    if output == "json":
+        print(json.dumps(data))
+    elif output == "yaml":
+        import yaml
+
+        print(yaml.safe_dump(data, allow_unicode=True), end="")
+    elif data:
+        _show_columns(data, ruled=output == "table")
+    else:
+        print("No data found")
+
+
+def confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidError("Nothing was changed. Answer `y`, or pass --yes.")
+
+
+def _as_text(value: Any) -> Any:
+    """Airflow prints every scalar as text, even in JSON: "True", not true."""
+    if isinstance(value, list | tuple):
+        return [_as_text(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    return None if value is None else str(value)
+
+
+def _show_columns(rows: list[dict[str, Any]], *, ruled: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(name, overflow="fold") for name in rows[0]]
+    table = Table(*columns, box=box.ASCII_DOUBLE_HEAD if ruled else None, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    width = None if ruled and sys.stdout.isatty() else UNLIMITED_WIDTH  # a pipe gets each row unbroken
+    Console(width=width, markup=False, emoji=False, highlight=False).print(table)
+
+
+def _cell(value: Any) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text.translate(CONTROL_CHARACTERS)
