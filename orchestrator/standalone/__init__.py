@@ -1,0 +1,55 @@
+"""`windvane standalone`: a whole installation on one machine. Nothing here loads Django.
+
+It is two processes, so that either can be killed and the other still stops everything. The one that
+the user started only waits. Its child leads a new session, in which it runs the servers.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
+
+from orchestrator.ports import listening_address
+from orchestrator.standalone.examples import fill_dag_folder
+from orchestrator.standalone.overseer import CTRL_C, Overseer
+from orchestrator.standalone.session import Session
+from windvane.cli import exit_code_of
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run() -> None:
+    listening_address()
+    fill_dag_folder()
+    orders, to_overseer = os.pipe()
+    from_overseer, lifeline = os.pipe()
+    if (overseer := os.fork()) == 0:
+        os.close(to_overseer)
+        _oversee(orders)
+    os.close(lifeline)
+
+    def pass_on(number: int, _: object) -> None:
+        os.write(to_overseer, CTRL_C if number == signal.SIGINT else b".")
+
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, pass_on)
+    os.read(from_overseer, 1)  # returns when it is gone; while it is not reaped, its id is not reused
+    Session(overseer).stop()
+    if code := os.waitstatus_to_exitcode(os.waitpid(overseer, 0)[1]):
+        raise SystemExit(code if code > 0 else 128 - code)
+
+
+def _oversee(orders: int) -> NoReturn:
+    code = 1
+    try:
+        os.setsid()
+        code = exit_code_of(Overseer(orders).run)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            sys.stderr.flush()
+        os._exit(code)
