@@ -1,4 +1,4 @@
-"""The `windvane` command. It has Airflow's commands and flags, and loads Django only for those that need it."""
+"""The `windvane` command. It has Airflow's names, and loads Django only for the commands that need it."""
 
 import os
 import signal

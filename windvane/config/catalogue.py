@@ -1,14 +1,59 @@
-"""Every declared setting, whichever module declares it."""
+"""Every declared setting, whichever module declares it. Run as a module, it prints docs/settings.md."""
 
 import importlib
 import pkgutil
+from itertools import groupby
 from typing import Any
 
 from windvane import config
 from windvane.config.setting import DECLARED, Setting
+
+INTRODUCTION = """\
+# Settings
+
+<!-- `make docs` writes this page from windvane/config/. -->
+
+Settings have Airflow's names. For `[core] parallelism`, the first of these that exists wins:
+
+1. `WINDVANE__CORE__PARALLELISM`, which Airflow ignores, so both can share an environment's variables
+2. `AIRFLOW__CORE__PARALLELISM`
+3. `parallelism` under `[core]` in `airflow.cfg`
+4. the default below
+
+Each has a second form that names a command whose output is the value: `…_CMD` for a variable, and
+`parallelism_cmd` in the file. A server reads its settings when it starts, and refuses one that it cannot
+use. Airflow's other settings are ignored. A secret setting is never shown, and tasks do not inherit it.
+
+| Variable | Meaning |
+| --- | --- |
+| `WINDVANE_HOME`, else `AIRFLOW_HOME` | The folder written `{home}` below. The default is `~/windvane`. |
+| `AIRFLOW_CONFIG` | The settings file. The default is `{home}/airflow.cfg`. |
+| `WINDVANE_ADMIN_PASSWORD` | The password with which `db migrate` and `standalone` create `admin`. |
+| `WINDVANE_WORKER_TOKEN` | What a worker registers with. The default is in `{home}/keys/worker-token`. |
+"""
 
 
 def all_settings() -> list[Setting[Any]]:
     for module in pkgutil.iter_modules(config.__path__, f"{config.__name__}."):
         importlib.import_module(module.name)
     return [DECLARED[name] for name in sorted(DECLARED)]
+
+
+def reference_page() -> str:
+    lines = [INTRODUCTION]
+    for section, settings in groupby(all_settings(), lambda setting: setting.section):
+        lines += [f"## [{section}]", "", "| Key | Default | Meaning |", "| --- | --- | --- |"]
+        lines += [*map(_row, settings), ""]
+    return "\n".join(lines)
+
+
+def _row(setting: Setting[Any]) -> str:
+    default = f"`{setting.default}`" if setting.default else ""
+    notes = [f"Also read as `[{section}] {key}`." for section, key in setting.formerly]
+    if setting.secret:
+        notes.append("It is secret.")
+    return f"| `{setting.key}` | {default} | {' '.join([setting.help, *notes])} |"
+
+
+if __name__ == "__main__":
+    print(reference_page(), end="")

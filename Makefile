@@ -1,0 +1,56 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+IS_SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do \
+	$$each -c '$(IS_SUPPORTED)' 2>/dev/null && echo $$each && break; done)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock'
+
+.PHONY: help run test test-quick test-servers lint docs lock
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{ printf "%-18s %s\n", $$1, $$2 }'
+
+run: export WINDVANE_HOME ?= $(CURDIR)/.windvane
+run: export WINDVANE__CORE__DAGS_FOLDER ?= $(CURDIR)/dags
+run: $(VENV)/.installed ## Start Windvane with the DAGs in dags/. PORT=8081 chooses another port.
+	@exec $(BIN)/windvane standalone $(if $(PORT),--port $(PORT))
+
+test: $(VENV)/.installed-for-tests test-servers ## Run all tests. ARGS='-k name' goes to pytest.
+	$(BIN)/pytest $(ARGS)
+
+test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of whole installations.
+	$(BIN)/pytest -m 'not slow' $(ARGS)
+
+test-servers: ## Install PostgreSQL, Redis and Chromium if they are missing, or say how.
+	@sh tests/support/install-servers.sh
+
+lint: $(VENV)/.installed-for-tests ## Check style, types, the direction of imports, and migrations.
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	WINDVANE__DATABASE__SQL_ALCHEMY_CONN=sqlite:///$(abspath $(VENV))/empty.db \
+		$(BIN)/python manage.py makemigrations --check --dry-run
+
+docs: $(VENV)/.installed ## Write docs/settings.md from the declared settings.
+	$(BIN)/python -m windvane.config.catalogue > docs/settings.md
+
+lock: $(VENV)/.installed-for-tests ## Bring the pinned versions in line with pyproject.toml. ARGS=-U upgrades.
+	$(LOCK) $(ARGS) pyproject.toml -o requirements.txt
+	$(LOCK) $(ARGS) pyproject.toml --extra dev -c requirements.txt --no-annotate -o tests/requirements.txt
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Windvane needs Python 3.11, 3.12 or 3.13. Name one: make PYTHON=/path/to/python"; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { echo "Python cannot make environments. On Debian: sudo apt-get install python3-venv"; exit 1; }
+
+$(VENV)/.installed: requirements.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Windvane into $(VENV). The first time takes a minute."
+	@$(INSTALL) --no-deps -r requirements.txt -e .
+	@touch $@
+
+$(VENV)/.installed-for-tests: tests/requirements.txt $(VENV)/.installed
+	@echo "Installing the tools for testing into $(VENV)."
+	@$(INSTALL) --no-deps -r tests/requirements.txt
+	@touch $@

@@ -1,0 +1,27 @@
+#!/bin/sh
+# The tests start their own PostgreSQL, Redis and Chromium, so the programs only have to exist.
+set -eu
+
+has() { command -v "$1" >/dev/null; }
+
+missing=""
+has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
+has redis-server || missing="$missing redis-server"
+has chromium || missing="$missing chromium"
+[ -n "$missing" ] || exit 0
+
+if has apt-get && [ "$(id -u)" = 0 ]; then
+    apt-get update -qq
+    # shellcheck disable=SC2086
+    DEBIAN_FRONTEND=noninteractive exec apt-get install -y -qq --no-install-recommends $missing
+fi
+
+echo "The tests need:$missing. Install that, then try again:" >&2
+if has apt-get; then
+    echo "    sudo apt-get update && sudo apt-get install$missing" >&2
+elif has brew; then
+    echo "    brew install$(echo "$missing" | sed 's/redis-server/redis/')" >&2
+else
+    echo "    any way that puts initdb, postgres, redis-server and chromium on the PATH" >&2
+fi
+exit 1
