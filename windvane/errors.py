@@ -19,3 +19,7 @@ class NotFoundError(WindvaneError):
 
 class ConflictError(WindvaneError):
     """The input is well formed, but the present state does not allow it."""
+
+
+class GoneError(ConflictError):
+    """The launch is over, or is someone else's."""

@@ -12,4 +12,5 @@ PARSE_OUTPUT_BYTES = 4 * MIB  # what a DAG file may print while it is parsed
 MESSAGE_BYTES = 128 * MIB  # one message between two of our processes
 RENDERED_FIELD_LENGTH = 4096  # longer rendered fields are shortened for display
 FAILURE_TEXT_LENGTH = 32 * 1024  # longer messages and tracebacks are shortened; the log has them whole
+NOTE_LENGTH = 10_000
 INTEGER = 2**31 - 1  # retries, slots, priorities

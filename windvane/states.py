@@ -32,4 +32,5 @@ class RunType(StrEnum):
 FAILED_STATES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
 FINISHED_STATES = FAILED_STATES | {TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED}
 UNFINISHED_STATES = frozenset(TaskState) - FINISHED_STATES
+STARTED_STATES = frozenset({TaskState.RUNNING, TaskState.RESTARTING})  # a try has begun and not ended
 FINISHED_RUN_STATES = frozenset({RunState.SUCCESS, RunState.FAILED})

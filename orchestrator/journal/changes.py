@@ -3,12 +3,13 @@ from types import TracebackType
 from typing import Any, Self
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from orchestrator.database import LostRace
+from orchestrator.database import LostRace, storable
 from orchestrator.journal import statements, wakeups
 from orchestrator.journal.transitions import require_legal
-from orchestrator.models import Event, Tracked
+from orchestrator.models import AT_ONCE, Dag, Event, Tracked
 from windvane.rules.reasons import Reason
 
 SCHEDULER = "scheduler"
@@ -29,6 +30,8 @@ class Changes:
         self.now = timezone.now()
         self._edited: dict[int, tuple[Tracked, set[str]]] = {}
         self._events: list[dict[str, Any]] = []
+        self._nudged: list[QuerySet[Any]] = []
+        self._nudged_dags: set[str] = set()
         self._wakeups: set[wakeups.Channel] = set()
 
     def __enter__(self) -> Self:
@@ -49,7 +52,7 @@ class Changes:
     def explain(self, row: Tracked, reason: Reason, **fields: Any) -> None:
         """Say why a row stays as it is. Saying the same again costs nothing."""
         self.set(row, **fields)
-        if (row.reason_code, row.reason) != reason:
+        if (row.reason_code, row.reason) != (reason.code, storable(reason.message)):
             state = getattr(row, "state", "")
             self._give_reason(row, reason, state, state)
 
@@ -62,8 +65,18 @@ class Changes:
 
     def record(self, code: str, message: str, **subject: Any) -> None:
         """Add an event for something that was done: a pause, a deletion, an edited Variable."""
-        self._events.append({"at": self.now, "actor": self.actor, "code": code, "message": message, **subject})
+        event = {"at": self.now, "actor": self.actor, "code": code, "message": storable(message)}
+        self._events.append(event | subject)
         self._wakeups.add("journal")
+
+    def nudge(self, rows: QuerySet[Any]) -> None:
+        """Have the scheduler look at rows that this transaction has not read."""
+        self._nudged.append(rows)
+        self.wake_scheduler()
+
+    def nudge_dag(self, dag_id: str) -> None:
+        self._nudged_dags.add(dag_id)
+        self.wake_scheduler()
 
     def wake_scheduler(self) -> None:
         self._wakeups.add("scheduler")
@@ -75,14 +88,18 @@ class Changes:
             alike[type(row), tuple(sorted(columns))].append(row)
         for (model, names), rows in alike.items():
             _compare_and_set(model, names, rows)
+        for nudged in self._nudged:
+            nudged.update(review_at=AT_ONCE)
+        statements.update(Dag, ("review_at",), ("pk",), ((AT_ONCE, pk) for pk in sorted(self._nudged_dags)))
         statements.insert(Event, self._events)
         wakeups.send_on_commit(self._wakeups)
         self._edited, self._events, self._wakeups = {}, [], set()
+        self._nudged, self._nudged_dags = [], set()
 
     def _give_reason(self, row: Tracked, reason: Reason, old_state: str, new_state: str) -> None:
         unbroken = old_state == new_state and row.reason_code == reason.code
         since = row.reason_since if unbroken else self.now
-        self.set(row, reason_code=reason.code, reason=reason.message, reason_since=since)
+        self.set(row, reason_code=reason.code, reason=storable(reason.message), reason_since=since)
         self.record(*reason, old_state=old_state, new_state=new_state, **row.subject())
 
 

@@ -26,10 +26,15 @@ def update(
 @cache
 def _insert_statement(model: type[models.Model]) -> tuple[str, Fields]:
     fields = tuple(
-        field for field in model._meta.fields if not (field is model._meta.auto_field or field.has_db_default())
+        field
+        for field in model._meta.fields
+        if not (field is model._meta.auto_field or field.has_db_default())
     )
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", fields
+    return (
+        f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})",
+        fields,
+    )
 
 
 @cache

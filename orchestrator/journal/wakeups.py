@@ -35,7 +35,9 @@ def _send(channels: Collection[Channel]) -> None:
     with suppress(OSError, *OUTAGES):
         if is_postgresql():
             with connection.cursor() as cursor:
-                cursor.execute("SELECT " + ", ".join(f"pg_notify('windvane_{name}', '')" for name in channels))
+                cursor.execute(
+                    "SELECT " + ", ".join(f"pg_notify('windvane_{name}', '')" for name in channels)
+                )
         else:
             for pipe in _pipe_folder().iterdir():
                 if pipe.stem in channels:

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 
 from orchestrator.models.dag_version import graph_of
@@ -54,6 +56,10 @@ class DagRun(Tracked):
     @property
     def graph(self) -> Graph:
         return graph_of(self.version_id)
+
+    @property
+    def due_at(self) -> datetime:
+        return max(self.run_after, self.logical_date or self.run_after)
 
     def subject(self) -> dict[str, str | int]:
         return {"kind": "run", "dag_id": self.dag_id, "run_id": self.run_id}

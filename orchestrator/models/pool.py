@@ -11,7 +11,9 @@ class Pool(models.Model):
     name = models.CharField(unique=True, max_length=limits.ID_LENGTH)
     slots = models.IntegerField(validators=[MinValueValidator(UNLIMITED)], help_text="-1 for no limit.")
     description = models.TextField(blank=True)
-    include_deferred = models.BooleanField(default=False, help_text="Whether deferred tasks keep their slots.")
+    include_deferred = models.BooleanField(
+        default=False, help_text="Whether deferred tasks keep their slots."
+    )
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(slots__gte=UNLIMITED), name="pool_size")]

@@ -1,6 +1,6 @@
 """Settings of the processes that use the database."""
 
-from windvane.config.setting import Setting, boolean, count, one_of, path, positive, seconds, words
+from windvane.config.setting import Setting, boolean, count, one_of, path, pattern, positive, seconds, words
 
 database_url = Setting(
     "database",
@@ -92,6 +92,13 @@ default_pool_slots = Setting(
 )
 max_task_retry_delay = Setting(
     "core", "max_task_retry_delay", seconds, "86400", "The longest delay that back-off grows to, in seconds."
+)
+allowed_run_id_pattern = Setting(
+    "scheduler",
+    "allowed_run_id_pattern",
+    pattern,
+    "^[A-Za-z0-9_.~:+-]+$",
+    "The regular expression that a run id given by a person must match.",
 )
 lease = Setting(
     "scheduler",

@@ -1,6 +1,7 @@
 """A setting's declaration, and the types that its text can have."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +82,13 @@ def seconds(text: str) -> float:
 
 def path(text: str) -> Path:
     return Path(text).expanduser().absolute()
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"write a regular expression ({error})") from None
 
 
 def words(text: str) -> tuple[str, ...]:

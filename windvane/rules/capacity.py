@@ -58,7 +58,9 @@ class Capacity:
     def _pool_unfit(self, demand: Demand) -> Reason | None:
         size = self._pools.get(demand.pool)
         if size is None:
-            return Reason(Why.POOL_MISSING, f"Pool {demand.pool!r} does not exist. Create it, and this starts.")
+            return Reason(
+                Why.POOL_MISSING, f"Pool {demand.pool!r} does not exist. Create it, and this starts."
+            )
         if size != UNLIMITED and size < demand.slots:
             return Reason(
                 Why.POOL_TOO_SMALL,

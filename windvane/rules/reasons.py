@@ -1,5 +1,6 @@
 """Why something is in its state: a stable code for programs, and a sentence for people."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -54,3 +55,8 @@ class Why(StrEnum):
 class Reason(NamedTuple):
     code: Why
     message: str
+
+
+def instant(moment: datetime) -> str:
+    """A time as a reason spells it."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -19,9 +19,13 @@ def run_outcome(graph: Graph, states: Sequence[tuple[str, TaskState]]) -> RunOut
         cause = "no task's dates include the run's logical date" if graph.tasks else "the DAG has no tasks"
         return RunOutcome(RunState.SUCCESS, Reason(Why.SUCCEEDED, f"There was nothing to run: {cause}."))
     if stuck := [task_id for task_id, state in states if state in UNFINISHED_STATES]:
-        message = f"Task {stuck[0]!r} waits for a task whose start_date or end_date leaves it out of this run."
+        message = (
+            f"Task {stuck[0]!r} waits for a task whose start_date or end_date leaves it out of this run."
+        )
         return RunOutcome(RunState.FAILED, Reason(Why.DEADLOCKED, message), stuck[0])
-    if bad_ends := [task_id for task_id, state in states if task_id in graph.leaves and state in FAILED_STATES]:
+    if bad_ends := [
+        task_id for task_id, state in states if task_id in graph.leaves and state in FAILED_STATES
+    ]:
         suspects = graph.ancestors(bad_ends).union(bad_ends)
         failed = [task_id for task_id, state in states if task_id in suspects and state == TaskState.FAILED]
         culprit = (failed or bad_ends)[0]

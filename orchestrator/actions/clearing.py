@@ -1,0 +1,73 @@
+"""Making task instances run again."""
+
+from django.db.models import QuerySet
+
+from orchestrator.actions import instances
+from orchestrator.actions.locking import by_locked_run, lock_run
+from orchestrator.actions.runs import reopen_run
+from orchestrator.actions.selecting import select
+from orchestrator.database import atomically
+from orchestrator.journal import Changes
+from orchestrator.models import DagRun, TaskInstance
+from windvane.rules.reasons import Reason, Why
+from windvane.states import UNFINISHED_STATES, TaskState
+
+REMOVED = Reason(Why.REMOVED, "The task is not in the version of the DAG that this run now follows.")
+
+
+@atomically
+def clear(task_instances: QuerySet[TaskInstance], *, actor: str, latest_version: bool = True) -> int:
+    """Give each a new try, with all its retries. Returns how many were cleared."""
+    count = 0
+    for run, members, selected in by_locked_run(task_instances):
+        _clear_in_run(run, members, selected, actor, latest_version)
+        count += len(selected)
+    return count
+
+
+@atomically
+def clear_run(run: DagRun, *, actor: str, only_failed: bool = False, latest_version: bool = True) -> int:
+    run = lock_run(run)
+    selected = set(select(run, only_failed=only_failed).values_list("pk", flat=True))
+    if selected or not only_failed:
+        _clear_in_run(run, list(run.task_instances.all()), selected, actor, latest_version)
+    return len(selected)
+
+
+def reset(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
+    graph = ti.dag_run.graph
+    if not (task := graph.tasks.get(ti.task_id)):
+        instances.end(changes, ti, TaskState.REMOVED, REMOVED)
+        return
+    instances.withdraw(changes, ti)
+    changes.set(ti, max_tries=ti.try_number + task.retries, resume_at=None, review_at=None)
+    if ti.state == TaskState.RUNNING:
+        changes.move(ti, TaskState.RESTARTING, reason)
+    elif ti.state != TaskState.RESTARTING:
+        dates = dict.fromkeys(("scheduled_at", "queued_at", "start_date", "end_date"))
+        changes.move(ti, TaskState.NONE, reason, **dates)
+
+
+def _clear_in_run(
+    run: DagRun, members: list[TaskInstance], selected: set[int], actor: str, latest_version: bool
+) -> None:
+    reason = Reason(Why.CLEARED, f"Cleared by {actor}.")
+    with Changes(actor) as changes:
+        if latest_version and run.version_id != run.dag.version_id:
+            selected = selected | _adopt_latest_version(changes, run, members)
+        for ti in members:
+            if ti.pk in selected:
+                reset(changes, ti, reason)
+        reopen_run(changes, run, reason)
+
+
+def _adopt_latest_version(changes: Changes, run: DagRun, members: list[TaskInstance]) -> set[int]:
+    """Returns the instances that must be reset for the run to fit the version."""
+    changes.set(run, version_id=run.dag.version_id)
+    changes.record("version", f"The run now follows version {run.dag.version.number}.", **run.subject())
+    graph, present = run.graph, {ti.task_id for ti in members}
+    added = [task for task in graph.tasks_at(run.logical_date) if task.task_id not in present]
+    instances.create_instances(changes, run, added)
+    dropped = {ti.pk for ti in members if ti.task_id not in graph.tasks and ti.state in UNFINISHED_STATES}
+    restored = {ti.pk for ti in members if ti.task_id in graph.tasks and ti.state == TaskState.REMOVED}
+    return dropped | restored

@@ -1,0 +1,43 @@
+"""Pausing and deleting DAGs."""
+
+from django.db import transaction
+
+from orchestrator.actions.finding import find_dag
+from orchestrator.actions.locking import lock_dag
+from orchestrator.database import atomically
+from orchestrator.journal import Changes
+from orchestrator.logs import discard_dag_logs
+from orchestrator.models import AT_ONCE, Dag, DagRun
+from windvane.errors import ConflictError
+from windvane.states import RunState
+
+
+@atomically
+def set_paused(dag_id: str, paused: bool, *, actor: str) -> Dag:
+    """Tasks that are queued or running go on, and no others start."""
+    running = DagRun.objects.filter(dag=find_dag(dag_id), end_date=None, state=RunState.RUNNING)
+    if not paused:
+        running.update(review_at=AT_ONCE)  # runs are locked before their DAG
+    dag = lock_dag(dag_id)
+    if dag.is_paused != paused:
+        word = "paused" if paused else "unpaused"
+        with Changes(actor) as changes:
+            changes.set(dag, is_paused=paused)
+            changes.record(word, f"The DAG was {word}.", **dag.subject())
+            changes.nudge_dag(dag_id)
+    return dag
+
+
+@atomically
+def delete_dag(dag_id: str, *, actor: str) -> None:
+    """Forget a DAG's runs and logs. If a file still defines it, it returns as a new DAG."""
+    dag = lock_dag(dag_id)
+    if running := dag.runs.filter(end_date=None, state=RunState.RUNNING).first():
+        raise ConflictError(
+            f"DAG {dag_id!r} is running {running.run_id!r}. Pause the DAG and mark that run failed, "
+            "or let it end, then delete the DAG."
+        )
+    with Changes(actor) as changes:
+        changes.record("deleted", "The DAG and its history were deleted.", **dag.subject())
+        dag.delete()
+    transaction.on_commit(lambda: discard_dag_logs(dag_id))

@@ -1,0 +1,33 @@
+"""From the ids that a person gave to rows, or to an error that says which id is wrong."""
+
+from difflib import get_close_matches
+
+from orchestrator.database import storable
+from orchestrator.models import Dag, DagRun, TaskInstance
+from windvane import limits
+from windvane.errors import NotFoundError
+
+
+def find_dag(dag_id: str) -> Dag:
+    if dag := Dag.objects.filter(pk=storable(dag_id)).first():
+        return dag
+    dag_id = dag_id[: limits.ID_LENGTH]
+    similar = get_close_matches(dag_id, Dag.objects.values_list("pk", flat=True), n=1, cutoff=0.8)
+    cure = f"Did you mean {similar[0]!r}?" if similar else "If its file is new, look at the import errors."
+    raise NotFoundError(f"There is no DAG {dag_id!r}. {cure}")
+
+
+def find_run(dag_id: str, run_id: str) -> DagRun:
+    if run := DagRun.objects.filter(dag_id=storable(dag_id), run_id=storable(run_id)).first():
+        return run
+    raise NotFoundError(f"DAG {find_dag(dag_id).dag_id!r} has no run {run_id[: limits.ID_LENGTH]!r}.")
+
+
+def find_task_instance(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> TaskInstance:
+    run = find_run(dag_id, run_id)
+    if ti := run.task_instances.filter(task_id=storable(task_id), map_index=map_index).first():
+        return ti
+    index = f" with map index {map_index}" if map_index != -1 else ""
+    raise NotFoundError(
+        f"Run {run_id!r} of DAG {dag_id!r} has no task {task_id[: limits.ID_LENGTH]!r}{index}."
+    )

@@ -1,0 +1,29 @@
+"""Reading rows in order to change them. Whoever decides about a run's tasks holds the run's lock."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+
+from orchestrator.actions.finding import find_dag
+from orchestrator.models import Dag, DagRun, TaskInstance
+from windvane.errors import NotFoundError
+
+
+def lock_dag(dag_id: str) -> Dag:
+    return Dag.objects.select_for_update(no_key=True).filter(pk=find_dag(dag_id).pk).first() or find_dag(
+        dag_id
+    )
+
+
+def lock_run(run: DagRun) -> DagRun:
+    if locked := DagRun.objects.select_for_update(no_key=True).filter(pk=run.pk).first():
+        return locked
+    raise NotFoundError(f"Run {run.run_id!r} of DAG {run.dag_id!r} has been deleted.")
+
+
+def by_locked_run(selection: QuerySet[TaskInstance]) -> Iterator[tuple[DagRun, list[TaskInstance], set[int]]]:
+    """Each run that the selection touches, all of its task instances, and the keys of the selected ones."""
+    runs = DagRun.objects.filter(pk__in=selection.values("dag_run_id")).order_by("pk")
+    for run in list(runs.select_for_update(no_key=True)):
+        members = list(run.task_instances.order_by("pk"))
+        yield run, members, set(selection.filter(dag_run=run).values_list("pk", flat=True))

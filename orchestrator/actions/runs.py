@@ -1,0 +1,82 @@
+"""A run's beginning, end and removal."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+
+from orchestrator.actions.instances import create_instances
+from orchestrator.actions.locking import lock_run
+from orchestrator.database import atomically, storable
+from orchestrator.journal import Changes
+from orchestrator.logs import discard_run_logs
+from orchestrator.models import AT_ONCE, Dag, DagRun, TaskInstance
+from windvane import limits
+from windvane.errors import ConflictError, InvalidError
+from windvane.rules.reasons import Reason, Why, instant
+from windvane.sdk.timetables.base import DataInterval
+from windvane.states import FINISHED_RUN_STATES, RunState
+
+NEXT_IN_LINE = Reason(Why.READY, "It is waiting for the scheduler to start it.")
+
+
+def create_run(
+    changes: Changes, dag: Dag, *, run_after: datetime, interval: DataInterval | None, **columns: Any
+) -> DagRun:
+    start, end = interval or (None, None)
+    run = DagRun(dag=dag, version_id=dag.version_id, run_after=run_after, **columns)
+    run.data_interval_start, run.data_interval_end = start, end
+    run.state, run.queued_at, run.reason_since = RunState.QUEUED, changes.now, changes.now
+    run.reason_code, run.reason = _reason_to_wait(run, changes.now)
+    run.save(force_insert=True)
+    create_instances(changes, run, run.graph.tasks_at(run.logical_date))
+    changes.record("created", f"A {run.run_type} run was created.", new_state=run.state, **run.subject())
+    return run
+
+
+def end_run(changes: Changes, run: DagRun, state: RunState, reason: Reason) -> None:
+    changes.move(run, state, reason, start_date=run.start_date or changes.now, end_date=changes.now)
+    changes.set(run, review_at=None)
+    changes.nudge_dag(run.dag_id)  # there is room for another
+
+
+def reopen_run(changes: Changes, run: DagRun, reason: Reason) -> None:
+    """Have the scheduler take up a run in which something was cleared."""
+    if run.state in FINISHED_RUN_STATES:
+        changes.move(run, RunState.QUEUED, reason, queued_at=changes.now, start_date=None, end_date=None)
+        changes.set(run, clear_number=run.clear_number + 1)
+    elif run.state == RunState.RUNNING:
+        changes.set(run, review_at=AT_ONCE)
+    changes.nudge_dag(run.dag_id)
+
+
+@atomically
+def delete_run(run: DagRun, *, actor: str) -> None:
+    run = lock_run(run)
+    if run.state == RunState.RUNNING:
+        raise ConflictError(f"Run {run.run_id!r} is running. Mark it failed or let it end, then delete it.")
+    with Changes(actor) as changes:
+        changes.record("deleted", "The run was deleted.", old_state=run.state, **run.subject())
+        DagRun.objects.filter(pk=run.pk).delete()
+        changes.nudge_dag(run.dag_id)
+    transaction.on_commit(lambda: discard_run_logs(run))
+
+
+@atomically
+def set_note(row: DagRun | TaskInstance, note: str, *, actor: str) -> None:
+    row.note = checked_note(note)
+    type(row).objects.filter(pk=row.pk).update(note=row.note)
+    with Changes(actor) as changes:
+        changes.record("noted", "The note was changed." if note else "The note was removed.", **row.subject())
+
+
+def checked_note(note: str) -> str:
+    if len(note) > limits.NOTE_LENGTH:
+        raise InvalidError(f"The note has {len(note):,} characters. Shorten it to {limits.NOTE_LENGTH:,}.")
+    return storable(note)
+
+
+def _reason_to_wait(run: DagRun, now: datetime) -> Reason:
+    if run.due_at > now:
+        return Reason(Why.NOT_DUE, f"It is not due until {instant(run.due_at)}.")
+    return NEXT_IN_LINE

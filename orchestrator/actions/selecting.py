@@ -1,0 +1,62 @@
+"""Which task instances a clear or a mark would touch. Showing the answer is the preview."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+
+from orchestrator.database import storable
+from orchestrator.models import DagRun, TaskInstance
+from windvane.errors import InvalidError
+from windvane.states import FAILED_STATES, TaskState
+
+TaskName = str | tuple[str, int]  # a task, or one instance of a mapped task
+
+
+def select(
+    run: DagRun,
+    task_ids: Iterable[TaskName] | None = None,
+    *,
+    upstream: bool = False,
+    downstream: bool = False,
+    past: bool = False,
+    future: bool = False,
+    only_failed: bool = False,
+    only_running: bool = False,
+) -> QuerySet[TaskInstance]:
+    if only_failed and only_running:
+        raise InvalidError("No task is both failed and running. Choose only_failed or only_running.")
+    selection = TaskInstance.objects.filter(_in_runs(run, past=past, future=future))
+    if task_ids is not None:
+        selection = selection.filter(_of_tasks(run, list(task_ids), upstream=upstream, downstream=downstream))
+    if only_failed:
+        selection = selection.filter(state__in=FAILED_STATES)
+    if only_running:
+        selection = selection.filter(state=TaskState.RUNNING)
+    return selection.select_related("dag_run").order_by("dag_run_id", "pk")
+
+
+def _in_runs(run: DagRun, *, past: bool, future: bool) -> Q:
+    if not (past or future):
+        return Q(dag_run=run)
+    # Runs that were triggered without a logical date are ordered by when they were due.
+    column, moment = ("logical_date", run.logical_date) if run.logical_date else ("run_after", run.run_after)
+    runs = DagRun.objects.filter(dag_id=run.dag_id)
+    if not past:
+        runs = runs.filter(**{f"{column}__gte": moment})
+    if not future:
+        runs = runs.filter(**{f"{column}__lte": moment})
+    return Q(dag_run__in=runs)
+
+
+def _of_tasks(run: DagRun, names: list[TaskName], *, upstream: bool, downstream: bool) -> Q:
+    whole = {storable(name) for name in names if isinstance(name, str)}
+    indexes: dict[str, list[int]] = {}
+    for task_id, index in (name for name in names if not isinstance(name, str)):
+        indexes.setdefault(storable(task_id), []).append(index)
+    named = whole | indexes.keys()
+    if upstream:
+        whole |= run.graph.ancestors(named)
+    if downstream:
+        whole |= run.graph.descendants(named)
+    single = (Q(task_id=task_id, map_index__in=chosen) for task_id, chosen in indexes.items())
+    return Q(Q(task_id__in=whole), *single, _connector=Q.OR)

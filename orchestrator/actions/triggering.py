@@ -1,0 +1,126 @@
+"""Starting a run by hand."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.crypto import get_random_string
+
+from orchestrator.actions.locking import lock_dag
+from orchestrator.actions.runs import checked_note, create_run
+from orchestrator.database import atomically, storable
+from orchestrator.journal import Changes
+from orchestrator.models import Dag, DagRun
+from windvane import limits
+from windvane.config import core, servers
+from windvane.errors import ConflictError, InvalidError, NotFoundError
+from windvane.sdk.definitions.params import validate_conf
+from windvane.sdk.timetables.base import DataInterval
+from windvane.sdk.timetables.planning import manual_interval
+from windvane.states import RunType
+
+
+@atomically
+def trigger(
+    dag_id: str,
+    *,
+    actor: str,
+    run_id: str | None = None,
+    logical_date: datetime | None = None,
+    run_after: datetime | None = None,
+    data_interval: tuple[datetime, datetime] | None = None,
+    conf: dict[str, Any] | None = None,
+    note: str = "",
+) -> DagRun:
+    dag = lock_dag(dag_id)
+    _require_loadable(dag)
+    run_after = run_after or timezone.now()
+    if logical_date is None and core.dialect.get() == "2":
+        logical_date = run_after
+    run_id = _checked_run_id(run_id) if run_id else _new_run_id(run_after, logical_date)
+    _require_unused(dag, run_id, logical_date)
+    with Changes(actor) as changes:
+        changes.nudge_dag(dag.dag_id)
+        return create_run(
+            changes,
+            dag,
+            run_id=run_id,
+            run_type=RunType.MANUAL,
+            run_after=run_after,
+            logical_date=logical_date,
+            interval=_interval(dag, logical_date, data_interval),
+            conf=_checked_conf(dag, {} if conf is None else conf),
+            note=checked_note(note),
+            triggering_user_name=actor,
+        )
+
+
+def _require_loadable(dag: Dag) -> None:
+    if dag.is_stale:
+        raise NotFoundError(f"No file defines DAG {dag.dag_id!r} any more. Restore it in {dag.file} first.")
+    if dag.has_import_errors:
+        raise InvalidError(
+            f"DAG {dag.dag_id!r} cannot run while {dag.file} has an import error. Fix it first."
+        )
+
+
+def _new_run_id(run_after: datetime, logical_date: datetime | None) -> str:
+    if logical_date is None:
+        return f"manual__{run_after.astimezone(UTC).isoformat()}_{get_random_string(8)}"
+    named_after = logical_date if core.dialect.get() == "2" else run_after
+    return f"manual__{named_after.astimezone(UTC).isoformat()}"
+
+
+def _checked_run_id(run_id: str) -> str:
+    if len(run_id) > limits.ID_LENGTH:
+        raise InvalidError(f"The run id has {len(run_id):,} characters. Shorten it to {limits.ID_LENGTH}.")
+    prefix, separator, _ = run_id.partition("__")
+    if separator and prefix in set(RunType) - {RunType.MANUAL}:
+        raise InvalidError(f"Run ids that begin with {prefix}__ are the scheduler's. Choose another.")
+    allowed = servers.allowed_run_id_pattern.get()
+    if not (allowed.match(run_id) and run_id.isprintable() and run_id.strip(".")):
+        raise InvalidError(
+            f"The run id {run_id!r} is not allowed. It must be printable, be more than dots, and match "
+            f"{allowed.pattern}, which is {servers.allowed_run_id_pattern}."
+        )
+    return storable(run_id)
+
+
+def _require_unused(dag: Dag, run_id: str, logical_date: datetime | None) -> None:
+    same = Q(run_id=run_id) | Q(logical_date=logical_date) if logical_date else Q(run_id=run_id)
+    if taken := dag.runs.filter(same).values_list("run_id", flat=True)[:1]:
+        what = "id" if taken[0] == run_id else "logical date"
+        raise ConflictError(
+            f"DAG {dag.dag_id!r} already has a run with this {what}, {taken[0]!r}. "
+            f"Clear that run to repeat it, or choose another {what}."
+        )
+
+
+def _interval(
+    dag: Dag, logical_date: datetime | None, given: tuple[datetime, datetime] | None
+) -> DataInterval | None:
+    if given and given[0] > given[1]:
+        raise InvalidError("The data interval ends before it starts. Swap its two dates.")
+    if given:
+        return DataInterval(*given)
+    try:
+        return manual_interval(dag.graph.spec.schedule, logical_date) if logical_date else None
+    except (OverflowError, ValueError):
+        raise InvalidError(
+            f"The schedule has no interval around {logical_date}. Choose a nearer logical date."
+        ) from None
+
+
+def _checked_conf(dag: Dag, conf: object) -> str:
+    if not isinstance(conf, dict):
+        raise InvalidError('A run\'s conf must be a JSON object, such as {"day": "2026-01-31"}.')
+    text = json.dumps(conf)
+    if len(text) > limits.CONF_BYTES:
+        raise InvalidError(
+            f"The conf takes {len(text) / limits.MIB:.1f} MiB as JSON, and the limit is "
+            f"{limits.CONF_BYTES // limits.MIB} MiB. Put the data in a file or a table, and pass its name."
+        )
+    validate_conf(dag.graph.spec.params, conf)
+    return text

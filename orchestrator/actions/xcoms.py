@@ -1,0 +1,27 @@
+from collections.abc import Mapping
+from datetime import datetime
+
+from orchestrator.database import storable
+from orchestrator.models import TaskInstance, XCom
+from windvane import limits
+from windvane.errors import InvalidError
+from windvane.spec import JsonText
+
+
+def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime) -> None:
+    for key, value in values.items():
+        if not 0 < len(key) <= limits.XCOM_KEY_LENGTH or storable(key) != key:
+            raise InvalidError(
+                f"{key[:80]!r} cannot be an XCom's key. Use 1 to {limits.XCOM_KEY_LENGTH} printable characters."
+            )
+        if len(value) > limits.XCOM_BYTES:
+            raise InvalidError(
+                f"The XCom {key!r} is over the limit of {limits.XCOM_BYTES // limits.MIB} MiB. "
+                "Write the data to a file or a table, and pass its name."
+            )
+    XCom.objects.bulk_create(
+        [XCom(task_instance=ti, key=key, value=value, timestamp=now) for key, value in values.items()],
+        update_conflicts=True,
+        unique_fields=["task_instance", "key"],
+        update_fields=["value", "timestamp"],
+    )
