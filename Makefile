@@ -13,7 +13,7 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{ printf "%-18s %s\n", $$1, $$2 }'
 
 run: export WINDVANE_HOME ?= $(CURDIR)/.windvane
-run: export WINDVANE__CORE__DAGS_FOLDER ?= $(CURDIR)/dags
+run: export AIRFLOW__CORE__DAGS_FOLDER ?= $(CURDIR)/dags
 run: $(VENV)/.installed ## Start Windvane with the DAGs in dags/. PORT=8081 chooses another port.
 	@exec $(BIN)/windvane standalone $(if $(PORT),--port $(PORT))
 
