@@ -70,9 +70,13 @@ LOGOUT_REDIRECT_URL = LOGIN_URL
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orchestrator.api.authentication.TokenAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PERMISSION_CLASSES": ["orchestrator.api.permissions.DeclaredPermission"],
+    "DEFAULT_PARSER_CLASSES": ["orchestrator.api.formats.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "orchestrator.api.errors.error_response",
+    "UNICODE_JSON": False,  # escapes carry what UTF-8 cannot: a lone surrogate in a user's value
+    "URL_FORMAT_OVERRIDE": None,
 }
 
 TIME_ZONE = "UTC"

@@ -1,0 +1,62 @@
+"""Errors as Airflow's clients expect them: a status, and a `detail` that is text or a list of faults."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from rest_framework import exceptions, views
+from rest_framework.response import Response
+
+from orchestrator.database import OUTAGES, discard_connection
+from windvane.errors import ConflictError, InvalidError, NotFoundError, WindvaneError
+
+logger = logging.getLogger(__name__)
+
+STATUSES = {InvalidError: 400, NotFoundError: 404, ConflictError: 409}
+FAULT_TYPES = {"required": "missing", "invalid": "value_error"}
+
+
+def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    match error:
+        case exceptions.ValidationError():
+            return _detail(422, list(_faults(error.detail, [])))
+        case exceptions.ParseError():
+            return _detail(422, [{"type": "json_invalid", "loc": ["body"], "msg": error.detail}])
+        case exceptions.UnsupportedMediaType():
+            message = "Send the body as JSON, with the header Content-Type: application/json."
+            return _detail(422, [{"type": "json_invalid", "loc": ["body"], "msg": message}])
+        case exceptions.NotAuthenticated():
+            error = _with_cure(error)
+        case SuspiciousOperation():
+            return _detail(400, "The request has too many parameters or too large a form.")
+        case WindvaneError():
+            status = next((code for kind, code in STATUSES.items() if isinstance(error, kind)), 500)
+            return _detail(status, str(error))
+        case _ if isinstance(error, OUTAGES):
+            logger.warning("The database did not answer a REST request: %s", " ".join(str(error).split()))
+            discard_connection()
+            return _detail(503, "The database is not answering. Try again shortly.", {"Retry-After": "5"})
+    return views.exception_handler(error, context)
+
+
+def _detail(status: int, detail: object, headers: dict[str, str] | None = None) -> Response:
+    return Response({"detail": detail}, status=status, headers=headers)
+
+
+def _with_cure(error: exceptions.NotAuthenticated) -> exceptions.NotAuthenticated:
+    error.detail = exceptions.ErrorDetail(
+        "Not authenticated. Get a token from POST /auth/token, and send it as Authorization: Bearer TOKEN."
+    )
+    return error
+
+
+def _faults(detail: Any, place: list[str | int]) -> Iterator[dict[str, Any]]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            yield from _faults(inner, place if name == "non_field_errors" else [*place, name])
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _faults(inner, place)
+    else:
+        yield {"type": FAULT_TYPES.get(detail.code, detail.code), "loc": place, "msg": str(detail)}

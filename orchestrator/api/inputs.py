@@ -1,0 +1,94 @@
+"""Checking bodies and query strings. What passes can be stored in, and asked of, either database."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from django.http import QueryDict
+from rest_framework import serializers
+from rest_framework.exceptions import ErrorDetail, ValidationError
+from rest_framework.request import Request
+
+from windvane import limits
+from windvane.errors import InvalidError
+
+OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
+
+
+class Text(serializers.CharField):
+    """Kept exactly as it was sent. Like any CharField, it refuses NUL and lone surrogates."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"allow_blank": True, "trim_whitespace": False, **options})
+
+
+class Note(Text):
+    def __init__(self) -> None:
+        super().__init__(max_length=1000, **OPTIONAL)
+
+
+class Unsupported(Text):
+    """A field of Airflow's that generated clients send as null."""
+
+    def __init__(self) -> None:
+        super().__init__(**OPTIONAL)
+
+    def to_internal_value(self, data: Any) -> str:
+        raise ValidationError("Windvane does not support this field. Leave it out, or send null.")
+
+
+class Integer(serializers.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"min_value": -limits.INTEGER, "max_value": limits.INTEGER, **options})
+
+
+class Seconds(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if not math.isfinite(seconds := super().to_internal_value(data)) or abs(seconds) > limits.INTEGER:
+            self.fail("invalid")
+        return seconds
+
+
+class Body(serializers.Serializer[None]):
+    """A request's body. A misspelt field is an error, and not a request to do the default."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
+            fault = ErrorDetail(f"There is no such field. Use {', '.join(self.fields)}.", "extra_forbidden")
+            raise ValidationError({name[: limits.ID_LENGTH]: [fault] for name in unknown[:10]})
+        return super().to_internal_value(data)
+
+
+def validated(shape: type[serializers.Serializer[None]], data: Any) -> dict[str, Any]:
+    serializer = shape(data={} if data is None else data)
+    if not serializer.is_valid():
+        raise ValidationError({"body": serializer.errors})
+    return dict(serializer.validated_data)
+
+
+def patch_fields(shape: type[Body], request: Request) -> dict[str, Any]:
+    """The fields to change: those that were sent, and with an `update_mask` only those that it names."""
+    body = validated(shape, request.data)
+    mask = [
+        name.strip() for names in request.query_params.getlist("update_mask") for name in names.split(",")
+    ]
+    if unknown := set(mask) - set(shape().fields):
+        raise InvalidError(f"update_mask names {min(unknown)!r}. It can name {', '.join(shape().fields)}.")
+    return {
+        name: value for name, value in body.items() if name in request.data and (not mask or name in mask)
+    }
+
+
+def parameter(
+    query: QueryDict, name: str, field: serializers.Field[Any, Any, Any, Any], default: Any = None
+) -> Any:
+    if name not in query:
+        return default
+    try:
+        return field.run_validation(
+            query.getlist(name) if isinstance(field, serializers.ListField) else query[name]
+        )
+    except ValidationError as error:
+        raise ValidationError({"query": {name: error.detail}}) from None

@@ -1,0 +1,43 @@
+"""Who may call what."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+if TYPE_CHECKING:  # the views module imports this one, through the settings
+    from rest_framework.views import APIView
+
+Handler = TypeVar("Handler", bound=Callable[..., object])
+
+
+def needs(permission: str) -> Callable[[Handler], Handler]:
+    """Declare the model permission that a view's method takes, such as "change_dag"."""
+
+    def declare(handler: Handler) -> Handler:
+        vars(handler)["permission"] = f"orchestrator.{permission}"
+        return handler
+
+    return declare
+
+
+class DeclaredPermission(BasePermission):
+    """A read that declares nothing takes a login. A write that declares nothing is refused."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        if not request.user.is_authenticated:
+            return False
+        method = str(request.method)
+        if method not in view.allowed_methods:
+            return True  # on to the 405
+        permission = getattr(getattr(view, method.lower()), "permission", None)
+        if permission is None:
+            return method in SAFE_METHODS
+        if not request.user.has_perm(permission):
+            raise PermissionDenied(
+                f"User {request.user.get_username()!r} lacks the permission {permission}. "
+                "An administrator can grant it in the admin, under Users."
+            )
+        return True

@@ -1,0 +1,105 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator import actions
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported, patch_fields, validated
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.fields import Always, TextOrNull
+from orchestrator.api.v2.filters import patterns
+from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
+from orchestrator.models import Connection
+from orchestrator.redaction import MASK, masked_extra, unmasked
+from windvane import limits
+
+
+class ConnectionSerializer(serializers.Serializer[Connection]):
+    connection_id = serializers.CharField(source="conn_id")
+    conn_type = serializers.CharField()
+    description = TextOrNull()
+    host = TextOrNull()
+    login = TextOrNull()
+    schema = TextOrNull()
+    port = serializers.IntegerField()
+    password = serializers.SerializerMethodField()
+    extra = serializers.SerializerMethodField()
+    team_name = Always(None)
+
+    def get_password(self, connection: Connection) -> str | None:
+        return MASK if connection.password else None
+
+    def get_extra(self, connection: Connection) -> str | None:
+        return masked_extra(connection.extra) or None
+
+
+class ConnectionBody(Body):
+    connection_id = serializers.RegexField(
+        r"^[\w.-]+\Z",
+        max_length=limits.ID_LENGTH,
+        error_messages={"invalid": "Use only letters, digits, dots, dashes and underscores."},
+    )
+    conn_type = Text(max_length=limits.ID_LENGTH)
+    description = Text(**OPTIONAL)
+    host = Text(**OPTIONAL)
+    login = Text(**OPTIONAL)
+    schema = Text(**OPTIONAL)
+    port = Integer(min_value=0, max_value=65535, **OPTIONAL)
+    password = Text(**OPTIONAL)
+    extra = Text(**OPTIONAL)
+    team_name = Unsupported()
+
+
+def saved(connection: Connection, fields: dict[str, Any], actor: str) -> Any:
+    assign_texts(
+        connection, fields, "conn_type", "description", "host", "login", "schema", "password", "extra"
+    )
+    connection.port = fields.get("port", connection.port)
+    actions.save(connection, actor=actor)
+    return ConnectionSerializer(connection).data
+
+
+class ConnectionList(Listing):
+    collection = "connections"
+    serializer_class = ConnectionSerializer
+    filters = patterns("connection_id", "conn_id")
+    orderings = {
+        **same_names("id", "conn_id", "conn_type", "description", "host", "port"),
+        "connection_id": "conn_id",
+    }
+
+    @needs("view_connection")
+    def get(self, request: Request) -> Response:
+        return self.page(Connection.objects.all())
+
+    @needs("add_connection")
+    def post(self, request: Request) -> Response:
+        body = validated(ConnectionBody, request.data)
+        return Response(saved(new(Connection, conn_id=body["connection_id"]), body, self.actor), status=201)
+
+
+class ConnectionView(Endpoint):
+    @needs("view_connection")
+    def get(self, request: Request, conn_id: str) -> Response:
+        return Response(ConnectionSerializer(find(Connection, conn_id=conn_id)).data)
+
+    @needs("change_connection")
+    def patch(self, request: Request, conn_id: str) -> Response:
+        changes = patch_fields(ConnectionBody, request)
+        check_same_name(changes.get("connection_id"), conn_id)
+        connection = find(Connection, conn_id=conn_id)
+        if changes.get("password") == MASK:
+            del changes["password"]
+        if changes.get("extra"):
+            changes["extra"] = unmasked(
+                changes["extra"], connection.extra, shown=masked_extra(connection.extra)
+            )
+        return Response(saved(connection, changes, self.actor))
+
+    @needs("delete_connection")
+    def delete(self, request: Request, conn_id: str) -> Response:
+        actions.delete(find(Connection, conn_id=conn_id), actor=self.actor)
+        return Response(status=204)

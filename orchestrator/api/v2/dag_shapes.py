@@ -1,0 +1,109 @@
+"""A DAG, as Airflow's API shows it."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.core import signing
+from django.utils.duration import duration_iso_string
+from rest_framework import serializers
+
+from orchestrator.api.v2.fields import (
+    BUNDLE,
+    Always,
+    DagDisplayName,
+    DagVersionSerializer,
+    TextOrNull,
+    params_of,
+)
+from orchestrator.models import Dag
+from orchestrator.models.dag_run import ACTIVE
+from windvane.config import core
+
+APERIODIC = ("NullTimetable", "OnceTimetable", "ContinuousTimetable")
+
+
+class DagSerializer(serializers.Serializer[Dag]):
+    dag_id = serializers.CharField()
+    dag_display_name = DagDisplayName(source="graph")
+    is_paused = serializers.BooleanField()
+    is_stale = serializers.BooleanField()
+    last_parsed_time = serializers.DateTimeField(source="parsed_at")
+    last_parse_duration = serializers.FloatField(source="parse_seconds")
+    last_expired = Always(None)
+    bundle_name = Always(BUNDLE)
+    bundle_version = Always(None)
+    relative_fileloc = serializers.CharField(source="file")
+    fileloc = serializers.SerializerMethodField()
+    description = TextOrNull()
+    timetable_summary = TextOrNull(source="graph.spec.schedule.summary")
+    timetable_description = serializers.CharField(source="graph.spec.schedule.description")
+    timetable_partitioned = Always(False)
+    timetable_periodic = serializers.SerializerMethodField()
+    tags = serializers.SerializerMethodField()
+    max_active_tasks = serializers.IntegerField(source="graph.spec.max_active_tasks")
+    max_active_runs = serializers.IntegerField(source="graph.spec.max_active_runs")
+    max_consecutive_failed_dag_runs = Always(0)
+    has_task_concurrency_limits = serializers.SerializerMethodField()
+    has_import_errors = serializers.BooleanField()
+    next_dagrun_logical_date = serializers.DateTimeField(source="next_interval_start")
+    next_dagrun_data_interval_start = serializers.DateTimeField(source="next_interval_start")
+    next_dagrun_data_interval_end = serializers.DateTimeField(source="next_interval_end")
+    next_dagrun_run_after = serializers.DateTimeField(source="next_run_after")
+    allowed_run_types = Always(None)
+    owners = serializers.SerializerMethodField()
+    is_backfillable = serializers.SerializerMethodField("get_timetable_periodic")
+    file_token = serializers.SerializerMethodField()
+
+    def get_fileloc(self, dag: Dag) -> str:
+        return str(core.dags_folder.get() / dag.file)
+
+    def get_timetable_periodic(self, dag: Dag) -> bool:
+        return dag.graph.spec.schedule.timetable not in APERIODIC
+
+    def get_tags(self, dag: Dag) -> list[dict[str, str]]:
+        owner = {"dag_id": dag.dag_id, "dag_display_name": dag.display_name or dag.dag_id}
+        return [{"name": tag, **owner} for tag in dag.graph.spec.tags]
+
+    def get_has_task_concurrency_limits(self, dag: Dag) -> bool:
+        return any(
+            task.max_active_tis_per_dag is not None or task.max_active_tis_per_dagrun is not None
+            for task in dag.graph.spec.tasks
+        )
+
+    def get_owners(self, dag: Dag) -> list[str]:
+        return dag.owners.split(", ") if dag.owners else []
+
+    def get_file_token(self, dag: Dag) -> str:
+        return signing.Signer(salt="dag-file").sign_object(dag.file)
+
+
+class DagDetailsSerializer(DagSerializer):
+    catchup = serializers.BooleanField(source="graph.spec.schedule.catchup")
+    dag_run_timeout = serializers.SerializerMethodField()
+    asset_expression = Always(None)
+    doc_md = serializers.CharField(source="graph.spec.doc_md")
+    start_date = serializers.DateTimeField(source="graph.spec.schedule.start_date")
+    end_date = serializers.DateTimeField(source="graph.spec.schedule.end_date")
+    is_paused_upon_creation = serializers.BooleanField(source="graph.spec.is_paused_upon_creation")
+    params = serializers.SerializerMethodField()
+    render_template_as_native_obj = Always(False)
+    template_search_path = Always(None)
+    timezone = serializers.CharField(source="graph.spec.schedule.timezone")
+    last_parsed = serializers.DateTimeField(source="parsed_at")
+    default_args = Always(None)
+    rerun_with_latest_version = Always(None)
+    owner_links = Always(None)
+    is_favorite = Always(False)
+    active_runs_count = serializers.SerializerMethodField()
+    concurrency = serializers.IntegerField(source="graph.spec.max_active_tasks")
+    latest_dag_version = DagVersionSerializer(source="version")
+
+    def get_dag_run_timeout(self, dag: Dag) -> str | None:
+        seconds = dag.graph.spec.dagrun_timeout
+        return None if seconds is None else duration_iso_string(timedelta(seconds=seconds))
+
+    def get_params(self, dag: Dag) -> dict[str, Any]:
+        return params_of(dag.graph.spec)
+
+    def get_active_runs_count(self, dag: Dag) -> int:
+        return dag.runs.filter(ACTIVE).count()

@@ -1,0 +1,83 @@
+"""Fields that several responses share."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from rest_framework import serializers
+
+from orchestrator.api.formats import stored_json
+from orchestrator.models import DagRun, DagVersion, TaskInstance
+from windvane.rules.graph import Graph
+from windvane.spec import DagSpec
+
+BUNDLE = "dags-folder"  # what Airflow calls the DAG folder
+
+
+class Always(serializers.ReadOnlyField):
+    """A field that Airflow's clients require, of a feature that has only one setting here."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(source="*")
+        self.value = value
+
+    def to_representation(self, value: Any) -> Any:
+        return self.value
+
+
+class TextOrNull(serializers.CharField):
+    """We store an empty text where Airflow has null."""
+
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
+class StoredJson(serializers.JSONField):
+    def to_representation(self, value: str) -> Any:
+        return stored_json(value)
+
+
+class Duration(serializers.FloatField):
+    def get_attribute(self, instance: DagRun | TaskInstance) -> float | None:
+        if instance.start_date is None or instance.end_date is None:
+            return None
+        return (instance.end_date - instance.start_date).total_seconds()
+
+
+class DagDisplayName(serializers.CharField):
+    """Its source is a graph."""
+
+    def to_representation(self, value: Any) -> str:
+        return str(value.spec.display_name or value.spec.dag_id)
+
+
+def task_display_name(graph: Graph, task_id: str) -> str:
+    task = graph.tasks.get(task_id)  # a run keeps the rows of tasks that have been removed
+    return (task and task.display_name) or task_id
+
+
+def params_of(spec: DagSpec) -> dict[str, Any]:
+    return {
+        name: {
+            "value": None if param.default is None else stored_json(param.default),
+            "schema": stored_json(param.schema),
+            "description": param.description,
+            "source": "dag",
+        }
+        for name, param in spec.params.items()
+    }
+
+
+class DagVersionSerializer(serializers.Serializer[DagVersion]):
+    id = serializers.SerializerMethodField()
+    version_number = serializers.IntegerField(source="number")
+    dag_id = serializers.CharField()
+    bundle_name = Always(BUNDLE)
+    bundle_version = Always(None)
+    created_at = serializers.DateTimeField()
+    dag_display_name = DagDisplayName(source="graph")
+    bundle_url = Always(None)
+
+    def get_id(self, version: DagVersion) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, version.digest))

@@ -1,0 +1,77 @@
+"""The kinds of filter that Airflow's lists take. Each function gives query parameters by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import DurationField, ExpressionWrapper, F, Lookup, Q, Value
+from django.db.models.functions import Left
+from django.db.models.lookups import Exact
+from rest_framework import serializers
+
+from orchestrator.api.inputs import Seconds, Text
+
+EVERY = "~"  # in a path or a pattern
+BOUNDS = ("gte", "gt", "lte", "lt")
+DURATION = ExpressionWrapper(F("end_date") - F("start_date"), DurationField())
+
+
+class Filter(NamedTuple):
+    field: serializers.Field[Any, Any, Any, Any]
+    condition: Callable[[Any], Q]
+
+
+class Like(Lookup[str]):
+    """SQL's LIKE in any case, with the wildcards that Django's own lookups escape."""
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        column, column_values = self.process_lhs(compiler, connection)
+        pattern, pattern_values = self.process_rhs(compiler, connection)
+        return f"LOWER({column}) LIKE LOWER({pattern}) ESCAPE '\\'", (*column_values, *pattern_values)
+
+
+def within(**path: str) -> Q:
+    """The rows that a path names, where `~` stands for any."""
+    return Q(**{column: value for column, value in path.items() if value != EVERY})
+
+
+def equal(column: str, field: serializers.Field[Any, Any, Any, Any] | None = None) -> Filter:
+    return Filter(field or Text(), lambda value: Q(**{column: value}))
+
+
+def any_of(column: str, field: serializers.Field[Any, Any, Any, Any] | None = None) -> Filter:
+    return equal(f"{column}__in", serializers.ListField(child=field or Text()))
+
+
+def dates(name: str, column: str | None = None) -> dict[str, Filter]:
+    return {
+        f"{name}_{bound}": equal(f"{column or name}__{bound}", serializers.DateTimeField())
+        for bound in BOUNDS
+    }
+
+
+def durations() -> dict[str, Filter]:
+    """For rows that have DURATION under the alias `duration`."""
+
+    def bounded(bound: str) -> Filter:
+        return Filter(Seconds(), lambda seconds: Q(**{f"duration__{bound}": timedelta(seconds=seconds)}))
+
+    return {f"duration_{bound}": bounded(bound) for bound in BOUNDS}
+
+
+def patterns(name: str, column: str | None = None) -> dict[str, Filter]:
+    searched = F(column or name)
+    return {
+        f"{name}_pattern": _search(lambda text: Like(searched, Value(f"%{text}%"))),
+        f"{name}_prefix_pattern": _search(lambda text: Exact(Left(searched, len(text)), Value(text))),
+    }
+
+
+def _search(matching: Callable[[str], Lookup[Any]]) -> Filter:
+    def condition(pattern: str) -> Q:
+        terms = [] if pattern == EVERY else [term.strip() for term in pattern.split("|")]
+        return Q(*(matching(term) for term in terms if term), _connector=Q.OR)
+
+    return Filter(Text(max_length=1000), condition)

@@ -1,0 +1,43 @@
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.v2.fields import BUNDLE, Always
+from orchestrator.api.v2.filters import equal, patterns
+from orchestrator.api.v2.listing import Listing
+from orchestrator.models import DagFile
+from windvane.errors import NotFoundError
+
+
+class ImportErrorSerializer(serializers.Serializer[DagFile]):
+    import_error_id = serializers.IntegerField(source="pk")
+    timestamp = serializers.DateTimeField(source="parsed_at")
+    filename = serializers.CharField(source="path")
+    bundle_name = Always(BUNDLE)
+    stack_trace = serializers.CharField(source="error")
+
+
+class ImportErrorList(Listing):
+    collection = "import_errors"
+    serializer_class = ImportErrorSerializer
+    filters = {"filename": equal("path"), **patterns("filename", "path")}
+    lacking = ("bundle_",)
+    orderings = {
+        "id": "id",
+        "import_error_id": "id",
+        "timestamp": "parsed_at",
+        "filename": "path",
+        "stacktrace": "error",
+    }
+
+    def get(self, request: Request) -> Response:
+        return self.page(DagFile.objects.exclude(error=""))
+
+
+class ImportErrorView(Endpoint):
+    def get(self, request: Request, error_id: int) -> Response:
+        file = DagFile.objects.exclude(error="").filter(pk=error_id).first()
+        if file is None:
+            raise NotFoundError(f"There is no import error {error_id}. Its file may have been fixed.")
+        return Response(ImportErrorSerializer(file).data)

@@ -1,0 +1,47 @@
+"""Health and version, which need no login."""
+
+from datetime import datetime
+
+from django.db.models import Max
+from django.utils import timezone
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+import windvane
+from orchestrator.api.endpoint import PublicEndpoint
+from orchestrator.database import surviving_outages
+from orchestrator.models import Server
+
+AIRFLOW_VERSION = "3.3.2"  # clients choose their behaviour by it
+ROLES = {
+    "scheduler": Server.Role.SCHEDULER,
+    "triggerer": Server.Role.TRIGGERER,
+    "dag_processor": Server.Role.DAG_PROCESSOR,
+}
+
+
+class HealthView(PublicEndpoint):
+    """As in Airflow, the status is 200 whenever this server answers, and the body says what is down."""
+
+    def get(self, request: Request) -> Response:
+        latest: dict[str, tuple[datetime, datetime]] = {}
+        with surviving_outages("checking health") as attempt:
+            roles = Server.objects.values_list("role").annotate(Max("seen_at"), Max("expires_at"))
+            latest = {role: (seen_at, expires_at) for role, seen_at, expires_at in roles}
+        health: dict[str, object] = {"metadatabase": {"status": _status(not attempt.failed)}}
+        for name, role in ROLES.items():
+            seen_at, expires_at = latest.get(role, (None, None))
+            health[name] = {
+                "status": _status(expires_at is not None and expires_at > timezone.now()),
+                f"latest_{name}_heartbeat": seen_at and seen_at.isoformat(),
+            }
+        return Response(health)
+
+
+class VersionView(PublicEndpoint):
+    def get(self, request: Request) -> Response:
+        return Response({"version": AIRFLOW_VERSION, "git_version": f"windvane-{windvane.__version__}"})
+
+
+def _status(healthy: bool) -> str:
+    return "healthy" if healthy else "unhealthy"

@@ -1,0 +1,96 @@
+"""A task instance and its tries, as Airflow's API shows them."""
+
+import uuid
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from rest_framework import serializers
+
+from orchestrator.api.formats import stored_json
+from orchestrator.api.v2.fields import (
+    Always,
+    DagDisplayName,
+    DagVersionSerializer,
+    Duration,
+    TextOrNull,
+    task_display_name,
+)
+from orchestrator.api.v2.listing import NO_CURSORS
+from orchestrator.models import Launch, TaskInstance
+from windvane.states import TaskState
+
+
+class TrySerializer(serializers.Serializer[TaskInstance]):
+    task_id = serializers.CharField()
+    dag_id = serializers.CharField()
+    dag_run_id = serializers.CharField(source="dag_run.run_id")
+    map_index = serializers.IntegerField()
+    start_date = serializers.DateTimeField()
+    end_date = serializers.DateTimeField()
+    duration = Duration()
+    state = serializers.SerializerMethodField()
+    try_number = serializers.IntegerField()
+    max_tries = serializers.IntegerField()
+    task_display_name = serializers.SerializerMethodField()
+    dag_display_name = DagDisplayName(source="dag_run.graph")
+    hostname = serializers.CharField()
+    unixname = Always(None)
+    pool = serializers.CharField()
+    pool_slots = serializers.IntegerField()
+    queue = serializers.CharField()
+    priority_weight = serializers.IntegerField(source="priority")
+    operator = serializers.SerializerMethodField()
+    operator_name = serializers.CharField(source="operator")
+    queued_when = serializers.DateTimeField(source="queued_at")
+    scheduled_when = serializers.DateTimeField(source="scheduled_at")
+    pid = Always(None)
+    executor = Always(None)
+    executor_config = Always("{}")
+    dag_version = DagVersionSerializer(source="dag_run.version")
+
+    def get_state(self, ti: TaskInstance) -> str | None:
+        return None if ti.state == TaskState.NONE else ti.state
+
+    def get_task_display_name(self, ti: TaskInstance) -> str:
+        return task_display_name(ti.dag_run.graph, ti.task_id)
+
+    def get_operator(self, ti: TaskInstance) -> str:
+        task = ti.dag_run.graph.tasks.get(ti.task_id)
+        return (task and task.class_path.rpartition(".")[2]) or ti.operator
+
+
+class TaskInstanceSerializer(TrySerializer):
+    """For rows that went through `presentable`."""
+
+    id = serializers.SerializerMethodField()
+    logical_date = serializers.DateTimeField(source="dag_run.logical_date")
+    run_after = serializers.DateTimeField(source="dag_run.run_after")
+    note = TextOrNull()
+    rendered_map_index = serializers.SerializerMethodField()
+    rendered_fields = serializers.SerializerMethodField()
+    trigger = Always(None)
+    triggerer_job = Always(None)
+
+    def get_id(self, ti: TaskInstance) -> str:
+        return str(uuid.UUID(int=ti.pk, version=4))
+
+    def get_rendered_map_index(self, ti: TaskInstance) -> str | None:
+        return str(ti.map_index) if ti.map_index >= 0 else None
+
+    def get_rendered_fields(self, ti: Any) -> dict[str, Any]:
+        return dict(stored_json(ti.rendered_fields or "{}"))
+
+
+def presentable(rows: QuerySet[TaskInstance]) -> QuerySet[TaskInstance]:
+    """With all that the serializer reads, in one query."""
+    launches = Launch.objects.filter(task_instance=OuterRef("pk")).exclude(rendered_fields="")
+    return (
+        rows.select_related("dag_run__version")
+        .defer("dag_run__conf", "dag_run__version__spec", "dag_run__version__source")
+        .annotate(rendered_fields=Subquery(launches.order_by("-created_at").values("rendered_fields")[:1]))
+    )
+
+
+def collection(rows: list[TaskInstance]) -> dict[str, Any]:
+    items = TaskInstanceSerializer(rows, many=True).data  # type: ignore[arg-type]
+    return {"task_instances": items, "total_entries": len(rows), **NO_CURSORS}

@@ -1,0 +1,127 @@
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator import actions
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, parameter, patch_fields, validated
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.filters import (
+    DURATION,
+    EVERY,
+    Filter,
+    any_of,
+    dates,
+    durations,
+    equal,
+    patterns,
+    within,
+)
+from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
+from orchestrator.api.v2.task_instance_shapes import TaskInstanceSerializer, collection, presentable
+from orchestrator.models import TaskInstance
+from windvane.states import TaskState
+
+NO_STATE = "no_status"
+STATES = [*TaskState, NO_STATE, "deferred", "up_for_reschedule", "awaiting_input"]  # all that Airflow takes
+RUN_DATES = ("logical_date", "run_after", "data_interval_start", "data_interval_end")
+
+
+class Reach(Body):
+    """How far from the named tasks a clear or a mark goes."""
+
+    include_upstream = serializers.BooleanField(default=False)
+    include_downstream = serializers.BooleanField(default=False)
+    include_future = serializers.BooleanField(default=False)
+    include_past = serializers.BooleanField(default=False)
+
+
+class TaskInstancePatch(Reach):
+    new_state = serializers.ChoiceField([TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED], **OPTIONAL)
+    note = Note()
+
+
+def reach_of(body: dict[str, Any]) -> dict[str, bool]:
+    return {name: body[f"include_{name}"] for name in ("upstream", "downstream", "past", "future")}
+
+
+def in_states(states: list[str]) -> Q:
+    return Q(state__in=[TaskState.NONE if state == NO_STATE else state for state in states])
+
+
+def named_task_instance(
+    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int | None = None
+) -> TaskInstance:
+    """Airflow takes the map index in the path or in the query string."""
+    if map_index is None:
+        map_index = parameter(request.query_params, "map_index", Integer(), -1)
+    return actions.find_task_instance(dag_id, run_id, task_id, map_index)
+
+
+def task_instances_within(dag_id: str, run_id: str) -> QuerySet[TaskInstance]:
+    if EVERY not in (dag_id, run_id):
+        return TaskInstance.objects.filter(dag_run=actions.find_run(dag_id, run_id))
+    if dag_id != EVERY:
+        actions.find_dag(dag_id)
+    return TaskInstance.objects.filter(within(dag_run__dag_id=dag_id, dag_run__run_id=run_id))
+
+
+class TaskInstanceList(Listing):
+    collection = "task_instances"
+    serializer_class = TaskInstanceSerializer
+    envelope = NO_CURSORS
+    filters = {
+        **dates("run_after", "dag_run__run_after"),
+        **dates("logical_date", "dag_run__logical_date"),
+        **dates("start_date"),
+        **dates("end_date"),
+        **durations(),
+        **patterns("dag_id"),
+        **patterns("run_id", "dag_run__run_id"),
+        **patterns("task_display_name", "task_id"),
+        **patterns("pool_name", "pool"),
+        **patterns("queue_name", "queue"),
+        **patterns("operator_name", "operator"),
+        "task_id": equal("task_id"),
+        "state": Filter(serializers.ListField(child=serializers.ChoiceField(STATES)), in_states),
+        "pool": any_of("pool"),
+        "queue": any_of("queue"),
+        "operator": any_of("operator"),
+        "try_number": any_of("try_number", Integer()),
+        "map_index": any_of("map_index", Integer()),
+        "version_number": any_of("dag_run__version__number", Integer()),
+    }
+    lacking = ("cursor", "updated_at_", "task_group_id", "executor", "rendered_map_index_")
+    orderings = {
+        **same_names(
+            "id", "state", "duration", "start_date", "end_date", "map_index", "try_number", "operator"
+        ),
+        **{name: f"dag_run__{name}" for name in RUN_DATES},
+        "rendered_map_index": "map_index",
+    }
+    default_order = ("map_index",)
+
+    def get(self, request: Request, dag_id: str, run_id: str) -> Response:
+        return self.page(presentable(task_instances_within(dag_id, run_id)).alias(duration=DURATION))
+
+
+class TaskInstanceView(Endpoint):
+    def get(self, request: Request, **path: Any) -> Response:
+        ti = named_task_instance(request, **path)
+        return Response(TaskInstanceSerializer(presentable(TaskInstance.objects.all()).get(pk=ti.pk)).data)
+
+    @needs("change_taskinstance")
+    def patch(self, request: Request, **path: Any) -> Response:
+        changes = patch_fields(TaskInstancePatch, request)
+        ti = named_task_instance(request, **path)
+        touched = TaskInstance.objects.filter(pk=ti.pk)
+        if changes.get("new_state"):
+            reach = reach_of(validated(TaskInstancePatch, request.data))
+            touched = actions.select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
+            actions.mark_tasks(touched, TaskState(changes["new_state"]), actor=self.actor)
+        if "note" in changes:
+            actions.set_note(ti, changes["note"] or "", actor=self.actor)
+        return Response(collection(list(presentable(touched))))

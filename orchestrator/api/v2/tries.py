@@ -1,0 +1,51 @@
+"""A task instance's tries, read from its launches."""
+
+from copy import copy
+from typing import Any
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.v2.task_instance_shapes import TrySerializer
+from orchestrator.api.v2.task_instances import named_task_instance
+from orchestrator.models import Launch, TaskInstance
+from windvane.errors import NotFoundError
+from windvane.states import TaskState
+
+BETWEEN_TRIES = (TaskState.NONE, TaskState.SCHEDULED, TaskState.UP_FOR_RETRY)
+
+
+def tries_of(ti: TaskInstance) -> dict[int, TaskInstance]:
+    """The task instance as each try left it."""
+    launches = ti.launches.filter(kind=Launch.Kind.TASK).order_by("try_number", "created_at")
+    tries = {launch.try_number: _as_left_by(launch, ti) for launch in launches}
+    if ti.try_number not in tries or ti.state not in BETWEEN_TRIES:
+        tries[ti.try_number] = ti
+    return tries
+
+
+def _as_left_by(launch: Launch, ti: TaskInstance) -> TaskInstance:
+    past = copy(ti)
+    past.state = (
+        launch.outcome if launch.outcome in (TaskState.SUCCESS, TaskState.SKIPPED) else TaskState.FAILED
+    )
+    past.try_number, past.hostname, past.queue = launch.try_number, launch.hostname, launch.queue
+    past.scheduled_at, past.queued_at = None, launch.created_at
+    past.start_date, past.end_date = launch.claimed_at, launch.ended_at
+    return past
+
+
+class TryList(Endpoint):
+    def get(self, request: Request, **path: Any) -> Response:
+        tries = tries_of(named_task_instance(request, **path)).values()
+        items = list(map(TrySerializer().to_representation, tries))
+        return Response({"task_instances": items, "total_entries": len(items)})
+
+
+class TryView(Endpoint):
+    def get(self, request: Request, try_number: int, **path: Any) -> Response:
+        ti = named_task_instance(request, **path)
+        if try_number not in (tries := tries_of(ti)):
+            raise NotFoundError(f"{ti} has no try {try_number}. Its latest is {ti.try_number}.")
+        return Response(TrySerializer(tries[try_number]).data)

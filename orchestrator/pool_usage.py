@@ -1,0 +1,30 @@
+"""How full the pools are."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from django.db.models import Sum
+
+from orchestrator.models import Pool, TaskInstance
+from orchestrator.models.task_instance import HOLDS_SLOTS, WAITS_FOR_SLOTS
+from windvane.rules.capacity import UNLIMITED
+
+
+@dataclass
+class Usage:
+    occupied: int = 0  # includes tasks that were told to stop and have not yet
+    by_state: Counter[str] = field(default_factory=Counter)
+
+    def open_in(self, pool: Pool) -> int:
+        return UNLIMITED if pool.slots == UNLIMITED else max(pool.slots - self.occupied, 0)
+
+
+def pool_usage() -> defaultdict[str, Usage]:
+    """Slots by pool name. There are two queries so that each can use its partial index."""
+    usage: defaultdict[str, Usage] = defaultdict(Usage)
+    for condition in (HOLDS_SLOTS, WAITS_FOR_SLOTS):
+        groups = TaskInstance.objects.filter(condition).values_list("pool", "state")
+        for pool, state, slots in groups.annotate(slots=Sum("pool_slots")):
+            usage[pool].by_state[state] += slots
+            usage[pool].occupied += slots if condition is HOLDS_SLOTS else 0
+    return usage
