@@ -23,7 +23,7 @@ class Filter(NamedTuple):
     condition: Callable[[Any], Q]
 
 
-class Like(Lookup[str]):
+class Like(Lookup):  # type: ignore[type-arg]
     """SQL's LIKE in any case, with the wildcards that Django's own lookups escape."""
 
     def as_sql(self, compiler: Any, connection: Any) -> Any:
