@@ -49,6 +49,9 @@ def _failed_if_skipped_in_ci(report):
 @pytest.fixture(autouse=True)
 def windvane_home():
     """An empty home for each test, and so keys and logs of its own."""
+    from orchestrator.models.fields import cipher
+
+    cipher.cache_clear()
     home = tempfile.mkdtemp(dir=SCRATCH.name)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WINDVANE_HOME", home)

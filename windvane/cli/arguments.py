@@ -1,6 +1,8 @@
 """Arguments that several commands share."""
 
 import json
+import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -10,10 +12,17 @@ from windvane.cli.tree import Argument, checked
 def moment(text: str) -> datetime:
     from windvane.sdk import timezone
 
+    with suppress(ValueError):
+        if isinstance(parsed := timezone.parse(text.strip(), strict=True), datetime):  # not a duration
+            return parsed
+    raise ValueError("write a date as 2025-03-01, or as 2025-03-01T06:30:00+01:00")
+
+
+def expression(text: str) -> re.Pattern[str]:
     try:
-        return timezone.parse(text, strict=True)
-    except ValueError:
-        raise ValueError("write a date as 2025-03-01, or as 2025-03-01T06:30:00+01:00") from None
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error}). For any text, write .*") from None
 
 
 def json_object(text: str) -> dict[str, Any]:

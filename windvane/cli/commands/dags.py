@@ -1,5 +1,6 @@
-from windvane.cli.arguments import CONF, DAG_ID, OUTPUT, YES, moment
+from windvane.cli.arguments import CONF, DAG_ID, OUTPUT, YES, expression, moment
 from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.config.setting import path
 
 HANDLERS = "orchestrator.management.commands.dags"
 
@@ -49,14 +50,26 @@ GROUP = Group(
         Command(
             "test",
             "Run a DAG once in this process. It needs no servers and records nothing.",
-            f"{HANDLERS}:test",
+            "windvane.rehearsal.command:rehearse",
             [
                 DAG_ID,
                 Argument("logical_date", nargs="?", type=checked(moment), help="Now, if left out."),
                 CONF,
-                Argument("-f", "--dagfile-path", dest="file", help="The file that defines the DAG."),
-                Argument("-S", "--subdir", help="The file or folder in which to look for the DAG."),
+                Argument(
+                    *("-f", "--dagfile-path", "-S", "--subdir"),
+                    dest="place",
+                    type=path,
+                    metavar="PATH",
+                    help="The file or folder to find the DAG in, if not the DAG folder.",
+                ),
+                Argument(
+                    "--mark-success-pattern",
+                    type=checked(expression),
+                    metavar="REGEX",
+                    help="Tasks whose whole id matches this succeed without running.",
+                ),
             ],
+            needs_django=False,
         ),
     ],
 )

@@ -214,3 +214,9 @@ class DAG(TaskGraph):
         from windvane.sdk.describing import describe_dag  # It is built on this module.
 
         describe_dag(self)
+
+    def test(self, *args: Any, **kwargs: Any) -> Any:
+        """Run the DAG once in this process, and return the run. It needs no servers and records nothing."""
+        from windvane.rehearsal.method import rehearse  # It is built on this module.
+
+        return rehearse(self, *args, **kwargs)

@@ -17,18 +17,18 @@ from windvane.sdk.execution.task_try import try_task
 from windvane.sdk.loading import load_dags
 
 
-def run(work: Work) -> Result:
+def run(work: Work, dag: DAG | None = None) -> Result:
     """Run a task's try or a callback in this process. Whatever goes wrong is in the result."""
     with logging_to_stdout():
         try:
             logging.root.setLevel(core.logging_level.get())
-            return _run(work)
+            return _run(work, dag or _load_dag(work))
         except BaseException as error:
             return failed(error)
 
 
-def _run(work: Work) -> Result:
-    dag_run = DagRun.from_info(work.run, _load_dag(work))
+def _run(work: Work, dag: DAG) -> Result:
+    dag_run = DagRun.from_info(work.run, dag)
     if work.kind == "dag_callback":
         return _run_dag_callback(work, dag_run)
     assert work.task

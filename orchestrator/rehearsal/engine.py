@@ -1,0 +1,130 @@
+"""Schedules one run, and stands where an executor, a worker and the Execution API would."""
+
+import json
+import socket
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from orchestrator.actions import calls, launches, registry
+from orchestrator.actions.triggering import trigger
+from orchestrator.models import DagRun, Launch, Pool, XCom
+from orchestrator.rehearsal.secrets import RealSecrets
+from orchestrator.scheduler.passes import Scheduler
+from windvane.calls import Call, XComInfo, call_named
+from windvane.errors import WindvaneError
+from windvane.protocol import Claim, Exit, Report, Ticket
+from windvane.rehearsal.messages import BeginRun, Ending, FinishWork, GetEnding, NextStep, Step
+from windvane.rules.capacity import UNLIMITED
+from windvane.sdk.timetables.planning import manual_interval
+from windvane.spec import DagSpec, ParsedFile
+from windvane.worker.children import wire
+from windvane.worker.children.messages import Ask, Question, Reply, Settle
+
+ACTOR = "dags test"
+
+
+class Engine:
+    _run: DagRun
+
+    def __init__(self, secrets: RealSecrets) -> None:
+        self._secrets = secrets
+        self._scheduler = Scheduler(self)
+        self._unclaimed: deque[str] = deque()
+        self._launch: Launch | None = None
+
+    def send(self, tickets: Sequence[tuple[str, Ticket]]) -> None:
+        self._unclaimed += [
+            ticket.launch_id for _, ticket in tickets if ticket.launch_id not in self._unclaimed
+        ]
+
+    def converse(self, line: socket.socket) -> None:
+        question, _ = wire.receive(line, Question)
+        try:
+            reply = Reply(msgspec.Raw(wire.encode(self._answer(question))))
+        except WindvaneError as error:
+            reply = Reply(error=str(error))
+        wire.send(line, wire.encode(reply))
+
+    def _answer(self, question: Question) -> object:
+        match question:
+            case Ask(name, call):
+                return self._answer_call(msgspec.json.decode(call, type=call_named(name)))
+            case Settle(result):
+                return self._report(Report(result=result))
+        return None
+
+    def _answer_call(self, call: Call[Any]) -> object:
+        match call:
+            case BeginRun():
+                self._begin(call)
+                return None
+            case NextStep():
+                return self._next_step()
+            case FinishWork(result=result):
+                self._report(Report(result=result, exit=Exit(code=0, ran_callback=True)))
+                return None
+            case GetEnding():
+                return self._ending()
+        self._secrets.note(call)
+        return (
+            self._secrets.answer(call) if self._secrets.can_answer(call) else calls.answer(call, self._launch)
+        )
+
+    def _begin(self, order: BeginRun) -> None:
+        for pool in {task.pool for task in order.spec.tasks}:
+            Pool.objects.update_or_create(name=pool, defaults={"slots": UNLIMITED})
+        registry.record_parse(order.file, "", ParsedFile(dags=(_without_waiting(order.spec),)), seconds=0)
+        interval = order.logical_date and manual_interval(order.spec.schedule, order.logical_date)
+        self._run = trigger(
+            order.spec.dag_id,
+            actor=ACTOR,
+            logical_date=order.logical_date,
+            run_after=order.run_after,
+            data_interval=(interval.start, interval.end) if interval else None,
+            conf=json.loads(order.conf),
+        )
+
+    def _next_step(self) -> Step:
+        self._scheduler.tick()
+        if not self._unclaimed:
+            self._run.refresh_from_db()
+            return Step(is_over=self._run.end_date is not None)
+        self._launch = Launch.objects.get(pk=self._unclaimed.popleft())
+        claim = Claim(nonce=uuid.uuid4().hex, hostname=socket.gethostname())
+        return Step(work=launches.claim(self._launch.pk, claim).work)
+
+    def _report(self, report: Report) -> object:
+        assert self._launch
+        return launches.report(self._launch.pk, report)
+
+    def _ending(self) -> Ending:
+        tasks = self._run.task_instances.order_by("pk")
+        xcoms = XCom.objects.select_related("task_instance").order_by("-timestamp")
+        return Ending(
+            run=self._run.info(),
+            tasks=tuple(task.info() for task in tasks),
+            reasons={task.task_id: task.reason for task in tasks},
+            xcoms=tuple((xcom.key, _info(xcom)) for xcom in xcoms),
+        )
+
+
+def _without_waiting(spec: DagSpec) -> DagSpec:
+    """Unpaused, with no runs of its own, and with retries that follow at once."""
+    return replace(
+        spec,
+        is_paused_upon_creation=False,
+        max_active_runs=1,
+        max_active_tasks=1,
+        schedule=replace(spec.schedule, timetable="NullTimetable", arguments={}),
+        tasks=tuple(replace(task, retry_delay=0, retry_backoff=0) for task in spec.tasks),
+    )
+
+
+def _info(xcom: XCom) -> XComInfo:
+    task = xcom.task_instance
+    return XComInfo(task_id=task.task_id, map_index=task.map_index, value=xcom.value)

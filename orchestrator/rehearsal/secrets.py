@@ -1,0 +1,44 @@
+"""A rehearsal reads the installation's Variables and Connections, and never writes to its database."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from django.db import connection
+
+from orchestrator import installation
+from orchestrator.actions.calls import answer
+from orchestrator.database import is_postgresql
+from orchestrator.site.databases import switch_database
+from windvane.calls import Call, DeleteVariable, GetConnection, GetVariable, SetVariable
+from windvane.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+
+class RealSecrets:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._overwritten: set[str] = set()
+        self.exist = (is_postgresql() or Path(connection.settings_dict["NAME"]).exists()) and _is_usable()
+
+    def note(self, call: Call[Any]) -> None:
+        if isinstance(call, SetVariable | DeleteVariable):
+            self._overwritten.add(call.key)
+
+    def can_answer(self, call: Call[Any]) -> bool:
+        untouched_variable = isinstance(call, GetVariable) and call.key not in self._overwritten
+        return self.exist and (untouched_variable or isinstance(call, GetConnection))
+
+    def answer(self, call: Call[Any]) -> object:
+        with switch_database(self._url):
+            return answer(call)
+
+
+def _is_usable() -> bool:
+    try:
+        installation.check_database()
+    except ConfigError as error:
+        logger.warning("Variables and Connections come only from the environment. %s", error)
+        return False
+    return True

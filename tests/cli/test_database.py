@@ -1,0 +1,102 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from cryptography.fernet import Fernet
+from django.contrib.auth import authenticate
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+
+from orchestrator import installation
+from orchestrator.models import Pool
+from orchestrator.site.databases import switch_database
+from tests.support.servers import free_port
+from windvane.errors import ConfigError
+
+OLD, NEW = Fernet.generate_key().decode(), Fernet.generate_key().decode()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vendor", ["sqlite", "postgresql"])
+def test_migrations_may_start_together(site, postgres, vendor):
+    url = postgres.create_database() if vendor == "postgresql" else f"sqlite:///{site.home}/new/windvane.db"
+    site.settings["database.sql_alchemy_conn"] = url
+    with ThreadPoolExecutor() as threads:
+        outputs = list(threads.map(lambda _: site.cli("db", "migrate").stdout, range(3)))
+    assert sum("Created the user" in output for output in outputs) == 1
+    with switch_database(url):
+        assert Pool.objects.get().slots == 128
+
+
+def test_sqlite_is_private_and_in_wal_mode(sqlite_database):
+    with connection.cursor() as cursor:
+        assert cursor.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+    assert Path(connection.settings_dict["NAME"]).stat().st_mode & 0o777 == 0o600
+
+
+def test_migrating_again_changes_nothing(database, windvane, monkeypatch):
+    Pool.objects.update(slots=3)
+    for password in ("first", "second"):
+        monkeypatch.setenv("WINDVANE_ADMIN_PASSWORD", password)
+        assert windvane("db", "migrate").code == 0
+    assert authenticate(username="admin", password="first").is_superuser
+    assert Pool.objects.get().slots == 3
+
+
+def test_airflows_database_is_left_as_it_is(windvane, tmp_path):
+    file = tmp_path / "airflow.db"
+    with closing(sqlite3.connect(file)) as airflow:
+        airflow.executescript("CREATE TABLE dag_run (id); CREATE TABLE task_instance (id)")
+    before = file.read_bytes()
+    with switch_database(f"sqlite:///{file}"):
+        assert "is Airflow's" in windvane("db", "migrate").err
+    assert file.read_bytes() == before
+
+
+def test_a_database_that_is_not_migrated_is_not_created_either(windvane, tmp_path):
+    with switch_database(f"sqlite:///{tmp_path}/windvane.db"):
+        assert "Run `windvane db migrate`" in windvane("dags", "list").err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_database_from_a_newer_version_is_refused(database):
+    recorder = MigrationRecorder(connection)
+    recorder.record_applied("orchestrator", "9999_from_the_future")
+    try:
+        with pytest.raises(ConfigError, match="newer Windvane"):
+            installation.check_database()
+    finally:
+        recorder.record_unapplied("orchestrator", "9999_from_the_future")
+
+
+def test_a_database_that_is_away_is_one_line_without_the_password(windvane):
+    with switch_database(f"postgresql://me:hunter2@127.0.0.1:{free_port()}/prod"):
+        done = windvane("db", "migrate")
+    assert (done.code, done.err.count("\n")) == (1, 1)
+    assert "'prod' on 127.0.0.1 cannot be used" in done.err
+    assert "hunter2" not in done.err
+
+
+def test_another_signing_key_is_refused_until_it_is_accepted(database, windvane, monkeypatch):
+    installation.check_keys()
+    monkeypatch.setenv("AIRFLOW__API_AUTH__JWT_SECRET", "another")
+    with pytest.raises(ConfigError, match="signing key in AIRFLOW__API_AUTH__JWT_SECRET"):
+        installation.check_keys()
+    windvane("db", "accept-keys")
+    installation.check_keys()
+
+
+def test_every_key_that_may_have_encrypted_something_is_required(database, monkeypatch):
+    def start_with(keys):
+        monkeypatch.setenv("AIRFLOW__CORE__FERNET_KEY", keys)
+        installation.check_keys()
+
+    start_with(OLD)
+    start_with(f"{NEW},{OLD}")
+    for keys in (OLD, NEW):
+        with pytest.raises(ConfigError, match="missing from AIRFLOW__CORE__FERNET_KEY"):
+            start_with(keys)
+    installation.accept_keys()
+    start_with(NEW)

@@ -1,0 +1,74 @@
+import re
+import signal
+
+import psutil
+import pytest
+
+from tests.support.installation import Installation
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+STUBBORN = """
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.sdk import DAG
+
+    with DAG("stubborn"):
+        BashOperator(task_id="sleep", bash_command="trap '' TERM; touch $WINDVANE_HOME/began; sleep 300")
+"""
+
+
+def test_a_first_start_needs_no_settings_and_runs_an_example(site):
+    site.settings |= dict.fromkeys(
+        [
+            "WINDVANE_ADMIN_PASSWORD",
+            "WINDVANE_WORKER_TOKEN",
+            "core.load_examples",
+            "core.dags_are_paused_at_creation",
+        ]
+    )
+    site.start("standalone")
+    password = wait_for(lambda: re.search(r"with the password (\w+)", site.output("standalone")), "a login")[
+        1
+    ]
+    assert f"Windvane is ready at {site.url}\n" in site.output("standalone")
+    assert (site.home / "keys/admin-password").stat().st_mode & 0o777 == 0o600
+    site.wait_for_api(password)
+
+    examples = len(list(site.dag_folder.glob("*.py")))
+    wait_for(lambda: site.api("dags")["total_entries"] == examples, "all examples")
+    assert [dag["dag_id"] for dag in site.api("dags")["dags"] if not dag["is_paused"]] == ["hello_windvane"]
+    wait_for(lambda: site.sql("SELECT 1 FROM orchestrator_taskinstance WHERE state = 'running'"), "a task")
+
+    site.kill("api-server")
+    site.wait_for_api(password)
+    assert "The api-server was killed by signal 9. Starting it again" in site.output("standalone")
+
+    assert site.stop("standalone") == 0
+    site.start("standalone")
+    wait_for(lambda: site.output("standalone").count(password) == 2, "the same password again")
+
+
+@pytest.mark.parametrize(
+    ("victim", "number"), [("parent", signal.SIGINT), ("parent", signal.SIGKILL), ("child", signal.SIGKILL)]
+)
+def test_no_process_is_left_behind(victim, number):
+    with Installation(dags={"stubborn.py": STUBBORN}) as site:
+        site.trigger("stubborn")
+        wait_for((site.home / "began").exists, "the task")
+        assert any(process.name() == "sleep" for process in site.running())
+
+        parent = psutil.Process(site.pid("standalone"))
+        (parent if victim == "parent" else parent.children()[0]).send_signal(number)
+        code = site.processes["standalone"].wait()
+        if number == signal.SIGINT:
+            assert (code, site.running()) == (0, [])
+        wait_for(lambda: not site.running(), "every process to end")
+        if victim == "parent":  # the API server went last, and so heard of the stop
+            assert site.sql("SELECT state FROM orchestrator_taskinstance") == [("failed",)]
+
+
+def test_a_failure_to_set_up_is_one_line(site):
+    done = site.cli("standalone", settings={"database.sql_alchemy_conn": "mysql://db/airflow"}, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "names no database that Windvane can use" in done.stderr

@@ -1,0 +1,79 @@
+"""`windvane dags test`: finds the DAG's file, and rehearses it."""
+
+import difflib
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from windvane.config import core
+from windvane.errors import InvalidError, NotFoundError
+from windvane.parsing.files import dag_files
+from windvane.rehearsal.running import Rehearsal
+from windvane.rehearsal.stage import staged
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.import_errors import explain
+from windvane.sdk.loading import load_dags
+from windvane.states import RunState
+from windvane.worker.children.imports import open_folders
+
+
+def rehearse(
+    dag_id: str,
+    logical_date: datetime | None,
+    conf: dict[str, Any] | None,
+    place: Path | None,
+    mark_success_pattern: re.Pattern[str] | None,
+) -> None:
+    folder = core.dags_folder.get()
+    place = place or folder
+    if not place.exists():
+        raise NotFoundError(f"{place} does not exist. Name the DAG's file with --dagfile-path.")
+    outside = [] if place.is_relative_to(folder) else [place if place.is_dir() else place.parent]
+    open_folders(map(str, [folder, core.plugins_folder.get(), *outside]), os.environ.get("PYTHONPATH"))
+    with staged() as stage:
+        rehearsal = Rehearsal(
+            dag=_find(dag_id, place),
+            logical_date=logical_date or datetime.now(UTC),
+            conf=conf,
+            mark_success=mark_success_pattern,
+            reloads=True,
+        )
+        run = rehearsal.perform(stage)
+    if run.state != RunState.SUCCESS:
+        raise SystemExit(1)
+
+
+def _find(dag_id: str, place: Path) -> DAG:
+    others: list[str] = []
+    errors: list[str] = []
+    for path, is_likely in _candidates(dag_id, place):
+        try:
+            dags = load_dags(path)
+            if dag_id in dags:
+                dags[dag_id].validate()
+                return dags[dag_id]
+            others += dags
+        except (Exception, SystemExit) as error:
+            explanation = explain(error, path)
+            errors.append(explanation if is_likely else explanation.partition("\n")[0])
+    if errors:
+        raise InvalidError(
+            "\n".join([f"No file that loads defines the DAG {dag_id!r}. These do not:", *errors])
+        )
+    close = difflib.get_close_matches(dag_id, others, n=1)
+    cure = f"Did you mean {close[0]!r}?" if close else "Name its file with --dagfile-path."
+    raise NotFoundError(f"There is no DAG {dag_id!r} in {place}. {cure}")
+
+
+def _candidates(dag_id: str, place: Path) -> list[tuple[Path, bool]]:
+    """Files that mention the id come first, so that the others seldom have to be executed."""
+    if not place.is_dir():
+        return [(place, True)]
+    files = [(path, _mentions(path, dag_id)) for path in dag_files(place)]
+    return sorted(files, key=lambda file: not file[1])
+
+
+def _mentions(path: Path, dag_id: str) -> bool:
+    return os.access(path, os.R_OK) and os.fsencode(dag_id) in path.read_bytes()

@@ -1,0 +1,81 @@
+"""Takes a DAG through one run, a step at a time."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from windvane.protocol import Result, Work
+from windvane.rehearsal.finished import FinishedRun
+from windvane.rehearsal.messages import BeginRun, Ending, FinishWork, GetEnding, NextStep
+from windvane.rehearsal.stage import Stage
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.describing import describe_dag
+from windvane.sdk.execution.runner import run
+from windvane.worker.children.host import printable_result
+
+IDLE_SECONDS = 0.05
+GIVING_UP = ("KeyboardInterrupt", "BdbQuit")  # Ctrl-C, and `quit` in the debugger
+
+
+@dataclass(kw_only=True)
+class Rehearsal:
+    dag: DAG
+    logical_date: datetime | None
+    run_after: datetime = field(default_factory=lambda: datetime.now(UTC))
+    conf: Mapping[str, Any] | None = None
+    mark_success: re.Pattern[str] | str | None = None
+    reloads: bool = False  # for each task, as a worker does; a DAG made by a unit test has no file for that
+
+    def perform(self, stage: Stage) -> FinishedRun:
+        stage.ask(
+            BeginRun(
+                spec=describe_dag(self.dag),
+                file=self.dag.fileloc,
+                run_after=self.run_after,
+                logical_date=self.logical_date,
+                conf=json.dumps(self.conf or {}),
+            )
+        )
+        while not (step := stage.ask(NextStep())).is_over:
+            if step.work:
+                stage.ask(FinishWork(result=printable_result(self._do(step.work))))
+            else:
+                time.sleep(IDLE_SECONDS)
+        ending = stage.ask(GetEnding())
+        _print_summary(ending)
+        return FinishedRun.from_ending(ending, self.dag)
+
+    def _do(self, work: Work) -> Result:
+        task_id = work.task.task_id if work.task and work.kind == "task" else None
+        if task_id and self.mark_success and re.fullmatch(self.mark_success, task_id):
+            return Result(outcome="success")
+        with restoring_environment():
+            result = run(work, None if self.reloads else self.dag)
+        if result.failure and result.failure.message.startswith(GIVING_UP):
+            raise KeyboardInterrupt
+        return result
+
+
+@contextmanager
+def restoring_environment() -> Iterator[None]:
+    """On a worker, no task sees the variables that another has set."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _print_summary(ending: Ending) -> None:
+    width = max((len(task.task_id) for task in ending.tasks), default=0)
+    print(f"\nThe run of {ending.run.dag_id} ended in {ending.run.state}.")
+    for task in ending.tasks:
+        reason = "" if task.state == "success" else ending.reasons[task.task_id]
+        print(f"  {task.task_id:<{width}}  {task.state:<15}  {reason}".rstrip())

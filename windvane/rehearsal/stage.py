@@ -1,0 +1,53 @@
+"""The host of a rehearsal's tasks: it relays their calls to the engine and masks what they print."""
+
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from windvane.sdk.host import hosted_by
+from windvane.worker.children.host import ParentHost
+from windvane.worker.masking import Masker
+
+ENGINE = (sys.executable, "-P", "-m", "orchestrator.rehearsal")
+
+
+class Stage(ParentHost):
+    def __init__(self, door: socket.socket) -> None:
+        super().__init__(door)
+        self.masker = Masker()
+
+    def mask(self, secret: str) -> None:
+        self.masker.add(secret)
+
+
+class MaskedStream:
+    def __init__(self, stream: TextIO, masker: Masker) -> None:
+        self._stream = stream
+        self._masker = masker
+
+    def write(self, text: str) -> int:
+        self._stream.write(self._masker.text(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def staged() -> Iterator[Stage]:
+    door, engines_door = socket.socketpair()
+    with engines_door:  # in a session of its own, where a debugger's Ctrl-C does not reach it
+        engine = subprocess.Popen(ENGINE, stdin=engines_door.fileno(), start_new_session=True)
+    stage = Stage(door)
+    stdout: Any = MaskedStream(sys.stdout, stage.masker)
+    stderr: Any = MaskedStream(sys.stderr, stage.masker)
+    try:
+        with hosted_by(stage), redirect_stdout(stdout), redirect_stderr(stderr):
+            yield stage
+    finally:
+        door.shutdown(socket.SHUT_WR)  # ends the engine, even if a task's fork still holds the door
+        door.close()
+        engine.wait()
