@@ -15,18 +15,12 @@ from windvane.protocol import Assignment, Claim, Receipt, Refusal, Report, Worke
 WORKER_TOKEN = "the-worker-token"
 
 
-def wait_for(condition, seconds=30):
-    give_up_at = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < give_up_at, "the condition never came true"
-        time.sleep(0.01)
-    return found
-
-
 @dataclass
 class FakeLaunch:
     assignment: Assignment
-    nonce: str | None = None
+    nonce: str | None = None  # the one that won
+    nonces: list[str] = field(default_factory=list)
+    claimed_at: float | None = None
     requests: list[str] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     written: bytearray = field(default_factory=bytearray)
@@ -99,10 +93,12 @@ class FakeApi:
         if not (launch := self.launches.get(launch_id)):
             return 410, Refusal(detail="No such launch.")
         launch.requests.append(kind)
+        if kind == "claim":
+            launch.nonces.append(nonce := msgspec.json.decode(body, type=Claim).nonce)
         if status := launch.statuses.get(kind):
             return status, Refusal(detail="Not today.")
         if kind == "claim":
-            nonce = msgspec.json.decode(body, type=Claim).nonce
+            launch.claimed_at = time.monotonic()
             launch.nonce = launch.nonce or nonce
             return (200, launch.assignment) if nonce == launch.nonce else (410, Refusal(detail="Taken."))
         if kind == "calls":

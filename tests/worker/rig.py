@@ -4,11 +4,14 @@ import itertools
 import os
 import re
 import textwrap
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import psutil
+import pytest
 
-from tests.worker.fake_api import WORKER_TOKEN, FakeApi, FakeLaunch, wait_for
+from tests.support.waiting import wait_for
+from tests.worker.fake_api import WORKER_TOKEN, FakeApi, FakeLaunch
 from windvane.protocol import Assignment, RunInfo, TaskInfo, Ticket, Work
 from windvane.states import RunState, RunType, TaskState
 
@@ -57,6 +60,13 @@ class Rig:
     @property
     def environment(self):
         return {**os.environ, **self.settings}
+
+    @contextmanager
+    def applied(self, **variables):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in (self.settings | variables).items():
+                patch.setenv(name, value)
+            yield
 
     def plan(self, body, *, options="", arguments="", **terms):
         """A ticket for a task with this body, and the server's record of its launch."""

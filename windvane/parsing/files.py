@@ -6,7 +6,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+from zipfile import ZipFile
 
 from windvane import limits
 from windvane.config import parsing
@@ -14,6 +15,7 @@ from windvane.parsing.ignoring import Rule, is_ignored, read_rules
 
 log = logging.getLogger(__name__)
 
+SUFFIXES = (".py", ".zip")  # a zip of DAG files is listed so that its import error can say what to do
 NEVER_ENTERED = (".git", "__pycache__")
 
 
@@ -35,7 +37,7 @@ class Listing:
 
 def dag_files(folder: Path) -> list[Path]:
     """The files to parse, each as `folder / name`. A folder that does not exist has none."""
-    return sorted(list_folder(folder).dag_files)
+    return sorted(path for path in list_folder(folder).dag_files if path.suffix == ".py")
 
 
 def list_folder(root: Path) -> Listing:
@@ -62,7 +64,7 @@ def list_folder(root: Path) -> Listing:
             if os.path.isdir(entry):  # noqa: PTH112  (the others raise on a link that leads nowhere)
                 if entry.name not in NEVER_ENTERED and not is_ignored(f"{name}/", rules):
                     waiting.append((f"{name}/", rules))
-            elif name.endswith(".py") and not is_ignored(name, rules):
+            elif name.endswith(SUFFIXES) and not is_ignored(name, rules):
                 _add_module(listing, root / name, safe_mode=safe_mode)
     return listing
 
@@ -88,16 +90,24 @@ def _add_module(listing: Listing, path: Path, *, safe_mode: bool) -> None:
     real, stamp = resolved(path), stamp_of(path)
     if stamp and real not in listing.modules and path.is_file():
         listing.modules.add(real)
-        if not safe_mode or _mentions_dags(path, stamp):
+        if (path.suffix == ".py" and not safe_mode) or _may_define_dags(path, stamp):
             listing.dag_files[path] = stamp
 
 
 @lru_cache(maxsize=16_384)
-def _mentions_dags(path: Path, _: Stamp) -> bool:
+def _may_define_dags(path: Path, _: Stamp) -> bool:
     """A file that cannot be read, or was saved as UTF-16, counts: its import error will say so."""
     try:
-        with path.open("rb") as file:
-            text = file.read(limits.DAG_BYTES).replace(b"\0", b"").lower()
-    except OSError:
-        return True
+        if path.suffix == ".py":
+            with path.open("rb") as file:
+                return _mentions_dags(file)
+        with ZipFile(path) as archive:
+            modules = (name for name in archive.namelist() if name.endswith(".py") and "/" not in name)
+            return any(_mentions_dags(archive.open(name)) for name in modules)
+    except Exception:  # zipfile has many kinds of errors
+        return path.suffix == ".py"
+
+
+def _mentions_dags(file: IO[bytes]) -> bool:
+    text = file.read(limits.DAG_BYTES).replace(b"\0", b"").lower()
     return b"airflow" in text and (b"dag" in text or b"asset" in text)

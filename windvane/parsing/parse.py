@@ -86,7 +86,7 @@ class Parse:
                 self._kill()
             while not (ended := child.attend(self, weigh_at - time.monotonic())):
                 if child.product is not None:
-                    child.limit(Deadline(kill_at=time.monotonic()))  # it may have left a thread running
+                    self._kill()  # it may have left a thread running
                 if time.monotonic() >= weigh_at:
                     weigh_at = time.monotonic() + SLOW_SECONDS
                     self._weigh(child)
@@ -136,6 +136,8 @@ def storable(text: str) -> str:
 def _read_source(path: Path) -> str:
     if printable(str(path)) != str(path):
         raise InvalidError("The file's name is not UTF-8. Rename it.")
+    if path.suffix == ".zip":
+        raise InvalidError("Windvane does not read DAGs from zip files. Unpack it into the DAG folder.")
     try:
         with path.open("rb") as file:
             source = file.read(limits.DAG_BYTES + 1)

@@ -9,7 +9,7 @@ from typing import Self
 import watchfiles
 
 from windvane.parsing import ignoring
-from windvane.parsing.files import resolved, stamp_of
+from windvane.parsing.files import SUFFIXES, resolved, stamp_of
 
 log = logging.getLogger(__name__)
 logging.getLogger("watchfiles").setLevel(logging.WARNING)  # a line for every change
@@ -96,4 +96,4 @@ class Watcher:
 
 def _matters(change: watchfiles.Change, path: str) -> bool:
     """Not the writing of a log or a database that happens to lie among the DAG files."""
-    return change != watchfiles.Change.modified or path.endswith((".py", ignoring.FILE_NAME))
+    return change != watchfiles.Change.modified or path.endswith((*SUFFIXES, ignoring.FILE_NAME))

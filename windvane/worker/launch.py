@@ -5,6 +5,7 @@ import math
 import signal
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 import msgspec
@@ -57,13 +58,11 @@ class Launch:
         work, libraries = self._assignment.work, self._assignment.libraries
         with self._deadline_lock:
             child = self._child = nursery.start(RunWork(work), self._deadline(), libraries)
-        try:
+        with closing(child):  # which forks the next child, and so comes after the report
             while not (ended := child.attend(self, self._seconds_to_report())):
                 if self._seconds_to_report() == 0:
                     self._report()
-        finally:
-            child.close()
-        self._finish(child, ended)
+            self._finish(child, ended)
 
     def stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason.rstrip(".")
@@ -103,7 +102,7 @@ class Launch:
             raise
 
     def _settle(self, result: Result) -> Receipt:
-        self._settled = self._masked(result)
+        self._settled = self._masked(self._explained(result, overdue=time.monotonic() >= self._timeout_at))
         self._restart_timeout()  # the callback's turn
         receipt = self._report() or Receipt(token="", stop=self._stop_reason)
         self._callback_began |= receipt.callback is not None
@@ -112,11 +111,12 @@ class Launch:
     def _finish(self, child: Child, ended: Ended) -> None:
         self._output.write(b"", final=True)
         if child.product is None:
-            failure = self._cause(ended)
+            failure = self._interruption(overdue=ended.overdue) or _death(ended)
             self._output.remark(f"{failure.message}.")
             self._settled = self._settled or Result(outcome="failed", failure=failure)
         elif not self._settled:
-            self._settled = self._masked(msgspec.json.decode(child.product, type=Result))
+            result = msgspec.json.decode(child.product, type=Result)
+            self._settled = self._masked(self._explained(result, overdue=ended.overdue))
         self._report(
             Exit(
                 code=ended.code,
@@ -126,21 +126,22 @@ class Launch:
             )
         )
 
-    def _cause(self, ended: Ended) -> Failure:
-        """Why a child ended without a result."""
+    def _explained(self, result: Result, *, overdue: bool) -> Result:
+        """All that a task knows is that it got SIGTERM. If we sent it, say why."""
+        if not (result.failure and (cause := self._interruption(overdue=overdue))):
+            return result
+        self._output.remark(f"{cause.message}.")
+        return replace(result, failure=replace(cause, traceback=result.failure.traceback))
+
+    def _interruption(self, *, overdue: bool) -> Failure | None:
         if self._stop_reason:
             return Failure(kind="stopped", message=f"The task was stopped: {self._stop_reason}")
-        if ended.overdue and time.monotonic() >= self._timeout_at:
+        if overdue and time.monotonic() >= self._timeout_at:
             limit = f"execution_timeout of {self._assignment.timeout_seconds:g} s"
             return Failure(kind="timeout", message=f"The task ran past its {limit} and was killed")
-        if ended.overdue:
+        if overdue:
             return Failure(kind="lost", message="The task was stopped: its worker could not renew its lease")
-        if ended.code is None:
-            return Failure(kind="lost", message=f"The task's process {ended}; see the worker's log")
-        if ended.code >= 0:
-            return Failure(kind="exit", message=f"The task's process {ended} before the task had finished")
-        hint = ", which often means that memory ran out" if ended.code == -signal.SIGKILL else ""
-        return Failure(kind="signal", message=f"The task's process {ended}{hint}")
+        return None
 
     def _masked(self, result: Result) -> Result:
         if not (failure := result.failure):
@@ -212,3 +213,13 @@ class Launch:
         kill_at = self._lease.ends_at - min(lease / 20, 1)
         stop_at = min(kill_at - min(lease / 10, grace), self._timeout_at)
         return Deadline(time.monotonic() if self._stop_reason else stop_at, kill_at, grace)
+
+
+def _death(ended: Ended) -> Failure:
+    """Why a child that nobody stopped ended without a result."""
+    if ended.code is None:
+        return Failure(kind="lost", message=f"The task's process {ended}; see the worker's log")
+    if ended.code >= 0:
+        return Failure(kind="exit", message=f"The task's process {ended} before the task had finished")
+    hint = ", which often means that memory ran out" if ended.code == -signal.SIGKILL else ""
+    return Failure(kind="signal", message=f"The task's process {ended}{hint}")

@@ -21,9 +21,9 @@ _MORE = "[...]"
 
 
 def record_rendered_fields(task: BaseOperator) -> None:
-    if task.template_fields:
-        fields = {name: _displayed(name, getattr(task, name, None)) for name in task.template_fields}
-        current_host().record_rendered_fields(json.dumps(fields))
+    """Even if there are none: the supervisor counts the task's timeout from here."""
+    fields = {name: _displayed(name, getattr(task, name, None)) for name in task.template_fields}
+    current_host().record_rendered_fields(json.dumps(fields))
 
 
 def _displayed(name: str, value: Any) -> Any:

@@ -19,6 +19,7 @@ from windvane.worker.children.messages import (
     Finished,
     Fork,
     Job,
+    Leaving,
     Mask,
     Question,
     Ready,
@@ -53,6 +54,8 @@ class Child:
         self._release = release
         self._keeper_lock = threading.Lock()
         self._closed = False
+        self._announced: Ended | None = None  # by the child
+        self._ended: Ended | None = None  # by its keeper
         self.pid: int | None = None
         self._door, their_door = socket.socketpair()
         self._output, their_output = os.pipe()
@@ -77,21 +80,21 @@ class Child:
                 wire.send(self._keeper, wire.encode(deadline))
 
     def attend(self, attendant: Attendant, seconds: float | None = None) -> Ended | None:
-        """Wait up to so long for something to happen, and deal with it."""
+        """Wait up to so long for something to happen, and deal with it. After the end, call `close`."""
         ready = dict(self._events.poll(None if seconds is None else max(seconds, 0) * 1000))
         self._serve(ready, attendant)
-        if self._keeper.fileno() not in ready:
+        if self._keeper.fileno() in ready:
+            self._ended = self._read_end()
+        elif not self._announced:
             return None
-        ended = self._read_end()
         self._events.unregister(self._keeper)
         for _ in range(1000):  # bounded, in case a process that could not be killed is still writing
             if not (ready := dict(self._events.poll(0))):
                 break
             self._serve(ready, attendant)
-        self.close(keep_keeper=ended.code is not None)
-        return ended
+        return self._ended or self._announced
 
-    def close(self, *, keep_keeper: bool = False) -> None:
+    def close(self) -> None:
         """Let go of the child. If it still runs, its keeper takes that as the order to stop it."""
         with self._keeper_lock:
             if self._closed:
@@ -99,7 +102,8 @@ class Child:
             self._closed = True
         self._door.close()
         os.close(self._output)
-        if keep_keeper:
+        ended = self._ended or (self._announced and self._read_end())
+        if ended and ended.code is not None:
             self._release(self._keeper)
         else:
             self._keeper.close()
@@ -150,6 +154,8 @@ class Child:
                     attendant.mask(secret)
                 case Finished(product):
                     self.product = product
+                case Leaving(ended):
+                    self._announced = ended
                 case _:
                     value = attendant.answer(request)
             return wire.encode(Reply(msgspec.Raw(wire.encode(value))))

@@ -8,9 +8,11 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 libc = ctypes.CDLL(None)
 _prctl = libc.prctl if sys.platform == "linux" else lambda *_: None
@@ -52,6 +54,19 @@ def has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def is_last_of_its_line() -> bool:
+    """Whether this process surely has no children, and its parent has adopted none."""
+    parent = os.getppid()
+    try:
+        return (
+            sys.platform == "linux"
+            and not has_children()
+            and len(Path(f"/proc/{parent}/task/{parent}/children").read_bytes().split()) == 1
+        )
+    except OSError:
+        return False
 
 
 def descendants(*, sparing: Collection[int] = ()) -> list[int]:

@@ -5,6 +5,7 @@ import faulthandler
 import gc
 import io
 import os
+import resource
 import signal
 import socket
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from windvane import limits
 from windvane.errors import InvalidError, WindvaneError
 from windvane.protocol import Failure, Receipt, Result
 from windvane.sdk import execution, loading
@@ -21,8 +23,9 @@ from windvane.sdk.host import hosted_by
 from windvane.spec import ParsedFile
 from windvane.worker.children import family, imports, wire
 from windvane.worker.children.host import ParentGoneError, ParentHost, printable_result
-from windvane.worker.children.messages import Finished, Job, ParseFile, Ready, Reply, Setup
+from windvane.worker.children.messages import Ended, Finished, Job, Leaving, ParseFile, Ready, Reply, Setup
 
+PROMPTLY_FREED_BYTES = 128 * limits.MIB  # a larger process may hold its memory and locks for a while
 BUFFERED_FILES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
 _flush_c_streams = family.libc.fflush
 
@@ -55,7 +58,12 @@ def main(setup: Setup, door: int) -> int:
             with suppress(ParentGoneError):
                 _hand_over(host, product)
         _finalize()
-    return int(isinstance(product, Result) and product.outcome == "failed")
+    if isinstance(product, Result) and product.outcome == "failed":
+        return 1  # unannounced, since only the keeper knows whether a deadline was the cause
+    if os.getpid() == pid and family.is_last_of_its_line():
+        with suppress(ParentGoneError, OSError):
+            _announce_exit(host)
+    return 0
 
 
 def _parse(job: ParseFile) -> ParsedFile:
@@ -73,6 +81,14 @@ def _hand_over(host: ParentHost, product: Result | ParsedFile) -> None:
         else:
             print(error, file=sys.stderr)
             _hand_over(host, Result(outcome="failed", failure=Failure(kind="exception", message=str(error))))
+
+
+def _announce_exit(host: ParentHost) -> None:
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    cpu_seconds = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    peak_memory = max(usage.ru_maxrss for usage in usages) * family.MAXRSS_BYTES
+    if peak_memory < PROMPTLY_FREED_BYTES:
+        host.tell(Leaving(Ended(0, cpu_seconds=cpu_seconds, peak_memory_bytes=peak_memory)))
 
 
 def _finalize() -> None:

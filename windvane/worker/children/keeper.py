@@ -19,7 +19,6 @@ from windvane.worker.children.messages import Deadline, Ended, Fork
 ABANDONED_GRACE = 2.0  # nobody is left to hear how the child's clean-up goes
 KILL_EVERY = 0.05  # a process may fork between being listed and being killed
 UNKILLABLE_AFTER = 5.0  # one that runs as another user, or is stuck in the kernel
-MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 class Keeper:
@@ -132,6 +131,6 @@ class Ward:
     def _reap(self) -> None:
         for pid, code, usage in family.reap():
             self._cpu_seconds += usage.ru_utime + usage.ru_stime
-            self._peak_memory = max(self._peak_memory, usage.ru_maxrss * MAXRSS_BYTES)
+            self._peak_memory = max(self._peak_memory, usage.ru_maxrss * family.MAXRSS_BYTES)
             if pid == self._pid:
                 self._code = code

@@ -25,6 +25,7 @@ class Loaded(Message):
     """A template has finished its imports."""
 
     forkable: bool
+    modules: frozenset[str] = frozenset()  # all that it has imported
 
 
 class Fork(Message):
@@ -81,6 +82,12 @@ class Finished(Message):
     product: Raw  # a Result or a ParsedFile
 
 
+class Leaving(Message):
+    """A child that leaves nothing behind need not keep everyone waiting while the kernel takes it apart."""
+
+    ended: Ended
+
+
 class Ask(Message):
     name: str
     call: Raw
@@ -95,7 +102,7 @@ class Settle(Message):
 
 
 Question = Ask | Rendered | Settle
-Request = Ready | Mask | Finished | Question
+Request = Ready | Mask | Finished | Leaving | Question
 
 
 class Reply(Message):

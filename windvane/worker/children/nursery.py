@@ -46,8 +46,8 @@ class Template:
                 start_new_session=True,  # it must outlive a signal to our group, to clean up after us
             )
 
-    def forkable(self) -> bool | None:
-        """Whether its imports went well and started no thread, or None while they go on."""
+    def loaded(self) -> Loaded | None:
+        """How its imports went, or None while they go on."""
         if self._loaded is None:
             events = select.poll()
             events.register(self._line, select.POLLIN)
@@ -57,7 +57,7 @@ class Template:
                 self._loaded = wire.receive(self._line, Loaded)[0]
             except OSError:
                 self._loaded = Loaded(forkable=False)
-        return self._loaded.forkable
+        return self._loaded
 
     def new_keeper(self) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -97,7 +97,7 @@ class Nursery:
 
     def start(self, job: Job, deadline: Deadline, libraries: tuple[str, ...] = ()) -> Child:
         with self._lock:
-            child = self._take(self._with_libraries(tuple(sorted(libraries))) or self._template(()))
+            child = self._take(self._with_libraries(self._worth_preloading(libraries)) or self._template(()))
         child.job = job
         child.limit(deadline)
         return child
@@ -115,6 +115,15 @@ class Nursery:
                 template.process.kill()
                 template.process.wait()
 
+    def _worth_preloading(self, libraries: tuple[str, ...]) -> tuple[str, ...]:
+        """A template costs tens of megabytes, and most files import nothing that would repay them."""
+        if not (plain := self._template(()).loaded()):
+            return ()
+        missing = set(libraries) - plain.modules
+        return tuple(
+            sorted(name for name in missing if name.partition(".")[0] not in sys.stdlib_module_names)
+        )
+
     def _with_libraries(self, libraries: tuple[str, ...]) -> Template | None:
         """No job waits for such a template: until it is ready, children do their own imports."""
         if not libraries or libraries in self._unforkable:
@@ -123,12 +132,12 @@ class Nursery:
             if self._make_room():
                 self._template(libraries)
             return None
-        forkable = self._templates[libraries].forkable()
-        if forkable is False:
+        loaded = self._templates[libraries].loaded()
+        if loaded and not loaded.forkable:
             log.info("Importing %s is not safe before a fork, so each task will do it.", ", ".join(libraries))
             self._unforkable.add(libraries)
             self._retire(libraries)
-        return self._template(libraries) if forkable else None
+        return self._template(libraries) if loaded and loaded.forkable else None
 
     def _make_room(self) -> bool:
         last_uses = {libraries: each.used_at for libraries, each in self._templates.items() if libraries}

@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import pkgutil
 import select
 import signal
 import socket
@@ -13,9 +12,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
+import windvane
 from windvane.worker.children import family, wire
 from windvane.worker.children.keeper import KILL_EVERY, UNKILLABLE_AFTER, Keeper
 from windvane.worker.children.messages import Fork, Loaded, Setup
@@ -36,7 +37,7 @@ def main(parent: socket.socket, setup: Setup) -> None:
     gc.collect()
     gc.freeze()  # or each child's collector would copy every page by visiting it
     with suppress(OSError):
-        wire.send(parent, wire.encode(Loaded(forkable)))
+        wire.send(parent, wire.encode(Loaded(forkable, frozenset(sys.modules))))
     _serve(parent, child_main)
 
 
@@ -50,15 +51,21 @@ def _restore_signals() -> None:
 
 
 def _preload(libraries: tuple[str, ...]) -> None:
-    for name in ("airflow", "airflow.sdk"):
-        importlib.import_module(name)
-    operators = importlib.import_module("windvane.standard.operators")
-    for module in pkgutil.iter_modules(operators.__path__, f"{operators.__name__}."):
-        importlib.import_module(module.name)
     importlib.import_module("windvane.sdk.execution").warm_up()
-    for name in libraries:
+    for name in (*_airflow_modules(), *libraries):
         with suppress(Exception):  # the DAG file will meet the same error, where its owner can see it
             importlib.import_module(name)
+
+
+def _airflow_modules() -> list[str]:
+    """Ours: installed providers lie in the same tree, and are libraries like any other."""
+    root = Path(windvane.__file__).parent.parent
+    names = (".".join(file.relative_to(root).with_suffix("").parts) for file in root.glob("airflow/**/*.py"))
+    return sorted(
+        name.removesuffix(".__init__")
+        for name in names
+        if name.startswith("airflow.providers.standard.") or not name.startswith("airflow.providers.")
+    )
 
 
 def _forked_child(setup: Setup) -> Callable[[int], int]:

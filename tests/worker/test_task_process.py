@@ -1,0 +1,151 @@
+"""A task's process behaves like plain Python, whether it was forked or executed anew."""
+
+import json
+import os
+from functools import partial
+
+import psutil
+import pytest
+
+from tests.support.waiting import wait_for
+from windvane.worker.children.nursery import Nursery
+from windvane.worker.supervisor import Supervisor
+
+OUR_SECRETS = {
+    "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": "postgresql://windvane:classified@db/windvane",
+    "AIRFLOW__CORE__SQL_ALCHEMY_CONN_CMD": "echo classified",
+    "WINDVANE__CORE__FERNET_KEY": "classified",
+    "AIRFLOW__API_AUTH__JWT_SECRET": "classified",
+    "AIRFLOW__CELERY__BROKER_URL": "redis://:classified@redis",
+    "WINDVANE_ADMIN_PASSWORD": "classified",
+    "WINDVANE_WORKER_TOKEN": "classified",
+}
+
+
+@pytest.fixture(scope="module", params=["fork", "exec"])
+def supervisor(request, rig):
+    (rig.home / "site-packages").mkdir(exist_ok=True)
+    path = os.pathsep.join([str(rig.home / "site-packages"), str(rig.dags)])
+    with rig.applied(**OUR_SECRETS, PYTHONPATH=path, THEIRS="kept"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("windvane.worker.supervisor.Nursery", partial(Nursery, fork=request.param == "fork"))
+        supervisor = Supervisor()
+    with supervisor:
+        yield supervisor
+
+
+@pytest.fixture
+def value_of(run):
+    def value_of(body, **terms):
+        launch = run(body, **terms)
+        assert launch.result.outcome == "success", launch.log
+        return json.loads(launch.result.xcoms["return_value"])
+
+    return value_of
+
+
+def test_our_secrets_are_not_in_its_environment(value_of):
+    environment = value_of("return subprocess.getoutput('env') + open('/proc/self/environ').read()")
+    assert "THEIRS=kept" in environment
+    assert "classified" not in environment
+    assert "DJANGO_SETTINGS_MODULE" not in environment
+
+
+def test_it_starts_clean(value_of):
+    assert value_of("""
+        return [
+            sorted({"django", "celery", "orchestrator"} & set(sys.modules)),
+            os.getpgid(0) == os.getpid(),
+            signal.getsignal(signal.SIGINT) is signal.default_int_handler,
+            signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL,
+            list(signal.pthread_sigmask(signal.SIG_BLOCK, [])),
+            sys.stdin.read(),
+        ]
+    """) == [[], True, True, True, [], ""]
+
+
+def test_no_two_tasks_share_state_or_random_numbers(value_of):
+    body = "import random; seen = hasattr(sys, 'seen'); sys.seen = True; return [seen, random.random()]"
+    first, second = value_of(body), value_of(body)
+    assert not second[0]
+    assert first[1] != second[1]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_multiprocessing_works(value_of, method):
+    assert value_of(f"""
+        import multiprocessing
+        with multiprocessing.get_context({method!r}).Pool(1) as pool:
+            return pool.map(abs, [-1, -2])
+    """) == [1, 2]
+
+
+def test_threads_and_forks_can_ask_at_once(rig, value_of):
+    keys = [f"key{number}" for number in range(12)]
+    rig.api.variables.update({key: key.upper() for key in keys})
+    (rig.dags / "asking.py").write_text(
+        "from airflow.sdk import Variable\ndef get(key): return Variable.get(key)"
+    )
+    assert value_of(f"""
+        from asking import get
+        from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+        with ProcessPoolExecutor(2) as forks, ThreadPoolExecutor(4) as threads:
+            return [list(each) for each in (forks.map(get, {keys}), threads.map(get, {keys}))]
+    """) == 2 * [[key.upper() for key in keys]]
+
+
+def test_its_exit_waits_for_threads_and_flushes_files(rig, run):
+    launch = run(f"""
+        import atexit, threading
+        sys.left_open = open({str(rig.home / "unflushed")!r}, "w")
+        sys.left_open.write("kept")
+        atexit.register(print, "at exit")
+        threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+    """)
+    assert launch.log.endswith("thread\nat exit\n")
+    assert (rig.home / "unflushed").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    "file", ["monitoring.py", "utils.py", "dashboard/__init__.py", "orchestrator/own.py"]
+)
+def test_the_users_own_module_wins(rig, value_of, file):
+    (rig.dags / file).parent.mkdir(exist_ok=True)
+    (rig.dags / file).write_text("OWNER = 'user'")
+    module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    assert value_of(f"import {module}; return {module}.OWNER") == "user"
+
+
+def test_an_edited_helper_is_current_even_with_the_same_size_and_time(rig, value_of):
+    for version in (1, 2):
+        (rig.dags / "helper.py").write_text(f"VERSION = {version}")
+        os.utime(rig.dags / "helper.py", (0, 0))
+        assert value_of("import helper; return helper.VERSION") == version
+
+
+@pytest.mark.parametrize("supervisor", ["fork"], indirect=True)
+class TestLibraries:
+    def test_an_installed_library_comes_to_be_imported_beforehand(self, rig, value_of):
+        (rig.home / "site-packages/heavy.py").touch()
+        wait_for(lambda: value_of("return 'heavy' in sys.modules", libraries=("heavy",)))
+        assert not value_of("return 'heavy' in sys.modules")
+
+    def test_one_that_starts_a_thread_is_left_for_each_task_to_import(self, rig, value_of, caplog):
+        (rig.home / "site-packages/threaded.py").write_text(
+            "import threading, time\n"
+            "thread = threading.Thread(target=time.sleep, args=(300,), daemon=True)\nthread.start()"
+        )
+        caplog.set_level("INFO")
+
+        def given_up():
+            assert value_of("import threaded; return threaded.thread.is_alive()", libraries=("threaded",))
+            return "threaded is not safe before a fork" in caplog.text
+
+        wait_for(given_up)
+
+    def test_airflow_and_the_standard_library_need_no_template_of_their_own(self, value_of):
+        body = "import psutil; return psutil.Process().parents()[1].pid"
+        libraries = ("airflow.operators.bash", "airflow.providers.standard.operators.empty", "smtplib")
+        plain = value_of(body)
+        before = set(psutil.Process().children())
+        assert value_of(body, libraries=libraries) == plain
+        assert set(psutil.Process().children()) <= before
