@@ -67,13 +67,12 @@ class Processor:
                     running.parse.cancel()
 
     def _turn(self, nursery: Nursery, threads: ThreadPoolExecutor, watcher: Watcher) -> None:
-        if listed := self._hinted.is_set() or time.monotonic() >= self._list_at:
+        if self._hinted.is_set() or time.monotonic() >= self._list_at:
             self._list()
-        collected = self._collect()
+        self._collect()
         now = time.monotonic()
         self._start_due(nursery, threads, now)
-        if listed or collected:
-            watcher.cover(self._agenda.folders())
+        watcher.cover(self._agenda.folders)
         self._news.wait(min(self._list_at, self._agenda.next_due_at(now)) - time.monotonic())
         self._news.clear()
 
@@ -97,9 +96,9 @@ class Processor:
         settled = not may_return and self._store.keep_only(listing.dag_files)
         self._list_at = now + (self._refresh_seconds if settled else RETRY_SECONDS)
 
-    def _collect(self) -> bool:
-        ended = [self._running.pop(path) for path, each in list(self._running.items()) if each.outcome.done()]
-        for running in ended:
+    def _collect(self) -> None:
+        ended = [path for path, running in self._running.items() if running.outcome.done()]
+        for running in map(self._running.pop, ended):
             parse, parsed = running.parse, running.outcome.result()
             if parse.cancelled:
                 continue
@@ -107,7 +106,6 @@ class Processor:
                 self._agenda.ended(parse.path, parsed, began_at=running.began_at, now=time.monotonic())
             else:
                 self._agenda.postpone(parse.path, time.monotonic() + RETRY_SECONDS)
-        return bool(ended)
 
     def _start_due(self, nursery: Nursery, threads: ThreadPoolExecutor, now: float) -> None:
         for entry in self._agenda.due(now):

@@ -10,9 +10,9 @@ from windvane.worker.client import ExecutionApi, RefusedError
 from windvane.worker.lease import Lease
 
 
-def test_a_quick_task_costs_one_claim_and_one_report(run):
-    run("pass")  # waits for the template
-    launch = run("return 42")
+def test_a_quick_task_costs_one_claim_and_one_report(run, monkeypatch):
+    monkeypatch.setattr("windvane.worker.output.LINGER_SECONDS", 60)
+    launch = run("return 42", report_seconds=60)
     assert launch.requests == ["claim", "report"]
     assert (launch.result.outcome, launch.result.xcoms) == ("success", {"return_value": "42"})
 

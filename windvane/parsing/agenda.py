@@ -29,12 +29,14 @@ class Entry:
 class Agenda:
     def __init__(self, interval: float) -> None:
         self.entries: dict[Path, Entry] = {}
+        self.folders: set[Path] = set()  # where an edit could call for a parse
         self._interval = interval
         self._listing: Listing | None = None
 
     def update(self, listing: Listing) -> set[Path]:
         """Take in a new listing, and return the files whose running parse it makes pointless."""
         before, self._listing = self._listing, listing
+        self.folders = listing.folders | {module.parent for module in listing.modules}
         outdated = self.entries.keys() - listing.dag_files.keys()
         for entry in [self.entries.pop(path) for path in outdated]:
             self._offer(entry.dag_ids)
@@ -42,6 +44,7 @@ class Agenda:
         for path, stamp in listing.dag_files.items():
             entry = self.entries.setdefault(path, Entry(path, stamp, edited=before is not None))
             helpers = {helper: stamp_of(helper) for helper in entry.helpers}
+            self._cover(helpers)
             if (stamp, helpers) != (entry.stamp, entry.helpers):
                 entry.stamp, entry.helpers = stamp, helpers
                 entry.hurry()
@@ -68,7 +71,10 @@ class Agenda:
         # A file that hung or crashed could not say what it imports.
         helpers = {*map(Path, parsed.helpers), *(entry.helpers if entry.failed else ())}
         unseen = {helper: stamp_of(helper) for helper in helpers - entry.helpers.keys()}
-        entry.helpers = {helper: (entry.helpers | unseen)[helper] for helper in helpers}
+        entry.helpers = {
+            helper: stamp for helper, stamp in entry.helpers.items() if helper in helpers
+        } | unseen
+        self._cover(unseen)
         if _changed_within(now - began_at, unseen.values()):
             entry.hurry()
         before, entry.dag_ids = entry.dag_ids, frozenset(dag.dag_id for dag in parsed.dags)
@@ -77,16 +83,8 @@ class Agenda:
     def postpone(self, path: Path, until: float) -> None:
         self.entries[path].due_at = until
 
-    def folders(self) -> set[Path]:
-        """Where an edit could call for a parse."""
-        if not self._listing:
-            return set()
-        helpers = {
-            helper for entry in self.entries.values() for helper, stamp in entry.helpers.items() if stamp
-        }
-        return self._listing.folders | {
-            file.parent for file in (*self._listing.modules, *map(resolved, helpers))
-        }
+    def _cover(self, helpers: dict[Path, Stamp | None]) -> None:
+        self.folders.update(resolved(helper).parent for helper, stamp in helpers.items() if stamp)
 
     def _offer(self, dag_ids: Collection[str]) -> None:
         """A file that was refused these ids as duplicates can have them now."""

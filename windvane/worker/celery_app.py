@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-import kombu
 import msgspec
 from celery import Celery
+from kombu.messaging import Producer
 
 from windvane.config import authoring, workers
 from windvane.errors import ConfigError
@@ -55,7 +55,7 @@ class Publisher:
     def __init__(self, app: Celery) -> None:
         self._app = app
         self._lock = threading.Lock()
-        self._producer: kombu.Producer | None = None
+        self._producer: Producer | None = None
         self._declared: set[str] = set()
 
     def publish(self, tickets: Sequence[tuple[str, Ticket]]) -> None:
@@ -86,11 +86,11 @@ class Publisher:
             address = self._app.connection_for_write().as_uri()
             raise OSError(f"The broker at {address} cannot be reached: {error.__cause__ or error}") from error
 
-    def _connect(self) -> kombu.Producer:
+    def _connect(self) -> Producer:
         timeouts = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
         options = dict.fromkeys(timeouts, SOCKET_TIMEOUT) | {"max_retries": 0}
         connection = self._app.connection_for_write(transport_options=options)
-        return kombu.Producer(connection.default_channel, auto_declare=False)
+        return Producer(connection.default_channel, auto_declare=False)
 
     def _disconnect(self) -> None:
         producer, self._producer = self._producer, None

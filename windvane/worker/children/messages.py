@@ -8,7 +8,7 @@ from windvane.protocol import Result, Work
 from windvane.spec import JsonText
 
 
-class Message(Struct, frozen=True, tag=True):
+class Message(Struct, tag=True):
     pass
 
 
