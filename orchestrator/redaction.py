@@ -16,7 +16,7 @@ def masked_variable(key: str, value: str) -> str:
 
 def masked_extra(extra: str) -> str:
     """An extra that is not JSON has no names to tell its secrets by, so all of it is hidden."""
-    return MASK if extra and _structure(extra) is None else str(_masked(extra))
+    return MASK if extra and json_structure(extra) is None else str(_masked(extra))
 
 
 def unmasked(edited: str, stored: str, *, shown: str) -> str:
@@ -33,7 +33,7 @@ def _masked(value: Any, *, hidden: bool = False, depth: int = 0) -> Any:
         return [_masked(item, hidden=hidden, depth=depth + 1) for item in value]
     if hidden:
         return value if value is None or value == "" or isinstance(value, bool) else MASK
-    if (inner := _structure(value)) is not None and (shown := _masked(inner, depth=depth + 1)) != inner:
+    if (inner := json_structure(value)) is not None and (shown := _masked(inner, depth=depth + 1)) != inner:
         return _text(shown)
     return value
 
@@ -54,18 +54,18 @@ def _restored(edited: Any, stored: Any, place: str, depth: int) -> Any:
         return [_restored(new, old, place, depth + 1) for new, old in zip(edited, aligned, strict=True)]
     if not isinstance(edited, str) or MASK not in edited:
         return edited
-    if (inner := _structure(edited)) is None:
-        if _structure(stored) is not None and _masked(stored) != stored:
+    if (inner := json_structure(edited)) is None:
+        if json_structure(stored) is not None and _masked(stored) != stored:
             raise InvalidError(
                 f"The secrets behind {MASK} cannot be kept, because {place} is not valid JSON."
             )
         return edited
-    before = _structure(stored)
+    before = json_structure(stored)
     after = _restored(inner, before, place, depth + 1)
     return stored if _text(after) == _text(before) else edited if after == inner else _text(after)
 
 
-def _structure(text: object) -> Any:
+def json_structure(text: object) -> Any:
     """The object or list that a text holds as JSON, if it does."""
     if not isinstance(text, str) or not text.lstrip().startswith(("{", "[")):
         return None

@@ -9,6 +9,8 @@ from windvane.errors import NotFoundError
 
 
 class Endpoint(APIView):
+    http_method_names = ["get", "post", "put", "patch", "delete", "head"]
+
     @property
     def actor(self) -> str:
         return self.request.user.get_username()

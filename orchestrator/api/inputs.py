@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from django.http import QueryDict
@@ -42,6 +43,15 @@ class Unsupported(Text):
 class Integer(serializers.IntegerField):
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"min_value": -limits.INTEGER, "max_value": limits.INTEGER, **options})
+
+
+class Instant(serializers.DateTimeField):
+    """A time that will be stored, and so must say which zone it is in."""
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            raise ValidationError("Add a time zone, as in 2026-01-31T06:00:00Z.", "timezone_aware")
+        return super().enforce_timezone(value)
 
 
 class Seconds(serializers.FloatField):

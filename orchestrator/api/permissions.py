@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from rest_framework.exceptions import PermissionDenied
-from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 if TYPE_CHECKING:  # the views module imports this one, through the settings
@@ -24,7 +24,7 @@ def needs(permission: str) -> Callable[[Handler], Handler]:
 
 
 class DeclaredPermission(BasePermission):
-    """A read that declares nothing takes a login. A write that declares nothing is refused."""
+    """A method that declares no permission is refused to everyone."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not request.user.is_authenticated:
@@ -34,7 +34,7 @@ class DeclaredPermission(BasePermission):
             return True  # on to the 405
         permission = getattr(getattr(view, method.lower()), "permission", None)
         if permission is None:
-            return method in SAFE_METHODS
+            return False
         if not request.user.has_perm(permission):
             raise PermissionDenied(
                 f"User {request.user.get_username()!r} lacks the permission {permission}. "

@@ -13,7 +13,7 @@ from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
 from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
 from orchestrator.models import Connection
-from orchestrator.redaction import MASK, masked_extra, unmasked
+from orchestrator.redaction import MASK, json_structure, masked_extra, unmasked
 from windvane import limits
 
 
@@ -51,6 +51,11 @@ class ConnectionBody(Body):
     password = Text(**OPTIONAL)
     extra = Text(**OPTIONAL)
     team_name = Unsupported()
+
+    def validate_extra(self, extra: str | None) -> str | None:
+        if extra and extra != MASK and not isinstance(json_structure(extra), dict):
+            raise serializers.ValidationError('Send the text of a JSON object, such as {"region": "eu"}.')
+        return extra
 
 
 def saved(connection: Connection, fields: dict[str, Any], actor: str) -> Any:

@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.core import signing
-from django.utils.duration import duration_iso_string
 from rest_framework import serializers
 
 from orchestrator.api.v2.fields import (
@@ -20,6 +19,13 @@ from orchestrator.models.dag_run import ACTIVE
 from windvane.config import core
 
 APERIODIC = ("NullTimetable", "OnceTimetable", "ContinuousTimetable")
+
+
+def iso_duration(span: timedelta) -> str:
+    minutes, seconds = divmod(span.seconds, 60)
+    clock = zip((*divmod(minutes, 60), seconds + span.microseconds / 1e6), "HMS", strict=True)
+    time = "".join(f"{amount:g}{unit}" for amount, unit in clock if amount)
+    return f"P{span.days}DT{time}".removesuffix("T") if span.days else f"PT{time or '0S'}"
 
 
 class DagSerializer(serializers.Serializer[Dag]):
@@ -100,10 +106,10 @@ class DagDetailsSerializer(DagSerializer):
 
     def get_dag_run_timeout(self, dag: Dag) -> str | None:
         seconds = dag.graph.spec.dagrun_timeout
-        return None if seconds is None else duration_iso_string(timedelta(seconds=seconds))
+        return None if seconds is None else iso_duration(timedelta(seconds=seconds))
 
     def get_params(self, dag: Dag) -> dict[str, Any]:
-        return params_of(dag.graph.spec)
+        return params_of(dag.graph.spec, source=None)
 
     def get_active_runs_count(self, dag: Dag) -> int:
         return dag.runs.filter(ACTIVE).count()

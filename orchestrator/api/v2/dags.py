@@ -59,6 +59,7 @@ class DagList(Listing):
     }
     default_order = ("dag_id",)
 
+    @needs("view_dag")
     def get(self, request: Request) -> Response:
         last_run = DagRun.objects.filter(dag=OuterRef("pk")).order_by("-run_after")[:1]
         rows = dags().alias(
@@ -79,6 +80,7 @@ class DagList(Listing):
 
 
 class DagView(Endpoint):
+    @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
         return shown(dag_id)
 
@@ -94,5 +96,6 @@ class DagView(Endpoint):
 
 
 class DagDetailsView(Endpoint):
+    @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
         return shown(dag_id, DagDetailsSerializer)

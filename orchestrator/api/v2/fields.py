@@ -57,13 +57,13 @@ def task_display_name(graph: Graph, task_id: str) -> str:
     return (task and task.display_name) or task_id
 
 
-def params_of(spec: DagSpec) -> dict[str, Any]:
+def params_of(spec: DagSpec, *, source: str | None) -> dict[str, Any]:
     return {
         name: {
             "value": None if param.default is None else stored_json(param.default),
             "schema": stored_json(param.schema),
             "description": param.description,
-            "source": "dag",
+            "source": source,
         }
         for name, param in spec.params.items()
     }

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import DurationField, ExpressionWrapper, F, Lookup, Q, Value
 from django.db.models.functions import Left
 from django.db.models.lookups import Exact
+from django.utils import timezone
 from rest_framework import serializers
 
 from orchestrator.api.inputs import Seconds, Text
@@ -50,6 +51,20 @@ def dates(name: str, column: str | None = None) -> dict[str, Filter]:
         f"{name}_{bound}": equal(f"{column or name}__{bound}", serializers.DateTimeField())
         for bound in BOUNDS
     }
+
+
+def dates_to_come(name: str) -> dict[str, Filter]:
+    """For a start or an end. One that has not happened yet is later than any bound in the past."""
+
+    def bounded(bound: str) -> Filter:
+        def condition(moment: datetime) -> Q:
+            known = Q(**{f"{name}__{bound}": moment})
+            open_ended = bound.startswith("g") or moment >= timezone.now()
+            return known | Q(**{name: None}) if open_ended else known
+
+        return Filter(serializers.DateTimeField(), condition)
+
+    return {f"{name}_{bound}": bounded(bound) for bound in BOUNDS}
 
 
 def durations() -> dict[str, Filter]:

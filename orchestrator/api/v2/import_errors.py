@@ -3,6 +3,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import BUNDLE, Always
 from orchestrator.api.v2.filters import equal, patterns
 from orchestrator.api.v2.listing import Listing
@@ -31,11 +32,13 @@ class ImportErrorList(Listing):
         "stacktrace": "error",
     }
 
+    @needs("view_dag")
     def get(self, request: Request) -> Response:
         return self.page(DagFile.objects.exclude(error=""))
 
 
 class ImportErrorView(Endpoint):
+    @needs("view_dag")
     def get(self, request: Request, error_id: int) -> Response:
         file = DagFile.objects.exclude(error="").filter(pk=error_id).first()
         if file is None:

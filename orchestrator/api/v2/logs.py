@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import parameter
+from orchestrator.api.permissions import needs
 from orchestrator.api.v2.task_instances import named_task_instance
 from orchestrator.logs import Log
 from windvane import limits
@@ -32,6 +33,7 @@ class JsonLinesRenderer(BaseRenderer):
 class LogView(Endpoint):
     renderer_classes = [JSONRenderer, JsonLinesRenderer]
 
+    @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:
         ti = named_task_instance(request, **path)
         if try_number > ti.try_number:

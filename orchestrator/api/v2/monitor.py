@@ -31,8 +31,10 @@ class HealthView(PublicEndpoint):
         health: dict[str, object] = {"metadatabase": {"status": _status(not attempt.failed)}}
         for name, role in ROLES.items():
             seen_at, expires_at = latest.get(role, (None, None))
+            optional = role != Server.Role.SCHEDULER and not attempt.failed  # no status if it never ran
+            alive = expires_at is not None and expires_at > timezone.now()
             health[name] = {
-                "status": _status(expires_at is not None and expires_at > timezone.now()),
+                "status": None if optional and seen_at is None else _status(alive),
                 f"latest_{name}_heartbeat": seen_at and seen_at.isoformat(),
             }
         return Response(health)

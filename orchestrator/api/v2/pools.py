@@ -85,6 +85,7 @@ class PoolList(Listing):
     filters = patterns("pool_name", "name")
     orderings = {"id": "id", "name": "name", "pool": "name"}
 
+    @needs("view_pool")
     def get(self, request: Request) -> Response:
         return self.page(Pool.objects.all(), usage=pool_usage())
 
@@ -95,6 +96,7 @@ class PoolList(Listing):
 
 
 class PoolView(Endpoint):
+    @needs("view_pool")
     def get(self, request: Request, name: str) -> Response:
         return Response(shown(find(Pool, name=name)))
 

@@ -8,7 +8,17 @@ from rest_framework.response import Response
 
 from orchestrator import actions
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, Text, Unsupported, patch_fields, validated
+from orchestrator.api.inputs import (
+    OPTIONAL,
+    Body,
+    Instant,
+    Integer,
+    Note,
+    Text,
+    Unsupported,
+    patch_fields,
+    validated,
+)
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import (
     Always,
@@ -18,7 +28,17 @@ from orchestrator.api.v2.fields import (
     StoredJson,
     TextOrNull,
 )
-from orchestrator.api.v2.filters import DURATION, EVERY, any_of, dates, durations, equal, patterns, within
+from orchestrator.api.v2.filters import (
+    DURATION,
+    EVERY,
+    any_of,
+    dates,
+    dates_to_come,
+    durations,
+    equal,
+    patterns,
+    within,
+)
 from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
 from orchestrator.models import DagRun
 from windvane.states import RunState, RunType
@@ -61,10 +81,10 @@ class RunSerializer(serializers.Serializer[DagRun]):
 
 class Trigger(Body):
     dag_run_id = Text(**OPTIONAL)
-    logical_date = serializers.DateTimeField(allow_null=True)
-    run_after = serializers.DateTimeField(**OPTIONAL)
-    data_interval_start = serializers.DateTimeField(**OPTIONAL)
-    data_interval_end = serializers.DateTimeField(**OPTIONAL)
+    logical_date = Instant(allow_null=True)
+    run_after = Instant(**OPTIONAL)
+    data_interval_start = Instant(**OPTIONAL)
+    data_interval_end = Instant(**OPTIONAL)
     conf = serializers.DictField(**OPTIONAL)
     note = Note()
     partition_key = Unsupported()
@@ -99,8 +119,8 @@ class RunList(Listing):
     filters = {
         **dates("run_after"),
         **dates("logical_date"),
-        **dates("start_date"),
-        **dates("end_date"),
+        **dates_to_come("start_date"),
+        **dates_to_come("end_date"),
         **durations(),
         **patterns("run_id"),
         **patterns("dag_id"),
@@ -117,6 +137,7 @@ class RunList(Listing):
         "dag_run_id": "run_id",
     }
 
+    @needs("view_dagrun")
     def get(self, request: Request, dag_id: str) -> Response:
         if dag_id != EVERY:
             actions.find_dag(dag_id)
@@ -139,6 +160,7 @@ class RunList(Listing):
 
 
 class RunView(Endpoint):
+    @needs("view_dagrun")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
         return shown(dag_id, run_id)
 

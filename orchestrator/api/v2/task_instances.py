@@ -15,6 +15,7 @@ from orchestrator.api.v2.filters import (
     Filter,
     any_of,
     dates,
+    dates_to_come,
     durations,
     equal,
     patterns,
@@ -23,6 +24,7 @@ from orchestrator.api.v2.filters import (
 from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
 from orchestrator.api.v2.task_instance_shapes import TaskInstanceSerializer, collection, presentable
 from orchestrator.models import TaskInstance
+from windvane.errors import ConflictError
 from windvane.states import TaskState
 
 NO_STATE = "no_status"
@@ -39,8 +41,13 @@ class Reach(Body):
     include_past = serializers.BooleanField(default=False)
 
 
+class Mark(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(str(data).lower())
+
+
 class TaskInstancePatch(Reach):
-    new_state = serializers.ChoiceField([TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED], **OPTIONAL)
+    new_state = Mark([TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED], **OPTIONAL)
     note = Note()
 
 
@@ -76,8 +83,8 @@ class TaskInstanceList(Listing):
     filters = {
         **dates("run_after", "dag_run__run_after"),
         **dates("logical_date", "dag_run__logical_date"),
-        **dates("start_date"),
-        **dates("end_date"),
+        **dates_to_come("start_date"),
+        **dates_to_come("end_date"),
         **durations(),
         **patterns("dag_id"),
         **patterns("run_id", "dag_run__run_id"),
@@ -104,11 +111,13 @@ class TaskInstanceList(Listing):
     }
     default_order = ("map_index",)
 
+    @needs("view_taskinstance")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
         return self.page(presentable(task_instances_within(dag_id, run_id)).alias(duration=DURATION))
 
 
 class TaskInstanceView(Endpoint):
+    @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:
         ti = named_task_instance(request, **path)
         return Response(TaskInstanceSerializer(presentable(TaskInstance.objects.all()).get(pk=ti.pk)).data)
@@ -117,11 +126,11 @@ class TaskInstanceView(Endpoint):
     def patch(self, request: Request, **path: Any) -> Response:
         changes = patch_fields(TaskInstancePatch, request)
         ti = named_task_instance(request, **path)
-        touched = TaskInstance.objects.filter(pk=ti.pk)
-        if changes.get("new_state"):
+        if state := changes.get("new_state"):
             reach = reach_of(validated(TaskInstancePatch, request.data))
             touched = actions.select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
-            actions.mark_tasks(touched, TaskState(changes["new_state"]), actor=self.actor)
+            if not actions.mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
+                raise ConflictError(f"{ti} is {state} already.")
         if "note" in changes:
             actions.set_note(ti, changes["note"] or "", actor=self.actor)
-        return Response(collection(list(presentable(touched))))
+        return Response(collection(list(presentable(TaskInstance.objects.filter(pk=ti.pk)))))

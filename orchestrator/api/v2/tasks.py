@@ -7,6 +7,7 @@ from rest_framework.response import Response
 
 from orchestrator import actions
 from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import Always, params_of
 from windvane.errors import InvalidError, NotFoundError
 from windvane.spec import TaskSpec
@@ -83,7 +84,7 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
         )
 
     def get_params(self, task: TaskSpec) -> dict[str, Any]:
-        return params_of(self.context["spec"])
+        return params_of(self.context["spec"], source="dag")
 
     def get_class_ref(self, task: TaskSpec) -> dict[str, str]:
         module, _, name = task.class_path.rpartition(".")
@@ -91,6 +92,7 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
 
 
 class TaskList(Endpoint):
+    @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
         spec = actions.find_dag(dag_id).graph.spec
         order = request.query_params.get("order_by", "task_id")
@@ -102,6 +104,7 @@ class TaskList(Endpoint):
 
 
 class TaskView(Endpoint):
+    @needs("view_dag")
     def get(self, request: Request, dag_id: str, task_id: str) -> Response:
         graph = actions.find_dag(dag_id).graph
         if task_id not in graph.tasks:

@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.permissions import needs
 from orchestrator.api.v2.task_instance_shapes import TrySerializer
 from orchestrator.api.v2.task_instances import named_task_instance
 from orchestrator.models import Launch, TaskInstance
@@ -37,6 +38,7 @@ def _as_left_by(launch: Launch, ti: TaskInstance) -> TaskInstance:
 
 
 class TryList(Endpoint):
+    @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:
         tries = tries_of(named_task_instance(request, **path)).values()
         items = list(map(TrySerializer().to_representation, tries))
@@ -44,6 +46,7 @@ class TryList(Endpoint):
 
 
 class TryView(Endpoint):
+    @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:
         ti = named_task_instance(request, **path)
         if try_number not in (tries := tries_of(ti)):

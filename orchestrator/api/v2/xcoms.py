@@ -7,6 +7,7 @@ from rest_framework.response import Response
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.formats import stored_json
 from orchestrator.api.inputs import Integer, parameter
+from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import DagDisplayName, task_display_name
 from orchestrator.api.v2.filters import dates, equal, patterns, within
 from orchestrator.api.v2.listing import Listing, same_names
@@ -54,6 +55,7 @@ class XComList(Listing):
     }
     default_order = ("dag_id", "task_id", "run_id", "map_index", "key")
 
+    @needs("view_xcom")
     def get(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:
         named = within(**{f"{RUN}__dag_id": dag_id, f"{RUN}__run_id": run_id}, task_instance__task_id=task_id)
         return self.page(XCom.objects.filter(named).select_related(RUN).defer("value", f"{RUN}__conf"))
@@ -62,6 +64,7 @@ class XComList(Listing):
 class XComView(Endpoint):
     """Values are shown as they are stored: the servers never rebuild users' objects."""
 
+    @needs("view_xcom")
     def get(self, request: Request, key: str, **path: Any) -> Response:
         ti = named_task_instance(request, **path)
         xcom = ti.xcoms.filter(key=key).first()

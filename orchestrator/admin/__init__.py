@@ -1,0 +1,10 @@
+"""The Django admin. It reads the tables, and changes them only through `orchestrator.actions`."""
+
+from django.contrib import admin
+
+from orchestrator.admin import connections, dags, pools, runs, task_instances, variables, xcoms
+
+__all__ = ["connections", "dags", "pools", "runs", "task_instances", "variables", "xcoms"]
+
+admin.site.site_header = admin.site.site_title = "Windvane"
+admin.site.index_title = "Admin"

@@ -1,0 +1,102 @@
+"""What all our admin pages share: lists that stay quick, and actions' refusals shown as messages."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import BadRequest
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from orchestrator.admin.bulk import MOST_ROWS, for_each, preview, previewed
+from orchestrator.database import storable
+from windvane.errors import ConflictError, InvalidError, WindvaneError
+
+if TYPE_CHECKING:
+    ModelAdmin, ModelForm, AnyPaginator = admin.ModelAdmin[Any], forms.ModelForm[Any], Paginator[Any]
+else:
+    ModelAdmin, ModelForm, AnyPaginator = admin.ModelAdmin, forms.ModelForm, Paginator
+
+
+class CappedPaginator(AnyPaginator):
+    """Stops counting early, so that a page costs the same however long the history is."""
+
+    object_list: Any
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.object_list.order_by().values("pk")[:MOST_ROWS].count())
+
+    @property
+    def is_capped(self) -> bool:
+        return self.count == MOST_ROWS
+
+
+class BaseAdmin(ModelAdmin):
+    paginator = CappedPaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    list_per_page = 50
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if any("\0" in value for _, values in request.GET.lists() for value in values):
+            raise BadRequest("A filter holds a NUL character.")
+        return super().changelist_view(request, extra_context)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        return super().get_object(request, storable(object_id), from_field)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except (InvalidError, ConflictError) as refusal:
+            vars(request)["refusal"] = refusal  # once more, to show it above what was typed
+            return super().changeform_view(request, *args, **kwargs)
+        except WindvaneError as error:
+            return self._back_to_list(request, error)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if refusal := vars(request).get("refusal"):
+            return type(form.__name__, (form,), {"clean": lambda form: form.add_error(None, str(refusal))})
+        return form
+
+    def _back_to_list(self, request: HttpRequest, error: WindvaneError) -> HttpResponse:
+        messages.error(request, str(error))
+        return redirect(f"admin:orchestrator_{self.opts.model_name}_changelist")
+
+
+class DeletingAdmin(BaseAdmin):
+    """Its `delete_model` calls an action. Django's own preview would load every row that hangs off one."""
+
+    deletion: str  # what goes with a row, as a sentence
+
+    @admin.action(description="Delete selected %(verbose_name_plural)s", permissions=["delete"])
+    @previewed
+    def delete_selected(
+        self, request: HttpRequest, rows: QuerySet[Any], confirmed: bool
+    ) -> HttpResponse | None:
+        if not confirmed:
+            return preview(request, rows, "Delete", self.deletion)
+        for_each(request, rows, lambda row: self.delete_model(request, row), "Deleted")
+        return None
+
+    def get_deleted_objects(self, objs: Iterable[Any], request: HttpRequest) -> Any:
+        return [f"{row}. {self.deletion}" for row in objs], {self.opts.verbose_name_plural: 1}, set(), []
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        try:
+            return super().delete_view(request, object_id, extra_context)
+        except WindvaneError as error:
+            return self._back_to_list(request, error)
+
+
+class MadeElsewhere:
+    """For rows that only the DAG processor, the scheduler or a task creates."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False

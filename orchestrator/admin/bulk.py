@@ -1,0 +1,129 @@
+"""Bulk actions that first show what they will touch."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple
+
+from django.contrib import admin, messages
+from django.contrib.admin.utils import model_ngettext
+from django.core import signing
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from orchestrator.admin import cells
+from orchestrator.models import DagRun, TaskInstance
+from windvane.errors import InvalidError, WindvaneError
+
+MOST_ROWS = 10_000  # in a list, and in one action
+PREVIEWED_ROWS = 100
+SHOWN_REFUSALS = 5
+
+Action = Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]
+TwoStepAction = Callable[[Any, HttpRequest, QuerySet[Any], bool], HttpResponse | None]
+
+
+class Table(NamedTuple):
+    caption: str
+    rows: list[Sequence[str]]
+    more: int
+
+
+def previewed(action: TwoStepAction) -> Action:
+    """Call the action for its preview, then again, confirmed, with no row that the preview did not have."""
+
+    @wraps(action)
+    def stepping(model_admin: Any, request: HttpRequest, selection: QuerySet[Any]) -> HttpResponse | None:
+        confirmed = "confirmed" in request.POST
+        try:
+            if confirmed:
+                selection = selection.filter(pk__in=_previewed_keys(request))
+            rows = model_admin.get_queryset(request).filter(pk__in=keys_of(selection))
+            return action(model_admin, request, rows, confirmed)
+        except WindvaneError as error:
+            messages.error(request, str(error))
+            return None
+
+    return stepping
+
+
+def bulk_action(name: str, description: str, action: TwoStepAction) -> Action:
+    """One of a family of actions that change rows, such as the marks."""
+    stepping = previewed(action)
+    stepping.__name__ = name
+    return admin.action(stepping, description=description, permissions=["change"])
+
+
+def preview(
+    request: HttpRequest,
+    rows: QuerySet[Any],
+    verb: str,
+    consequence: str,
+    *,
+    touched: QuerySet[Any] | None = None,
+) -> HttpResponse:
+    """`touched` are the task instances that change, where those are not just the selected rows."""
+    shown = [rows] if touched is None else [touched] if touched.model is rows.model else [rows, touched]
+    tables = [_table(each) for each in shown]
+    context = {
+        **admin.site.each_context(request),
+        "opts": rows.model._meta,
+        "title": f"{verb}: {tables[0].caption}",
+        "verb": verb,
+        "consequence": consequence,
+        "tables": tables,
+        "action": request.POST["action"],
+        "keys": signing.dumps(keys_of(rows), compress=True),
+    }
+    return TemplateResponse(request, "admin/orchestrator/preview.html", context)
+
+
+def for_each(request: HttpRequest, rows: QuerySet[Any], act: Callable[[Any], object], done: str) -> None:
+    """One row's refusal does not hold up the others."""
+    count, refusals = 0, []
+    for row in rows:
+        try:
+            act(row)
+            count += 1
+        except WindvaneError as error:
+            refusals.append(str(error))
+    if count:
+        messages.success(request, f"{done} {counted(rows.model, count)}.")
+    for refusal in refusals[:SHOWN_REFUSALS]:
+        messages.error(request, refusal)
+    if unshown := refusals[SHOWN_REFUSALS:]:
+        messages.error(request, f"{len(unshown)} more were refused.")
+
+
+def counted(model: Any, count: int) -> str:
+    return f"{count:,} {model_ngettext(model._meta, count)}"
+
+
+def keys_of(selection: QuerySet[Any]) -> list[Any]:
+    keys = list(selection.values_list("pk", flat=True)[: MOST_ROWS + 1])
+    if len(keys) > MOST_ROWS:
+        raise InvalidError(f"One action takes up to {MOST_ROWS:,} rows. Narrow the list with a filter.")
+    return keys
+
+
+def _previewed_keys(request: HttpRequest) -> list[Any]:
+    try:
+        return list(signing.loads(request.POST["confirmed"]))
+    except signing.BadSignature:
+        raise InvalidError("That preview is no longer valid. Select the rows again.") from None
+
+
+def _table(rows: QuerySet[Any]) -> Table:
+    total = rows.count()
+    if rows.model is TaskInstance:
+        rows = rows.select_related("dag_run").defer("dag_run__conf")
+    first = [_cells(row) for row in rows[:PREVIEWED_ROWS]]
+    return Table(counted(rows.model, total), first, total - len(first))
+
+
+def _cells(row: Any) -> Sequence[str]:
+    if isinstance(row, TaskInstance):
+        return row.dag_id, row.dag_run.run_id, row.label, cells.state(row)
+    if isinstance(row, DagRun):
+        return row.dag_id, row.run_id, cells.state(row)
+    return (str(row),)

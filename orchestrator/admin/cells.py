@@ -1,0 +1,63 @@
+"""Columns that several lists show."""
+
+from datetime import datetime, timedelta
+from urllib.parse import quote, urlencode
+
+from django.contrib import admin
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+
+from orchestrator.database import storable
+from orchestrator.models import DagRun, TaskInstance, Tracked
+
+CELL_LENGTH = 100
+
+
+def link(url: str, text: str) -> str:
+    return format_html('<a href="{}">{}</a>', url, text)
+
+
+def list_link(model_name: str, text: str, **filters: object) -> str:
+    return link(f"{reverse(f'admin:orchestrator_{model_name}_changelist')}?{urlencode(filters)}", text)
+
+
+def side_by_side(*links: str) -> str:
+    return format_html_join("\N{NO-BREAK SPACE}·\N{NO-BREAK SPACE}", "{}", zip(links))
+
+
+def grid_url(dag_id: str) -> str:
+    return f"/dags/{quote(dag_id, safe='')}/"
+
+
+def shortened(text: str) -> str:
+    return Truncator(storable(text[: CELL_LENGTH + 1])).chars(CELL_LENGTH)
+
+
+def instant(moment: datetime | None) -> str | None:
+    return moment and format_html('<span class="nowrap">{}</span>', f"{moment:%Y-%m-%d %H:%M:%S}")
+
+
+@admin.display(description="state")
+def state(row: DagRun | TaskInstance) -> str:
+    return format_html(
+        '<span class="state nowrap" data-state="{}">{}</span>', row.state, row.get_state_display()
+    )
+
+
+@admin.display(description="why")
+def why(row: Tracked) -> str:
+    return shortened(row.reason)
+
+
+@admin.display(description="started (UTC)", ordering="start_date")
+def started(row: DagRun | TaskInstance) -> str | None:
+    return instant(row.start_date)
+
+
+@admin.display(description="duration")
+def duration(row: DagRun | TaskInstance) -> str | None:
+    if row.start_date is None or row.end_date is None:
+        return None
+    seconds = (row.end_date - row.start_date).total_seconds()
+    return f"{seconds:.1f}\N{NO-BREAK SPACE}s" if seconds < 60 else str(timedelta(seconds=round(seconds)))

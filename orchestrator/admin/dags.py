@@ -1,0 +1,90 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from orchestrator import actions
+from orchestrator.admin import cells
+from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
+from orchestrator.admin.bulk import for_each, preview, previewed
+from orchestrator.admin.filters import TagFilter
+from orchestrator.models import Dag
+
+
+@admin.register(Dag)
+class DagAdmin(MadeElsewhere, DeletingAdmin):
+    list_display = ["dag_id", "status", "schedule", "next_run", "owners", "tag_names", cells.why, "links"]
+    list_filter = ["is_paused", "has_import_errors", "is_stale", TagFilter]
+    search_fields = ["dag_id", "display_name", "description", "owners", "file"]
+    search_help_text = "By id, name, description, owner or file."
+    ordering = ["dag_id"]
+    actions = ["pause", "unpause", "trigger", "delete_selected"]
+    readonly_fields = [
+        "dag_id",
+        "status",
+        "reason",
+        "description",
+        "schedule",
+        "next_run",
+        "owners",
+        "tag_names",
+        "file",
+        "links",
+    ]
+    fields = ["dag_id", "is_paused", *readonly_fields[1:]]
+    deletion = "Its runs, task instances, XComs and logs go too. A DAG whose file remains comes back, empty."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Dag]:
+        return super().get_queryset(request).prefetch_related("tags")
+
+    def view_on_site(self, dag: Dag) -> str:  # type: ignore[override]
+        return cells.grid_url(dag.dag_id)
+
+    def save_model(self, request: HttpRequest, obj: Dag, form: Any, change: bool) -> None:
+        actions.set_paused(obj.dag_id, obj.is_paused, actor=request.user.get_username())
+
+    def delete_model(self, request: HttpRequest, obj: Dag) -> None:
+        actions.delete_dag(obj.dag_id, actor=request.user.get_username())
+
+    def has_trigger_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("orchestrator.add_dagrun")
+
+    @admin.display(ordering="is_paused")
+    def status(self, dag: Dag) -> str:
+        if dag.is_stale:
+            return "no file"
+        return "import error" if dag.has_import_errors else "paused" if dag.is_paused else "active"
+
+    @admin.display(description="next run (UTC)", ordering="next_run_after")
+    def next_run(self, dag: Dag) -> str | None:
+        return cells.instant(dag.next_run_after)
+
+    @admin.display(description="tags")
+    def tag_names(self, dag: Dag) -> str:
+        return ", ".join(tag.name for tag in dag.tags.all())
+
+    @admin.display(description="see")
+    def links(self, dag: Dag) -> str:
+        grid = cells.link(cells.grid_url(dag.dag_id), "Grid")
+        return cells.side_by_side(grid, cells.list_link("dagrun", "Runs", dag=dag.dag_id))
+
+    @admin.action(description="Pause selected DAGs", permissions=["change"])
+    def pause(self, request: HttpRequest, dags: QuerySet[Dag]) -> None:
+        actor = request.user.get_username()
+        for_each(request, dags, lambda dag: actions.set_paused(dag.dag_id, True, actor=actor), "Paused")
+
+    @admin.action(description="Unpause selected DAGs", permissions=["change"])
+    def unpause(self, request: HttpRequest, dags: QuerySet[Dag]) -> None:
+        actor = request.user.get_username()
+        for_each(request, dags, lambda dag: actions.set_paused(dag.dag_id, False, actor=actor), "Unpaused")
+
+    @admin.action(description="Trigger selected DAGs", permissions=["trigger"])
+    @previewed
+    def trigger(self, request: HttpRequest, dags: QuerySet[Dag], confirmed: bool) -> HttpResponse | None:
+        if not confirmed:
+            consequence = "Each gets one run, with its default params. A paused DAG's run waits for it."
+            return preview(request, dags, "Trigger", consequence)
+        actor = request.user.get_username()
+        for_each(request, dags, lambda dag: actions.trigger(dag.dag_id, actor=actor), "Triggered")
+        return None

@@ -1,0 +1,46 @@
+"""Filters whose choices come from small tables, and never from a scan of the history."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from orchestrator.models import Dag, DagRun, DagTag, Pool, TaskInstance, XCom
+
+PATH_TO_RUN = {DagRun: "", TaskInstance: "dag_run__", XCom: "task_instance__dag_run__"}
+
+
+class NameFilter(admin.SimpleListFilter):
+    names: QuerySet[Any, Any]
+    column: str
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name) for name in self.names.all()]
+
+    def has_output(self) -> bool:
+        return True  # Django does not apply a filter that it does not show
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(**{self.column: self.value()}) if self.value() else queryset
+
+
+class DagFilter(NameFilter):
+    title = "DAG"
+    parameter_name = "dag"
+    names = Dag.objects.order_by("pk").values_list("pk", flat=True)
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        self.column = f"{PATH_TO_RUN[queryset.model]}dag_id"  # only runs are indexed by DAG
+        return super().queryset(request, queryset)
+
+
+class PoolFilter(NameFilter):
+    title = parameter_name = column = "pool"
+    names = Pool.objects.order_by("name").values_list("name", flat=True)
+
+
+class TagFilter(NameFilter):
+    title = parameter_name = "tag"
+    column = "tags__name"
+    names = DagTag.objects.order_by("name").values_list("name", flat=True).distinct()

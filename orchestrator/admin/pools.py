@@ -1,0 +1,70 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from orchestrator.admin import cells
+from orchestrator.admin.resources import ResourceAdmin
+from orchestrator.models import Pool
+from orchestrator.pool_usage import pool_usage
+from windvane.rules.capacity import UNLIMITED
+
+
+@admin.register(Pool)
+class PoolAdmin(ResourceAdmin):
+    list_display = ["name", "in_use", "running", "queued", "waiting", "about"]
+    search_fields = ["name", "description"]
+    search_help_text = "By name or description."
+    ordering = ["name"]
+    fields = ["name", "slots", "description", "include_deferred"]
+    deletion = "Tasks that name it will wait until it exists again."
+
+    class Media:
+        js = ["orchestrator/live-cells.js"]
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist, usage = super().get_changelist_instance(request), pool_usage()
+        for pool in changelist.result_list:
+            pool.usage = usage[pool.name]
+        return changelist
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Pool | None = None) -> list[str]:
+        return ["name"] if obj else []  # tasks find their pool by it
+
+    def has_delete_permission(self, request: HttpRequest, obj: Pool | None = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.name == Pool.DEFAULT)
+
+    @admin.display(description="slots in use", ordering="slots")
+    def in_use(self, pool: Any) -> str:
+        if pool.slots == UNLIMITED:
+            return _live(pool, "in-use", f"{pool.usage.occupied}, with no limit")
+        meter = '<meter max="{1}" value="{0}" aria-hidden="true"></meter> {0} of {1}'
+        return _live(pool, "in-use", format_html(meter, pool.usage.occupied, pool.slots))
+
+    def running(self, pool: Any) -> str:
+        return _slots_in(pool, "running")
+
+    def queued(self, pool: Any) -> str:
+        return _slots_in(pool, "queued")
+
+    def waiting(self, pool: Any) -> str:
+        return _slots_in(pool, "scheduled")
+
+    @admin.display(description="description")
+    def about(self, pool: Pool) -> str:
+        return cells.shortened(pool.description)
+
+
+def _slots_in(pool: Any, state: str) -> str:
+    slots = pool.usage.by_state[state]
+    return _live(
+        pool,
+        state,
+        cells.list_link("taskinstance", slots, pool=pool.name, state__exact=state) if slots else "0",
+    )
+
+
+def _live(pool: Pool, name: str, content: str) -> str:
+    return format_html('<span id="pool-{}-{}" class="nowrap" data-live>{}</span>', pool.pk, name, content)

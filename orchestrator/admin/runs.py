@@ -1,0 +1,106 @@
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from orchestrator import actions
+from orchestrator.admin import cells
+from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
+from orchestrator.admin.bulk import Action, bulk_action, for_each, preview
+from orchestrator.admin.filters import DagFilter
+from orchestrator.models import DagRun, TaskInstance
+from windvane.states import FAILED_STATES, UNFINISHED_STATES, RunState, TaskState
+
+
+def clearing(name: str, description: str, *, only_failed: bool) -> Action:
+    def clear(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
+        if not confirmed:
+            touched = _tasks_of(runs, FAILED_STATES if only_failed else TaskState)
+            consequence = "These task instances run again, on the latest version of their DAG."
+            return preview(request, runs, "Clear", consequence, touched=touched)
+        actor = request.user.get_username()
+        for_each(
+            request, runs, lambda run: actions.clear_run(run, actor=actor, only_failed=only_failed), "Cleared"
+        )
+        return None
+
+    return bulk_action(name, description, clear)
+
+
+def marking(state: RunState, changing: Iterable[TaskState], consequence: str) -> Action:
+    def mark(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
+        if not confirmed:
+            return preview(request, runs, f"Mark {state}", consequence, touched=_tasks_of(runs, changing))
+        actor = request.user.get_username()
+        for_each(request, runs, lambda run: actions.mark_run(run, state, actor=actor), f"Marked {state}:")
+        return None
+
+    return bulk_action(f"mark_{state}", f"Mark selected runs {state}", mark)
+
+
+def _tasks_of(runs: QuerySet[DagRun], states: Iterable[TaskState]) -> QuerySet[TaskInstance]:
+    return TaskInstance.objects.filter(dag_run__in=runs, state__in=list(states)).order_by("-dag_run_id", "pk")
+
+
+@admin.register(DagRun)
+class RunAdmin(MadeElsewhere, DeletingAdmin):
+    list_display = [
+        "run_id",
+        "dag_name",
+        cells.state,
+        "run_type",
+        cells.started,
+        cells.duration,
+        cells.why,
+        "links",
+    ]
+    list_filter = ["state", "run_type", "run_after", DagFilter]
+    search_fields = ["run_id", "dag__dag_id", "note"]
+    search_help_text = "By run id, DAG id or note."
+    ordering = ["-pk"]
+    sortable_by = ()  # no other order has an index
+    actions = [
+        clearing("clear", "Clear selected runs", only_failed=False),
+        clearing("clear_failed", "Clear the failed tasks of selected runs", only_failed=True),
+        marking(
+            RunState.SUCCESS,
+            set(TaskState) - {TaskState.SUCCESS, TaskState.REMOVED},
+            "These task instances become successful too, and any that are running are stopped.",
+        ),
+        marking(
+            RunState.FAILED,
+            UNFINISHED_STATES,
+            "Of these task instances, those that have started are stopped and fail. The others are skipped.",
+        ),
+        "delete_selected",
+    ]
+    readonly_fields = [
+        "dag", "run_id", cells.state, "reason", "run_type", "triggering_user_name", "logical_date", "run_after",
+        "data_interval_start", "data_interval_end", "start_date", "end_date", "conf", "links",
+    ]  # fmt: skip
+    fields = [*readonly_fields, "note"]
+    deletion = "Its task instances, XComs and logs go too."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[DagRun]:
+        return super().get_queryset(request).defer("conf")
+
+    def view_on_site(self, run: DagRun) -> str:  # type: ignore[override]
+        return f"{cells.grid_url(run.dag_id)}runs/{quote(run.run_id, safe='')}/"
+
+    def save_model(self, request: HttpRequest, obj: DagRun, form: Any, change: bool) -> None:
+        actions.set_note(obj, obj.note, actor=request.user.get_username())
+
+    def delete_model(self, request: HttpRequest, obj: DagRun) -> None:
+        actions.delete_run(obj, actor=request.user.get_username())
+
+    @admin.display(description="DAG")
+    def dag_name(self, run: DagRun) -> str:
+        return cells.link(cells.grid_url(run.dag_id), run.dag_id)
+
+    @admin.display(description="see")
+    def links(self, run: DagRun) -> str:
+        tasks = cells.list_link("taskinstance", "Tasks", dag_run=run.pk)
+        return cells.side_by_side(cells.link(self.view_on_site(run), "Run"), tasks)

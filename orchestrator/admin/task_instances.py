@@ -1,0 +1,122 @@
+from collections import defaultdict
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from orchestrator import actions
+from orchestrator.admin import cells
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere
+from orchestrator.admin.bulk import Action, bulk_action, counted, keys_of, preview
+from orchestrator.admin.filters import DagFilter, PoolFilter
+from orchestrator.models import DagRun, TaskInstance
+from windvane.states import TaskState
+
+Rows = QuerySet[TaskInstance]
+
+
+def clearing(name: str, description: str, *, downstream: bool) -> Action:
+    def clear(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
+        touched = _with_downstream(rows) if downstream else rows
+        if not confirmed:
+            consequence = "These run again, on the latest version of their DAG. Any that are running restart."
+            return preview(request, rows, "Clear", consequence, touched=touched)
+        count = actions.clear(touched, actor=request.user.get_username())
+        messages.success(request, f"Cleared {counted(TaskInstance, count)}.")
+        return None
+
+    return bulk_action(name, description, clear)
+
+
+def marking(state: TaskState) -> Action:
+    def mark(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
+        if not confirmed:
+            consequence = "Any of these that are running are stopped."
+            if state != TaskState.FAILED:
+                consequence += " Failed tasks downstream of them are cleared, so that their runs go on."
+            return preview(request, rows, f"Mark {state}", consequence)
+        count = actions.mark_tasks(rows, state, actor=request.user.get_username())
+        messages.success(request, f"Marked {state}: {counted(TaskInstance, count)}.")
+        return None
+
+    return bulk_action(f"mark_{state}", f"Mark selected task instances {state}", mark)
+
+
+def _with_downstream(rows: Rows) -> Rows:
+    named: defaultdict[DagRun, list[tuple[str, int]]] = defaultdict(list)
+    for ti in rows:
+        named[ti.dag_run].append((ti.task_id, ti.map_index))
+    keys = [
+        key for run, tasks in named.items() for key in keys_of(actions.select(run, tasks, downstream=True))
+    ]
+    return TaskInstance.objects.filter(pk__in=keys).order_by("dag_run_id", "pk")
+
+
+@admin.register(TaskInstance)
+class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
+    list_display = [
+        "task",
+        "dag_name",
+        "run",
+        cells.state,
+        "tries",
+        cells.started,
+        cells.duration,
+        cells.why,
+        "links",
+    ]
+    list_filter = ["state", "start_date", PoolFilter, DagFilter]
+    search_fields = ["task_id"]
+    search_help_text = "By task id, run id or DAG id."
+    ordering = ["-pk"]
+    sortable_by = ()  # no other order has an index
+    actions = [
+        clearing("clear", "Clear selected task instances", downstream=False),
+        clearing("clear_downstream", "Clear selected task instances and their downstream", downstream=True),
+        *map(marking, (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)),
+    ]
+    readonly_fields = [
+        "task", "dag_run", cells.state, "reason", "tries", "operator", "pool", "pool_slots", "queue", "priority",
+        "queued_at", "start_date", "end_date", "hostname", "links",
+    ]  # fmt: skip
+    fields = [*readonly_fields, "note"]
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        # A join could tempt the database to start from the runs, and sort every task instance.
+        return (
+            super().get_queryset(request).prefetch_related(Prefetch("dag_run", DagRun.objects.defer("conf")))
+        )
+
+    def get_search_results(self, request: HttpRequest, queryset: Rows, search_term: str) -> tuple[Rows, bool]:
+        for word in search_term.split()[:10]:
+            runs = DagRun.objects.filter(Q(run_id__icontains=word) | Q(dag__dag_id__icontains=word))
+            queryset = queryset.filter(Q(task_id__icontains=word) | Q(dag_run__in=runs))
+        return queryset, False
+
+    def view_on_site(self, ti: TaskInstance) -> str:  # type: ignore[override]
+        return ti.get_absolute_url()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: TaskInstance, form: Any, change: bool) -> None:
+        actions.set_note(obj, obj.note, actor=request.user.get_username())
+
+    def task(self, ti: TaskInstance) -> str:
+        return ti.label
+
+    @admin.display(description="DAG")
+    def dag_name(self, ti: TaskInstance) -> str:
+        return cells.link(cells.grid_url(ti.dag_id), ti.dag_id)
+
+    def run(self, ti: TaskInstance) -> str:
+        return ti.dag_run.run_id
+
+    def tries(self, ti: TaskInstance) -> int:
+        return ti.try_number
+
+    @admin.display(description="see")
+    def links(self, ti: TaskInstance) -> str:
+        xcoms = cells.list_link("xcom", "XComs", task_instance=ti.pk)
+        return cells.side_by_side(cells.link(ti.get_absolute_url(), "Log"), xcoms)

@@ -1,0 +1,129 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+
+from orchestrator.admin import cells
+from orchestrator.admin.resources import MaskedField, MaskingForm, ResourceAdmin
+from orchestrator.database import storable
+from orchestrator.models import Variable
+from orchestrator.redaction import MASK, masked_variable
+from orchestrator.variable_file import LARGEST_FILE, export_variables, import_variables
+from windvane.errors import ConfigError, WindvaneError
+
+
+class VariableForm(MaskingForm):
+    value = MaskedField(
+        strip=False,
+        help_text=f"Under a name with a word like password, secret or token, a value shows as {MASK}. "
+        "Leave that in place to keep it.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.show("value", masked_variable(self.instance.key, self.instance.value))
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        help_text="JSON, as from airflow variables export. All of it is imported, or none."
+    )
+    on_conflict = forms.ChoiceField(
+        label="If a key exists",
+        choices={"fail": "Import nothing", "skip": "Keep its value", "overwrite": "Overwrite its value"},
+    )
+
+
+@admin.register(Variable)
+class VariableAdmin(ResourceAdmin):
+    form = VariableForm
+    list_display = ["key", "beginning", "about"]
+    search_fields = ["key", "description"]
+    search_help_text = "By key or description."
+    ordering = ["key"]
+    actions = ["export", "delete_selected"]
+    deletion = "Tasks and DAG files that read it without a default will fail."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Variable]:
+        # Decrypted row by row, so that one under a lost key can still be listed and deleted.
+        return super().get_queryset(request).defer("value").annotate(token=Cast("value", TextField()))
+
+    def get_fields(self, request: HttpRequest, obj: Variable | None = None) -> Any:
+        viewing = obj and not self.has_change_permission(request, obj)
+        return ["key", "shown_value" if viewing else "value", "description"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Variable | None = None) -> list[str]:
+        return ["key"] if obj else []  # renaming a secret would unmask it
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.import_view)
+        return [path("import/", view, name="orchestrator_variable_import"), *super().get_urls()]
+
+    @admin.display(description="value")
+    def shown_value(self, variable: Any) -> str:
+        try:
+            value = variable._meta.get_field("value").from_db_value(variable.token)
+        except ConfigError:
+            return "(encrypted with a key that this server lacks)"
+        return storable(masked_variable(variable.key, value))
+
+    @admin.display(description="value")
+    def beginning(self, variable: Variable) -> str:
+        return cells.shortened(self.shown_value(variable))
+
+    @admin.display(description="description")
+    def about(self, variable: Variable) -> str:
+        return cells.shortened(variable.description)
+
+    @admin.action(description="Export selected variables, unmasked", permissions=["view"])
+    def export(self, request: HttpRequest, selection: QuerySet[Variable]) -> HttpResponse | None:
+        try:
+            variables = list(selection.defer(None))
+        except ConfigError as error:
+            messages.error(request, str(error))
+            return None
+        secrets = [each.key for each in variables if masked_variable(each.key, each.value) != each.value]
+        if secrets and not request.user.is_superuser:
+            messages.error(
+                request, f"Variable {secrets[0]!r} holds a secret. Only a superuser can export it."
+            )
+            return None
+        headers = {"Content-Disposition": 'attachment; filename="variables.json"'}
+        return HttpResponse(export_variables(variables), content_type="application/json", headers=headers)
+
+    def import_view(self, request: HttpRequest) -> HttpResponse:
+        overwriting = request.POST.get("on_conflict") == "overwrite"
+        if not self.has_add_permission(request) or (overwriting and not self.has_change_permission(request)):
+            raise PermissionDenied
+        form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+        if form.is_valid():
+            content, on_conflict = (
+                form.cleaned_data["file"].read(LARGEST_FILE + 1),
+                form.cleaned_data["on_conflict"],
+            )
+            try:
+                outcomes = import_variables(
+                    content, on_conflict=on_conflict, actor=request.user.get_username()
+                )
+            except WindvaneError as error:
+                form.add_error("file", f"Nothing was imported. {error}")
+            else:
+                summary = ", ".join(
+                    f"{outcomes[word]:,} {word}" for word in ("created", "changed", "skipped")
+                )
+                messages.success(request, f"Imported the file: {summary}.")
+                return redirect("admin:orchestrator_variable_changelist")
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "title": "Import variables",
+            "form": form,
+        }
+        return TemplateResponse(request, "admin/orchestrator/variable/import.html", context)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from orchestrator.admin import cells
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere
+from orchestrator.admin.filters import DagFilter
+from orchestrator.models import XCom
+
+SHOWN_LENGTH = 20_000
+
+
+@admin.register(XCom)
+class XComAdmin(MadeElsewhere, BaseAdmin):
+    """Read only: an XCom is part of its task's result, and is replaced by clearing the task."""
+
+    list_display = ["key", "task", "dag", "run", "beginning", "pushed"]
+    list_filter = ["timestamp", DagFilter]
+    search_fields = ["key", "task_instance__task_id"]
+    search_help_text = "By key or task id."
+    ordering = ["-pk"]
+    sortable_by = ()  # no other order has an index
+    fields = ["key", "task", "dag", "run", "pushed", "json"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[XCom]:
+        xcoms = super().get_queryset(request).defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
+        return xcoms.prefetch_related("task_instance__dag_run")
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def task(self, xcom: XCom) -> str:
+        return cells.link(xcom.task_instance.get_absolute_url(), xcom.task_instance.label)
+
+    @admin.display(description="DAG")
+    def dag(self, xcom: XCom) -> str:
+        return cells.link(cells.grid_url(xcom.task_instance.dag_id), xcom.task_instance.dag_id)
+
+    def run(self, xcom: XCom) -> str:
+        return xcom.task_instance.dag_run.run_id
+
+    @admin.display(description="pushed (UTC)")
+    def pushed(self, xcom: XCom) -> str | None:
+        return cells.instant(xcom.timestamp)
+
+    @admin.display(description="value")
+    def beginning(self, xcom: Any) -> str:
+        return cells.shortened(xcom.head)
+
+    @admin.display(description="value")
+    def json(self, xcom: Any) -> str:
+        rest = " … The REST API has the whole value." if len(xcom.head) > SHOWN_LENGTH else ""
+        return format_html("<code>{}</code>{}", xcom.head[:SHOWN_LENGTH], rest)
