@@ -1,1 +1,40 @@
-urlpatterns: list[object] = []
+from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_not_required
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from dashboard.dialogs import dags, notes, states
+from dashboard.pages import dag_list, grid, log, overview, panel, task
+
+task_patterns = [
+    path("", panel.task_page),
+    path("log/", log.lines),
+    path("log/download/", log.download),
+    path("xcom/", task.xcom_download),
+    path("clear/", states.clear_task),
+    path("mark/", states.mark_task),
+    path("note/", notes.note_task),
+]
+
+# A run's id may hold slashes, so the longer patterns come first.
+run_patterns = [
+    path("<path:run_id>/tasks/<task_id>/mapped/<int:map_index>/", include(task_patterns)),
+    path("<path:run_id>/tasks/<task_id>/", include(task_patterns)),
+    path("<path:run_id>/clear/", states.clear_run),
+    path("<path:run_id>/mark/", states.mark_run),
+    path("<path:run_id>/note/", notes.note_run),
+    path("<path:run_id>/", panel.run_page),
+]
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("login/", auth.LoginView.as_view(template_name="dashboard/login.html"), name="login"),
+    path("logout/", auth.LogoutView.as_view(), name="logout"),
+    path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
+    path("dags/", dag_list.dag_list, name="dags"),
+    path("dags/<dag_id>/", grid.grid, name="grid"),
+    path("dags/<dag_id>/trigger/", dags.trigger),
+    path("dags/<dag_id>/pause/", dags.pause, {"paused": True}),
+    path("dags/<dag_id>/unpause/", dags.pause, {"paused": False}),
+    path("dags/<dag_id>/runs/", include(run_patterns)),
+]

@@ -1,0 +1,103 @@
+"""Triggering and pausing."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from dashboard import links
+from dashboard.dialogs import params
+from dashboard.dialogs.answering import Done, answer, done
+from dashboard.formats import as_json
+from dashboard.pages.serving import page
+from orchestrator.actions import triggering
+from orchestrator.actions.dags import set_paused
+from orchestrator.actions.finding import find_dag, find_run
+from orchestrator.models import Dag
+
+
+class TriggerForm(forms.Form):
+    logical_date = forms.DateTimeField(
+        label="Logical date (UTC)",
+        required=False,
+        help_text="Now, if you leave it empty.",
+        widget=forms.DateTimeInput({"type": "datetime-local", "step": 1}),
+    )
+    undated = forms.BooleanField(label="Give the run no logical date", required=False)
+    run_id = forms.CharField(required=False, help_text="Made from the time, if you leave it empty.")
+    conf = forms.CharField(
+        label="More conf",
+        required=False,
+        help_text="A JSON object. Its keys win over the params.",
+        widget=forms.Textarea({"rows": 3, "class": "code", "spellcheck": "false"}),
+    )
+    note = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+    unpause = forms.BooleanField(label="Unpause the DAG, or the run will wait", required=False, initial=True)
+
+    def __init__(self, data: QueryDict | None, dag: Dag, conf: dict[str, Any], may_unpause: bool) -> None:
+        specs = dag.graph.spec.params
+        undeclared = {name: value for name, value in conf.items() if name not in specs}
+        super().__init__(data, initial={"conf": as_json(undeclared) if undeclared else ""})
+        self.params = {f"param-{index}": name for index, name in enumerate(specs)}
+        for key, name in self.params.items():
+            self.fields[key] = params.field_for(name, specs[name], conf)
+        if not (dag.is_paused and may_unpause):
+            del self.fields["unpause"]
+
+    def param_fields(self) -> list[forms.BoundField]:
+        return [self[key] for key in self.params]
+
+    def options(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("logical_date", "undated", "run_id", "conf", "note")]
+
+    def has_options(self) -> bool:
+        return any(field.value() or field.errors for field in self.options())
+
+    def clean_conf(self) -> dict[str, Any]:
+        conf = params.parse_json(self.cleaned_data["conf"] or "{}")
+        if not isinstance(conf, dict):
+            raise ValidationError('Enter a JSON object, such as {"day": "2026-01-31"}.')
+        return conf
+
+    def clean_undated(self) -> bool:
+        if self.cleaned_data["undated"] and self.cleaned_data.get("logical_date"):
+            raise ValidationError("Untick this, or empty the logical date.")
+        return bool(self.cleaned_data["undated"])
+
+    def arguments(self) -> dict[str, Any]:
+        chosen, now = self.cleaned_data, timezone.now()
+        return {
+            "run_id": chosen["run_id"] or None,
+            "run_after": now,
+            "logical_date": None if chosen["undated"] else chosen["logical_date"] or now,
+            "conf": {name: chosen[key] for key, name in self.params.items()} | chosen["conf"],
+            "note": chosen["note"],
+        }
+
+
+@page("view_dag", "view_dagrun", "add_dagrun")
+def trigger(request: HttpRequest, dag_id: str) -> HttpResponse:
+    """With `?like=RUN_ID`, the form starts from that run's conf."""
+    dag = find_dag(dag_id)
+    conf = json.loads(find_run(dag_id, like).conf) if (like := request.GET.get("like")) else {}
+    data = request.POST if request.method == "POST" else None
+    form = TriggerForm(data, dag, conf, request.user.has_perm("orchestrator.change_dag"))
+
+    def act(actor: str) -> Done:
+        run = triggering.trigger(dag_id, actor=actor, **form.arguments())
+        if form.cleaned_data.get("unpause"):
+            set_paused(dag_id, False, actor=actor)
+        return Done(f"Triggered {dag_id}.", links.dag(dag_id) + links.query(run=run.run_id))
+
+    return answer(request, "trigger.html", form, act, links.dag(dag_id), {"dag": dag})
+
+
+@require_POST
+@page("change_dag")
+def pause(request: HttpRequest, dag_id: str, paused: bool) -> HttpResponse:
+    set_paused(dag_id, paused, actor=request.user.get_username())
+    return done(request, Done(f"{'Paused' if paused else 'Unpaused'} {dag_id}."), links.dag(dag_id))

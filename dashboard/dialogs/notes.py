@@ -1,0 +1,36 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from dashboard import links
+from dashboard.dialogs.answering import Done, answer
+from dashboard.pages.serving import page
+from orchestrator.actions.finding import find_run, find_task_instance
+from orchestrator.actions.runs import set_note
+from orchestrator.models import DagRun, TaskInstance
+
+
+class NoteForm(forms.Form):
+    note = forms.CharField(required=False, widget=forms.Textarea({"rows": 6, "autofocus": True}))
+
+
+@page("view_dagrun", "change_dagrun")
+def note_run(request: HttpRequest, dag_id: str, run_id: str) -> HttpResponse:
+    return _note(request, find_run(dag_id, run_id), links.run(dag_id, run_id))
+
+
+@page("view_taskinstance", "change_taskinstance")
+def note_task(request: HttpRequest, **ids: Any) -> HttpResponse:
+    ti = find_task_instance(**ids)
+    return _note(request, ti, ti.get_absolute_url())
+
+
+def _note(request: HttpRequest, row: DagRun | TaskInstance, back: str) -> HttpResponse:
+    form = NoteForm(request.POST if request.method == "POST" else None, initial={"note": row.note})
+
+    def act(actor: str) -> Done:
+        set_note(row, form.cleaned_data["note"].replace("\r\n", "\n"), actor=actor)
+        return Done("Saved the note." if row.note else "Removed the note.")
+
+    return answer(request, "note.html", form, act, back, {"row": row})

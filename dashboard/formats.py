@@ -1,0 +1,49 @@
+"""Values, as people read them."""
+
+import json
+from typing import Any
+
+SHOWN_LENGTH = 20_000  # of a user's value
+
+
+def duration(seconds: float) -> str:
+    """Keep in step with `duration` in times.js."""
+    if seconds < 1:
+        return f"{max(int(seconds * 1000), 0)} ms"
+    if seconds < 10:
+        return f"{int(seconds * 10) / 10} s"
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days} d {hours} h"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+def state_name(state: str) -> str:
+    return "no status" if state == "none" else state.replace("_", " ")
+
+
+def encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def as_json(value: Any, indent: int | None = 2) -> str:
+    return encodable(json.dumps(value, indent=indent, ensure_ascii=False))
+
+
+def readable(value: Any) -> str:
+    """Text as it is, anything else as JSON, and neither at full length."""
+    text = encodable(value) if isinstance(value, str) else as_json(value)
+    return text if len(text) <= SHOWN_LENGTH else f"{text[:SHOWN_LENGTH]}…"
+
+
+def readable_json(text: str) -> str:
+    """Indented, unless it is too long to show whole."""
+    try:
+        return readable(as_json(json.loads(text)) if len(text) <= SHOWN_LENGTH else text)
+    except (ValueError, RecursionError):
+        return readable(text)

@@ -1,0 +1,33 @@
+"""Who may open the feed."""
+
+from importlib import import_module
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib import auth
+from django.http import HttpRequest, parse_cookie
+
+from dashboard.rights import Rights, rights_of
+
+Scope = dict[str, Any]
+
+
+def is_from_our_pages(scope: Scope) -> bool:
+    """Browsers send cookies with any site's WebSocket, so only its origin tells ours from theirs."""
+    origin = _header(scope, b"origin")
+    ours = (_header(scope, b"host"), urlsplit(settings.PUBLIC_URL).netloc)
+    return any(origin == f"{scheme}://{host}" for scheme in ("http", "https") for host in ours)
+
+
+def present_rights(scope: Scope) -> Rights | None:
+    """Read afresh, because a socket outlives logouts and changes of rights. None without a login."""
+    key = parse_cookie(_header(scope, b"cookie")).get(settings.SESSION_COOKIE_NAME)
+    request = HttpRequest()
+    request.session = import_module(settings.SESSION_ENGINE).SessionStore(key)
+    user = auth.get_user(request)
+    return rights_of(user) if user.is_authenticated else None
+
+
+def _header(scope: Scope, name: bytes) -> str:
+    return str(dict(scope["headers"]).get(name, b"").decode("latin-1"))

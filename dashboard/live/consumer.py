@@ -1,0 +1,180 @@
+"""One page's WebSocket.
+
+The page sends a Status whenever what it shows has changed, and after each Push. Daphne buffers
+without limit, so the next Push waits for that answer: a slow page skips renderings, and costs no more
+memory than a quick one.
+"""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+
+from dashboard.live import admission
+from dashboard.live.fragment import Fragment, fragment_at
+from dashboard.live.hub import hub
+from dashboard.live.rendering import Rendering
+from dashboard.rights import Rights
+from orchestrator.database import OUTAGES
+
+HEARTBEAT_SECONDS = 5.0
+LOGIN_CHECK_SECONDS = 30.0
+MOST_FRAGMENTS = 32
+FRAME_LENGTH = 200_000  # characters; Daphne refuses to send a message of over 1 MiB
+
+# Codes to close with
+BAD_MESSAGE = 4400
+RELOAD = 4401  # the login, the rights or the addresses are no longer those that the page was made with
+TRY_LATER = 4503
+
+
+class Status(msgspec.Struct):
+    showing: Annotated[dict[str, str], msgspec.Meta(max_length=MOST_FRAGMENTS)]  # digests by address
+    received: str = ""  # the id of the latest Push
+
+
+class Update(msgspec.Struct, omit_defaults=True):
+    address: str
+    replaces: str  # a digest
+    digest: str
+    html: str | None = None
+    parts: list[str] | None = None
+
+
+class Push(msgspec.Struct):
+    id: str
+    has_database: bool
+    updates: list[Update]
+
+
+class Subscription:
+    def __init__(self, address: str, fragment: Fragment, news: asyncio.Event) -> None:
+        self.address = address
+        self.fragment = fragment
+        self.digest_shown = ""
+        self._sent: Rendering | None = None
+        self._latest: Rendering | None = None
+        self._news = news
+        self._loop = asyncio.get_running_loop()
+
+    def offer(self, rendering: Rendering) -> None:
+        self._latest = rendering
+        with suppress(RuntimeError):  # the server is shutting down
+            self._loop.call_soon_threadsafe(self._news.set)
+
+    def take_update(self) -> Update | None:
+        old, new = self._sent, self._latest
+        self._sent = new
+        if new is None or new.digest == self.digest_shown:
+            return None
+        parts = new.parts_changed_since(old) if old and old.digest == self.digest_shown else None
+        return Update(self.address, self.digest_shown, new.digest, new.html if parts is None else None, parts)
+
+
+class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self._rights: Rights = frozenset()
+        self._subscriptions: dict[str, Subscription] = {}
+        self._news = asyncio.Event()
+        self._unanswered = ""
+        self._pusher: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        if not admission.is_from_our_pages(self.scope):
+            await self.close()
+            return
+        await self.accept()  # a page learns the code only of a socket that was open
+        try:
+            rights = await self._present_rights()
+        except OUTAGES:
+            await self.close(TRY_LATER)
+            return
+        if rights is None:
+            await self.close(RELOAD)
+            return
+        self._rights = rights
+        self._pusher = asyncio.create_task(self._keep_pushing())
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if self._pusher is None:
+            return
+        try:
+            status = msgspec.json.decode(text_data or "", type=Status)
+        except msgspec.DecodeError:
+            await self._end(BAD_MESSAGE)
+            return
+        for address in self._subscriptions.keys() - status.showing.keys():
+            self._unsubscribe(address)
+        for address, digest in status.showing.items():
+            if address not in self._subscriptions and not self._subscribe(address):
+                await self._end(RELOAD)
+                return
+            self._subscriptions[address].digest_shown = digest
+        if status.received == self._unanswered:
+            self._unanswered = ""
+        self._news.set()
+
+    async def __call__(self, *args: object) -> None:
+        try:
+            await super().__call__(*args)
+        finally:  # `disconnect` is skipped when the server cancels us
+            self._stop()
+
+    def _subscribe(self, address: str) -> bool:
+        fragment = fragment_at(address)
+        if fragment is None or not fragment.allows(self._rights):
+            return False
+        subscription = self._subscriptions[address] = Subscription(address, fragment, self._news)
+        hub.watch(fragment, self._rights, subscription.offer)
+        return True
+
+    def _unsubscribe(self, address: str) -> None:
+        subscription = self._subscriptions.pop(address)
+        hub.unwatch(subscription.fragment, self._rights, subscription.offer)
+
+    async def _keep_pushing(self) -> None:
+        pushed_at, checked_at = 0.0, time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), HEARTBEAT_SECONDS)
+            self._news.clear()
+            now = time.monotonic()
+            if now - checked_at >= LOGIN_CHECK_SECONDS:
+                checked_at = now
+                with suppress(*OUTAGES):
+                    if await self._present_rights() != self._rights:
+                        await self.close(RELOAD)
+                        return
+            if self._unanswered:
+                continue
+            updates = [update for each in self._subscriptions.values() if (update := each.take_update())]
+            if updates or (self._subscriptions and now - pushed_at >= HEARTBEAT_SECONDS):
+                pushed_at = now
+                await self._push(updates)
+
+    async def _push(self, updates: list[Update]) -> None:
+        self._unanswered = secrets.token_hex(4)
+        line = msgspec.json.encode(Push(self._unanswered, hub.has_database, updates)).decode() + "\n"
+        for start in range(0, len(line), FRAME_LENGTH):
+            await self.send(line[start : start + FRAME_LENGTH])
+
+    async def _present_rights(self) -> Rights | None:
+        rights: Rights | None = await database_sync_to_async(admission.present_rights)(self.scope)
+        return rights
+
+    async def _end(self, code: int) -> None:
+        self._stop()
+        await self.close(code)
+
+    def _stop(self) -> None:
+        if self._pusher:
+            self._pusher.cancel()
+        self._pusher = None
+        for address in list(self._subscriptions):
+            self._unsubscribe(address)

@@ -1,0 +1,85 @@
+from typing import Any, ClassVar
+
+import msgspec
+from django.core import signing
+from django.core.exceptions import ObjectDoesNotExist
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+from django.utils.module_loading import import_string
+from django.utils.safestring import SafeString, mark_safe
+
+from dashboard.live.rendering import Rendering
+from dashboard.rights import Rights
+from orchestrator.models import Event
+from windvane.errors import NotFoundError
+
+Context = dict[str, Any]
+
+SAFETY_SECONDS = 30.0  # covers what changes without an event
+
+
+class Fragment(msgspec.Struct, frozen=True):
+    """A part of a page that stays current. Place it with `{% live fragment %}`.
+
+    Its fields say what it shows. Equal fragments are rendered once for all watchers who have the same
+    rights, so the template gets `fragment`, `rights` and the context, but no request and no user.
+    """
+
+    template: ClassVar[str]
+    requires: ClassVar[tuple[str, ...]] = ("view_dag",)
+
+    def context(self) -> Context:
+        raise NotImplementedError
+
+    def concerns(self, event: Event) -> bool:
+        """Whether the event may have changed what this shows. It is asked often, so it must not query."""
+        raise NotImplementedError
+
+    def good_for(self, context: Context) -> float:
+        """Seconds until it must be rendered again even without an event."""
+        return SAFETY_SECONDS
+
+    def parts(self, context: Context) -> dict[str, str]:
+        """Elements by id, for the template's `<!--parts-->`. Only large fragments need any."""
+        return {}
+
+    def allows(self, rights: Rights) -> bool:
+        return rights.issuperset(self.requires)
+
+    def render(self, rights: Rights) -> Rendering:
+        try:
+            context = self.context()
+        except (NotFoundError, ObjectDoesNotExist):
+            return Rendering(render_to_string("dashboard/parts/gone.html"), {}, SAFETY_SECONDS)
+        frame = render_to_string(self.template, {"fragment": self, "rights": rights, **context})
+        return Rendering(frame, self.parts(context), self.good_for(context))
+
+    def embed(self, rights: Rights) -> SafeString:
+        if not self.allows(rights):
+            return SafeString()
+        rendering = self.render(rights)
+        return format_html(
+            '<div class="live" data-live="{}" data-digest="{}">{}</div>',
+            self.address(),
+            rendering.digest,
+            mark_safe(rendering.html),
+        )
+
+    def address(self) -> str:
+        """Signed, so that a browser can ask only for fragments that a page gave it."""
+        name = f"{type(self).__module__}.{type(self).__name__}"
+        return _signer().sign_object([name, msgspec.to_builtins(self)], compress=True)
+
+
+def fragment_at(address: str) -> Fragment | None:
+    """None if the address is from before an upgrade or a change of keys."""
+    try:
+        name, fields = _signer().unsign_object(address)
+        fragment: Fragment = msgspec.convert(fields, import_string(name))
+    except (signing.BadSignature, ImportError, msgspec.ValidationError):
+        return None
+    return fragment
+
+
+def _signer() -> signing.Signer:
+    return signing.Signer(salt="dashboard.live")

@@ -1,0 +1,98 @@
+"""Which fragments are watched, and when each is next rendered."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from dashboard.live.fragment import Fragment
+from dashboard.live.rendering import Rendering
+from dashboard.rights import Rights
+from orchestrator.database import OUTAGES
+from orchestrator.models import Event
+
+logger = logging.getLogger(__name__)
+
+Watcher = Callable[[Rendering], None]  # called on the hub's thread, so it must not block
+
+LEAST_REST_SECONDS = 0.08
+REST_PER_SECOND_OF_WORK = 3  # so that no fragment takes more than a quarter of a core from the tasks
+RETRY_SECONDS = 5.0
+
+
+class Topic:
+    def __init__(self, fragment: Fragment, rights: Rights) -> None:
+        self.fragment = fragment
+        self.rights = rights
+        self.watchers: set[Watcher] = set()
+        self.is_stale = True
+        self._rests_until = 0.0
+        self._expires_at = math.inf
+
+    @property
+    def due_at(self) -> float:
+        return self._rests_until if self.is_stale else max(self._expires_at, self._rests_until)
+
+    def render(self) -> Rendering | None:
+        started = time.thread_time()
+        try:
+            rendering = self.fragment.render(self.rights)
+        except OUTAGES:
+            raise
+        except Exception:  # one broken fragment must not stop the others
+            logger.exception("Could not render %r", self.fragment)
+            self._expires_at = self._rests_until = time.monotonic() + RETRY_SECONDS
+            return None
+        rest = max(LEAST_REST_SECONDS, (time.thread_time() - started) * REST_PER_SECOND_OF_WORK)
+        self._rests_until = time.monotonic() + rest
+        self._expires_at = time.monotonic() + rendering.good_for
+        return rendering
+
+
+class Topics:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._topics: dict[tuple[Fragment, Rights], Topic] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._topics)
+
+    def add(self, fragment: Fragment, rights: Rights, watcher: Watcher) -> None:
+        with self._lock:
+            topic = self._topics.setdefault((fragment, rights), Topic(fragment, rights))
+            topic.watchers.add(watcher)
+            topic.is_stale = True  # an earlier rendering could be older than the newcomer's page
+
+    def remove(self, fragment: Fragment, rights: Rights, watcher: Watcher) -> None:
+        with self._lock:
+            topic = self._topics[fragment, rights]
+            topic.watchers.remove(watcher)
+            if not topic.watchers:
+                del self._topics[fragment, rights]
+
+    def notice(self, events: Sequence[Event]) -> None:
+        for topic in self._all():
+            if not topic.is_stale and any(map(topic.fragment.concerns, events)):
+                topic.is_stale = True
+
+    def distrust(self) -> None:
+        for topic in self._all():
+            topic.is_stale = True
+
+    def publish_due(self) -> None:
+        for topic in self._all():
+            if topic.due_at > time.monotonic():
+                continue
+            with self._lock:
+                topic.is_stale, watchers = False, list(topic.watchers)
+            if rendering := topic.render():
+                for watcher in watchers:
+                    watcher(rendering)
+
+    def seconds_until_due(self) -> float:
+        return min((topic.due_at for topic in self._all()), default=math.inf) - time.monotonic()
+
+    def _all(self) -> list[Topic]:
+        with self._lock:
+            return list(self._topics.values())

@@ -1,0 +1,139 @@
+"""A DAG's grid: tasks down, runs across."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.views.decorators.gzip import gzip_page
+
+from dashboard import links
+from dashboard.live import Context, Fragment
+from dashboard.pages import grid_rows, panel
+from dashboard.pages.dag_header import DagHeader
+from dashboard.pages.serving import is_for, number, page
+from orchestrator.actions.finding import find_dag
+from orchestrator.models import Dag, DagRun, Event, TaskInstance
+
+RUN_COUNTS = (10, 25, 50, 100)
+USUAL_RUN_COUNT = 25
+DATE_EVERY = 5  # columns
+EVERY_GROUP = "*"
+LEGEND = (
+    "success",
+    "failed",
+    "upstream_failed",
+    "up_for_retry",
+    "running",
+    "queued",
+    "scheduled",
+    "skipped",
+    "none",
+)
+
+
+@gzip_page
+@page("view_dag", "view_dagrun", "view_taskinstance")
+def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
+    dag = find_dag(dag_id)
+    fragment = Grid(
+        dag.dag_id,
+        runs=number(request, "runs", USUAL_RUN_COUNT, least=1, most=max(RUN_COUNTS)),
+        until=request.GET.get("until", ""),
+        fold=tuple(sorted(request.GET.getlist("fold"))),
+    )
+    if is_for(request, "grid"):
+        response = render(request, "dashboard/parts/live.html", {"fragment": fragment})
+        return links.replace_in_address_bar(request, response, fragment.params(), fragment.params())
+    context = {"dag": dag, "header": DagHeader(dag_id), "grid": fragment, **panel.selected(request, dag_id)}
+    return render(request, "dashboard/grid/page.html", context)
+
+
+class Grid(Fragment, frozen=True):
+    template = "dashboard/grid/grid.html"
+    requires = ("view_dag", "view_dagrun", "view_taskinstance")
+
+    dag_id: str
+    runs: int = USUAL_RUN_COUNT
+    until: str = ""  # the id of the newest run to show
+    fold: tuple[str, ...] = ()
+
+    def concerns(self, event: Event) -> bool:
+        only_explains = event.kind == "task" and event.old_state == event.new_state != ""
+        return event.dag_id == self.dag_id and not only_explains
+
+    def good_for(self, context: Context) -> float:
+        return 5 if any(run.end_date is None for run in context["runs"]) else 60  # a bar grows
+
+    def context(self) -> Context:
+        dag = Dag.objects.get(pk=self.dag_id)
+        runs, older, newer = self._window()
+        groups = {group.group_id for group in dag.graph.spec.groups}
+        return {
+            "dag": dag,
+            "runs": runs,
+            "older": older and self._link(until=older.run_id),
+            "newer": newer and self._link(until=newer[-1].run_id if len(newer) == self.runs else ""),
+            "legend": LEGEND,
+            "latest": self._link(until=""),
+            "counts": [(count, self._link(runs=count)) for count in RUN_COUNTS],
+            "folding": groups and self._link(fold=() if self.fold else (EVERY_GROUP,)),
+            "folded": groups if EVERY_GROUP in self.fold else groups & set(self.fold),
+        }
+
+    def parts(self, context: Context) -> dict[str, str]:
+        graph, runs, folded = context["dag"].graph, context["runs"], context["folded"]
+        states = _states_in(runs)
+        rows = list(grid_rows.outline(graph.spec, folded))
+        rows += [grid_rows.Row(task_id, task_id, 0) for task_id in sorted(states.keys() - graph.tasks.keys())]
+        head = render_to_string("dashboard/grid/head.html", _bars(runs))
+        body = grid_rows.draw(rows, runs, states, folded, lambda id: self._link(fold=sorted(folded ^ {id})))
+        return {"grid-head": head, **body}
+
+    def params(self) -> dict[str, Any]:
+        return {
+            "runs": None if self.runs == USUAL_RUN_COUNT else self.runs,
+            "until": self.until,
+            "fold": self.fold,
+        }
+
+    def _link(self, **changes: Any) -> str:
+        return links.dag(self.dag_id) + links.query(**msgspec.structs.replace(self, **changes).params())
+
+    def _window(self) -> tuple[list[DagRun], DagRun | None, list[DagRun]]:
+        """The runs to show, oldest first; the one before them; and up to a window of those after."""
+        history = DagRun.objects.filter(dag_id=self.dag_id).defer("conf").order_by("-run_after", "-id")
+        newer: list[DagRun] = []
+        if self.until and (last := history.filter(run_id=self.until).first()):
+            later = Q(run_after__gt=last.run_after) | Q(id__gt=last.pk)
+            newer = list(history.filter(later, run_after__gte=last.run_after).reverse()[: self.runs])
+            history = history.filter(run_after__lte=last.run_after).exclude(
+                run_after=last.run_after, id__gt=last.pk
+            )
+        runs = list(history[: self.runs + 1])
+        older = runs.pop() if len(runs) > self.runs else None
+        return runs[::-1], older, newer
+
+
+def _states_in(runs: Sequence[DagRun]) -> grid_rows.States:
+    states: dict[str, dict[int, list[str]]] = defaultdict(dict)
+    instances = TaskInstance.objects.filter(dag_run__in=runs).values_list("task_id", "dag_run_id", "state")
+    for task_id, run, state in instances:
+        states[task_id].setdefault(run, []).append(state)
+    return states
+
+
+def _bars(runs: Sequence[DagRun]) -> Context:
+    now = timezone.now()
+    seconds = [
+        ((run.end_date or now) - run.start_date).total_seconds() if run.start_date else 0 for run in runs
+    ]
+    longest = max(seconds, default=0)
+    heights = [max(round(100 * each / longest), 4) if longest > 0 else 4 for each in seconds]
+    dated = [index % DATE_EVERY == 0 for index in range(len(runs))]
+    return {"bars": list(zip(runs, heights, dated, strict=True)), "longest": longest}

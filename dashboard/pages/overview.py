@@ -1,0 +1,137 @@
+"""The first screen: what needs attention, then what is going on."""
+
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from dashboard import trouble
+from dashboard.live import Context, Fragment
+from dashboard.pages.serving import page
+from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
+from orchestrator.models.dag_run import ACTIVE
+from orchestrator.pool_usage import pool_usage
+from windvane.config import core
+from windvane.states import FINISHED_STATES, RunState, TaskState
+
+SHOWN = 8
+RIGHTS = ("view_dag", "view_dagrun", "view_taskinstance")
+
+
+@page(*RIGHTS)
+def overview(request: HttpRequest) -> HttpResponse:
+    fragments = {"attention": Attention(), "activity": Activity(), "upcoming": Upcoming(), "pools": Pools()}
+    return render(request, "dashboard/overview/page.html", fragments)
+
+
+class Sample(NamedTuple):
+    """The first few of what may be very many."""
+
+    rows: list[Any]
+    total: int
+
+    @classmethod
+    def of(cls, rows: QuerySet[Any]) -> "Sample":
+        first = list(rows[:SHOWN])
+        return cls(first, len(first) if len(first) < SHOWN else rows.count())
+
+    @property
+    def more(self) -> int:
+        return self.total - len(self.rows)
+
+
+class Attention(Fragment, frozen=True):
+    template = "dashboard/overview/attention.html"
+    requires = RIGHTS
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind != "task" or event.code in trouble.NEEDS_A_PERSON
+
+    def good_for(self, context: Context) -> float:
+        return 5  # a component goes down without a word
+
+    def context(self) -> Context:
+        now = timezone.now()
+        components = trouble.components(now)
+        failed_tasks = TaskInstance.objects.filter(dag_run=OuterRef("pk"), state=TaskState.FAILED)
+        culprit = Subquery(failed_tasks.order_by("end_date").values("id")[:1])
+        failing = Sample.of(trouble.failing_runs().annotate(culprit=culprit).order_by("-end_date"))
+        culprits = TaskInstance.objects.select_related("dag_run").in_bulk(
+            [run.culprit for run in failing.rows]
+        )
+        samples = {
+            "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
+            "broken": Sample.of(trouble.broken_files().order_by("-error_since")),
+            "late": Sample.of(trouble.late_dags(now).order_by("next_run_after")),
+            "stuck": Sample.of(
+                trouble.stuck_tasks(now).select_related("dag_run").order_by("reason_since", "id")
+            ),
+        }
+        down = sum(component.is_down for component in components)
+        return {
+            **samples,
+            "components": components,
+            "count": down + sum(sample.total for sample in samples.values()),
+            "has_dags": Dag.objects.filter(is_stale=False).exists(),
+            "folder": core.dags_folder.get(),
+        }
+
+
+class Activity(Fragment, frozen=True):
+    template = "dashboard/overview/activity.html"
+    requires = RIGHTS
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("dag", "run") or event.old_state != event.new_state
+
+    def context(self) -> Context:
+        active = Sample.of(DagRun.objects.filter(ACTIVE).defer("conf").order_by("-state", "queued_at"))
+        counts = TaskInstance.objects.filter(dag_run__in=active.rows).values_list("dag_run")
+        tallies = counts.annotate(all=Count("id"), done=Count("id", filter=Q(state__in=FINISHED_STATES)))
+        progress = {run: (done, total) for run, total, done in tallies}
+        return {"active": active, "rows": [(run, *progress.get(run.pk, (0, 0))) for run in active.rows]}
+
+
+class Upcoming(Fragment, frozen=True):
+    template = "dashboard/overview/upcoming.html"
+    requires = RIGHTS
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("dag", "run")
+
+    def context(self) -> Context:
+        # Naming the DAGs lets the database use the index on each one's history.
+        since = timezone.now() - timedelta(days=1)
+        recent = DagRun.objects.filter(dag__in=Dag.objects.all(), run_after__gte=since)
+        outcomes = dict(recent.values_list("state").annotate(Count("id")))
+        return {
+            "due": trouble.active_dags()
+            .exclude(next_run_after=None)
+            .order_by("next_run_after", "pk")[:SHOWN],
+            "passed": outcomes.get(RunState.SUCCESS, 0),
+            "failed": outcomes.get(RunState.FAILED, 0),
+            "active_dags": trouble.active_dags().count(),
+        }
+
+
+class Pools(Fragment, frozen=True):
+    template = "dashboard/overview/pools.html"
+    requires = ("view_pool",)
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("pool", "task")
+
+    def good_for(self, context: Context) -> float:
+        return 2 if any(used for _, used, _ in context["pools"]) else 30  # slots are freed without an event
+
+    def context(self) -> Context:
+        usage = pool_usage()
+        pools = sorted(Pool.objects.order_by("name"), key=lambda pool: -usage[pool.name].occupied)
+        rows = [
+            (pool, usage[pool.name].occupied, usage[pool.name].by_state[TaskState.SCHEDULED])
+            for pool in pools
+        ]
+        return {"pools": rows[:SHOWN], "more": max(len(rows) - SHOWN, 0)}

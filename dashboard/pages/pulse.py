@@ -1,0 +1,37 @@
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from dashboard import trouble
+from dashboard.live import Context, Fragment
+from orchestrator.models import Event
+from windvane.states import FINISHED_RUN_STATES
+
+
+class Pulse(Fragment, frozen=True):
+    """The count of problems on every page, which the tab's title and icon repeat."""
+
+    template = "dashboard/parts/pulse.html"
+    requires = ("view_dag", "view_dagrun")
+
+    def context(self) -> Context:
+        now = timezone.now()
+        down = [component.name for component in trouble.components(now) if component.is_down]
+        counts = {
+            "failing DAG": trouble.failing_runs().count(),
+            "import error": trouble.broken_files().count(),
+            "late DAG": trouble.late_dags(now).count(),
+            "stuck task": trouble.stuck_tasks(now).count(),
+        }
+        problems = [f"{name} down" for name in down]
+        problems += [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count]
+        return {"problems": problems, "count": len(down) + sum(counts.values())}
+
+    def concerns(self, event: Event) -> bool:
+        if event.kind == "task":
+            return event.code in trouble.NEEDS_A_PERSON
+        if event.kind == "run":
+            return event.code == "deleted" or bool({event.old_state, event.new_state} & FINISHED_RUN_STATES)
+        return True
+
+    def good_for(self, context: Context) -> float:
+        return 10

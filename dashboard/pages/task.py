@@ -1,0 +1,198 @@
+"""A task instance: why it stands as it does, its tries, and a tab for each kind of evidence."""
+
+import json
+from itertools import groupby
+
+from django.db.models import QuerySet
+from django.db.models.functions import Left, Length
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+
+from dashboard import formats, links
+from dashboard.live import Context, Fragment
+from dashboard.pages.serving import number, page
+from orchestrator.actions.finding import find_task_instance
+from orchestrator.logs import Log
+from orchestrator.models import Event, Launch, TaskInstance
+from windvane.rules.reasons import Why
+from windvane.states import TaskState
+
+TABS = {"log": "Log", "templates": "Templates", "xcoms": "XComs", "history": "History", "details": "Details"}
+POOL_REASONS = (Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL)
+BLOCKERS_SHOWN = 8
+TRIES_SHOWN = 30
+XCOMS_SHOWN = 100
+EVENTS_SHOWN = 300
+
+
+def detail(request: HttpRequest, ti: TaskInstance) -> Context:
+    tab = request.GET.get("tab", "")
+    tab = tab if tab in TABS else "log"
+    subject = (ti.dag_id, ti.dag_run.run_id, ti.task_id, ti.map_index, number(request, "try_number", 0))
+    contents = {
+        "log": LogGrowth,
+        "templates": Templates,
+        "xcoms": XComs,
+        "history": History,
+        "details": Details,
+    }
+    return {
+        "detail": "dashboard/task/detail.html",
+        "run": ti.dag_run,
+        "ti": ti,
+        "own_url": ti.get_absolute_url(),
+        "selection": {
+            "run": ti.dag_run.run_id,
+            "task": ti.task_id,
+            "map_index": ti.map_index if ti.map_index >= 0 else None,
+        },
+        "tab": tab,
+        "summary": TaskSummary(*subject, tab=tab),
+        "content": contents[tab](*subject),
+    }
+
+
+@page("view_taskinstance", "view_xcom")
+def xcom_download(request: HttpRequest, **ids: str) -> HttpResponse:
+    ti = find_task_instance(**ids)  # type: ignore[arg-type]
+    xcom = get_object_or_404(ti.xcoms, key=request.GET.get("key", ""))
+    disposition = content_disposition_header(True, f"{ti.label}-xcom.json")
+    return HttpResponse(xcom.value, "application/json", headers={"Content-Disposition": disposition})
+
+
+class TaskFragment(Fragment, frozen=True):
+    requires = ("view_dag", "view_dagrun", "view_taskinstance")
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    try_number: int  # 0 follows the latest
+
+    def concerns(self, event: Event) -> bool:
+        in_run = event.dag_id == self.dag_id and event.run_id in (self.run_id, "")
+        return in_run and event.task_id in (self.task_id, "")
+
+    def good_for(self, context: Context) -> float:
+        return 2 if context["ti"].launch_id else 60  # a task's reports are not events
+
+    def context(self) -> Context:
+        ti = TaskInstance.objects.select_related("dag_run").get(
+            dag_run__dag_id=self.dag_id,
+            dag_run__run_id=self.run_id,
+            task_id=self.task_id,
+            map_index=self.map_index,
+        )
+        return {"ti": ti, "shown_try": self.shown_try(ti), **self.about(ti)}
+
+    def about(self, ti: TaskInstance) -> Context:
+        raise NotImplementedError
+
+    def shown_try(self, ti: TaskInstance) -> int:
+        return self.try_number or ti.try_number
+
+    def launch(self, ti: TaskInstance) -> Launch | None:
+        return _launches(ti).filter(try_number=self.shown_try(ti)).last()
+
+
+class TaskSummary(TaskFragment, frozen=True):
+    template = "dashboard/task/summary.html"
+
+    tab: str = "log"
+
+    def about(self, ti: TaskInstance) -> Context:
+        latest = _launches(ti).reverse().values_list("try_number", "outcome")[:TRIES_SHOWN]
+        url = ti.get_absolute_url()
+        return {
+            "launch": self.launch(ti),
+            "tries": [
+                (n, _state_of_try(outcome, ti), url + links.query(tab=self.tab, try_number=n))
+                for n, outcome in dict(list(latest)[::-1]).items()
+            ],
+            "tabs": [
+                (name, title, url + links.query(tab=name, try_number=self.try_number or None))
+                for name, title in TABS.items()
+            ],
+            "blockers": _blockers(ti),
+            "waits_for_pool": ti.reason_code in POOL_REASONS,
+        }
+
+
+class LogGrowth(TaskFragment, frozen=True):
+    """Only how long the log is. The viewer fetches the lines that it lacks."""
+
+    template = "dashboard/task/log_growth.html"
+
+    def good_for(self, context: Context) -> float:
+        return 0.4 if context["ti"].launch_id else 5  # a callback may still write
+
+    def about(self, ti: TaskInstance) -> Context:
+        is_open = ti.launch_id is not None and self.shown_try(ti) == ti.try_number
+        return {"size": Log.of_try(ti, self.shown_try(ti)).size(), "is_open": is_open}
+
+
+class Templates(TaskFragment, frozen=True):
+    template = "dashboard/task/templates.html"
+
+    def about(self, ti: TaskInstance) -> Context:
+        launch = self.launch(ti)
+        return {"fields": json.loads(launch.rendered_fields or "{}").items() if launch else ()}
+
+
+class XComs(TaskFragment, frozen=True):
+    template = "dashboard/task/xcoms.html"
+    requires = (*TaskFragment.requires, "view_xcom")
+
+    def about(self, ti: TaskInstance) -> Context:
+        # The database cuts the values, which can take tens of megabytes.
+        cut = ti.xcoms.annotate(start=Left("value", formats.SHOWN_LENGTH + 1), size=Length("value"))
+        xcoms = cut.order_by("key").values("key", "start", "size", "timestamp")[:XCOMS_SHOWN]
+        return {"xcoms": [{**xcom, "text": formats.readable_json(xcom["start"])} for xcom in xcoms]}
+
+
+class History(TaskFragment, frozen=True):
+    template = "dashboard/task/history.html"
+
+    def about(self, ti: TaskInstance) -> Context:
+        own = Event.objects.filter(
+            dag_id=self.dag_id, run_id=self.run_id, task_id=self.task_id, map_index=self.map_index
+        )
+        events = list(own.order_by("-id")[:EVENTS_SHOWN])[::-1]
+        return {"tries": [(n, list(group)) for n, group in groupby(events, _try_of)]}
+
+
+class Details(TaskFragment, frozen=True):
+    template = "dashboard/task/details.html"
+
+    def about(self, ti: TaskInstance) -> Context:
+        return {"task": ti.dag_run.graph.tasks.get(ti.task_id), "launch": self.launch(ti)}
+
+
+def _launches(ti: TaskInstance) -> QuerySet[Launch]:
+    return ti.launches.filter(kind=Launch.Kind.TASK).order_by("try_number", "created_at")
+
+
+def _state_of_try(outcome: str, ti: TaskInstance) -> str:
+    return {"": ti.state, "stopped": TaskState.REMOVED, TaskState.UP_FOR_RETRY: TaskState.FAILED}.get(
+        outcome, outcome
+    )
+
+
+def _try_of(event: Event) -> int:
+    """A try gets its number on being queued, but its story begins with the wait before."""
+    is_before = event.new_state in (TaskState.NONE, TaskState.SCHEDULED)
+    return max(event.try_number + is_before, 1)
+
+
+def _blockers(ti: TaskInstance) -> list[TaskInstance]:
+    """The task instances that its reason speaks of."""
+    run = ti.dag_run
+    if ti.reason_code == Why.PAST:
+        named = TaskInstance.objects.filter(dag_run__in=run.earlier_runs()[:1], task_id=ti.task_id)
+    elif ti.reason_code in (Why.UPSTREAM, Why.TRIGGER_RULE):
+        parents = run.graph.parents.get(ti.task_id, ())
+        named = run.task_instances.filter(task_id__in=parents).exclude(state=TaskState.SUCCESS)
+    else:
+        return []
+    return list(named.select_related("dag_run").order_by("id")[:BLOCKERS_SHOWN])

@@ -1,0 +1,41 @@
+// Makes a live element equal to a fresh one while keeping every node that can stay,
+// and with it scroll, focus, selected text and open <details>.
+
+const keyOf = (node) => node instanceof Element && (node.id || node.dataset.key || node.dataset.run);
+
+export function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!(old instanceof Element)) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  const isUsersChoice = (name) => name === "open" && old instanceof HTMLDetailsElement;
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !isUsersChoice(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value && !isUsersChoice(name)) old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+}
+
+export function morphChildren(parent, fresh) {
+  const pairs = pairUp([...parent.childNodes], [...fresh.childNodes]);
+  const kept = new Set(pairs.map(([old]) => old));
+  // Removing first means that no survivor has to move, which would cost it its focus.
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const [old, node] of pairs) {
+    if (old && old === next) next = next.nextSibling;
+    else parent.insertBefore(old ?? node, next);
+    if (old) morph(old, node);
+  }
+}
+
+// Keyed nodes pair by key, and the others in order with their own kind. Blank text is never kept.
+function pairUp(olds, news) {
+  const kindOf = (node) => `${node.nodeName} ${keyOf(node) || ""}`;
+  const isBlank = (node) => node instanceof Text && !node.data.trim();
+  const waiting = Map.groupBy(olds.filter((node) => !isBlank(node)).reverse(), kindOf);
+  return news.map((node) => [isBlank(node) ? undefined : waiting.get(kindOf(node))?.pop(), node]);
+}

@@ -1,0 +1,43 @@
+// The server sends instants. Here they become words in the reader's zone, and are kept current.
+
+const format = (options) => new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options }).format;
+const exact = format({ dateStyle: "medium", timeStyle: "medium" });
+const withZone = format({ dateStyle: "full", timeStyle: "long" });
+const clock = format({ timeStyle: "medium" });
+const brief = format({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+
+// Keep in step with `duration` in formats.py.
+function duration(seconds) {
+  const [d, h, min, s] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  if (d) return `${d} d ${h} h`;
+  if (h) return `${h} h ${min} min`;
+  return min ? `${min} min ${s} s` : `${s} s`;
+}
+
+function relative(moment) {
+  const ahead = (moment - Date.now()) / 1000;
+  const seconds = Math.abs(ahead);
+  if (seconds < 5) return "just now";
+  const [size, unit] = seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "d"];
+  const amount = `${Math.floor(seconds / size)} ${unit}`;
+  return ahead > 0 ? `in ${amount}` : `${amount} ago`;
+}
+
+const elapsed = (moment) => duration(Math.max(Date.now() - moment, 0) / 1000);
+const styles = { exact, clock, brief, relative, elapsed };
+
+export function showTimes(root, selector = "time[data-as]") {
+  for (const time of root.querySelectorAll(selector)) {
+    const moment = new Date(time.dateTime);
+    if (isNaN(moment)) continue;
+    const text = styles[time.dataset.as](moment);
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+addEventListener("pointerover", ({ target }) => {
+  const moment = new Date(target.dateTime);
+  if (!isNaN(moment)) target.title = `${withZone(moment)}\n${moment.toISOString()}`;
+});
+
+setInterval(() => document.hidden || showTimes(document, "time[data-as=relative], time[data-as=elapsed]"), 1000);

@@ -1,0 +1,86 @@
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+
+from dashboard import formats, links
+from dashboard.live import Fragment
+from dashboard.pages.pulse import Pulse
+from dashboard.rights import rights_of
+from orchestrator.models import Dag, DagRun, TaskInstance
+
+register = template.Library()
+register.filter(formats.duration)
+register.filter(formats.state_name)
+register.filter(formats.readable)
+
+NOTHING = "–"  # noqa: RUF001
+
+
+@register.simple_tag(takes_context=True)
+def live(context: template.RequestContext, fragment: Fragment) -> str:
+    return fragment.embed(rights_of(context.request.user))
+
+
+@register.simple_tag(takes_context=True)
+def pulse(context: template.RequestContext) -> str:
+    return Pulse().embed(rights_of(context.request.user))
+
+
+@register.filter
+def url(row: Dag | DagRun | TaskInstance) -> str:
+    match row:
+        case Dag():
+            return links.dag(row.dag_id)
+        case DagRun():
+            return links.run(row.dag_id, row.run_id)
+        case TaskInstance():
+            return row.get_absolute_url()
+
+
+@register.filter
+def mark(state: str) -> str:
+    """A state's colour and shape."""
+    name = formats.state_name(state)
+    return format_html('<span class="mark" data-state="{}" role="img" aria-label="{}"></span>', state, name)
+
+
+@register.filter
+def badge(state: str) -> str:
+    """A state's colour, shape and name."""
+    name = formats.state_name(state)
+    return format_html('<span class="badge" data-state="{}"><span class="mark"></span>{}</span>', state, name)
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """The browser makes it relative, so that a rendering does not age."""
+    return _time(moment, "relative")
+
+
+@register.filter
+def exact(moment: datetime | None) -> str:
+    return _time(moment, "exact")
+
+
+@register.filter
+def clock(moment: datetime | None) -> str:
+    return _time(moment, "clock")
+
+
+@register.filter
+def took(start: datetime | None, end: Any = None) -> str:
+    """How long something lasted. Without an end, the browser keeps counting."""
+    if start is None:
+        return NOTHING
+    if end:
+        return formats.duration((end - start).total_seconds())
+    return format_html('<time datetime="{}" data-as="elapsed">…</time>', start.isoformat())
+
+
+def _time(moment: datetime | None, style: str) -> str:
+    if moment is None:
+        return NOTHING
+    plain = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" data-as="{}">{}</time>', moment.isoformat(), style, plain)

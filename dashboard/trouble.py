@@ -1,0 +1,76 @@
+"""What is failing, late, stuck or down."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Worker
+from orchestrator.models.dag_run import ACTIVE
+from windvane.rules.reasons import Why
+from windvane.states import RunState, TaskState
+
+LATE_AFTER = timedelta(minutes=2)
+STUCK_AFTER = timedelta(minutes=5)
+NEEDS_A_PERSON = (Why.POOL_MISSING, Why.POOL_TOO_SMALL, Why.NO_WORKER, Why.BROKER_DOWN, Why.SCHEDULER_ERROR)
+
+
+class Component(NamedTuple):
+    name: str
+    command: str  # that starts one
+    alive: int
+    last_seen: datetime | None
+    is_needed: bool = True
+
+    @property
+    def is_down(self) -> bool:
+        return self.is_needed and not self.alive
+
+
+def components(now: datetime) -> list[Component]:
+    servers, workers = list(Server.objects.all()), list(Worker.objects.all())
+
+    def component(name: str, command: str, rows: list[Server] | list[Worker], is_needed: bool) -> Component:
+        last_seen = max((row.seen_at for row in rows), default=None)
+        return Component(name, command, sum(row.expires_at > now for row in rows), last_seen, is_needed)
+
+    def server(role: Server.Role, is_needed: bool = True) -> Component:
+        return component(str(role.label), role.value, [row for row in servers if row.role == role], is_needed)
+
+    return [
+        server(Server.Role.SCHEDULER),
+        component("Workers", "celery worker", workers, is_needed=True),
+        server(Server.Role.DAG_PROCESSOR),
+        server(Server.Role.TRIGGERER, is_needed=False),
+    ]
+
+
+def active_dags() -> QuerySet[Dag]:
+    return Dag.objects.filter(is_stale=False, is_paused=False)
+
+
+def latest_ended(column: str) -> Subquery:
+    """A column of the outer DAG's latest run to have ended."""
+    ended = DagRun.objects.filter(dag=OuterRef("pk"), end_date__isnull=False)
+    return Subquery(ended.order_by("-run_after", "-id").values(column)[:1])
+
+
+def failing_runs() -> QuerySet[DagRun]:
+    """A failure stops counting once a later run has passed, or its DAG is paused."""
+    latest = active_dags().annotate(run=latest_ended("id")).values("run")
+    return DagRun.objects.filter(id__in=latest, state=RunState.FAILED)
+
+
+def broken_files() -> QuerySet[DagFile]:
+    return DagFile.objects.exclude(error="")
+
+
+def late_dags(now: datetime) -> QuerySet[Dag]:
+    return active_dags().filter(next_run_after__lt=now - LATE_AFTER)
+
+
+def stuck_tasks(now: datetime) -> QuerySet[TaskInstance]:
+    waiting = TaskInstance.objects.filter(
+        dag_run__in=DagRun.objects.filter(ACTIVE), state__in=[TaskState.SCHEDULED, TaskState.QUEUED]
+    ).exclude(reason_code=Why.PAUSED)
+    return waiting.filter(Q(reason_code__in=NEEDS_A_PERSON) | Q(reason_since__lt=now - STUCK_AFTER))
