@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from django.db import transaction
 
-from orchestrator import actions
+from orchestrator.actions import resources
 from orchestrator.models import Variable
 from orchestrator.redaction import MASK, masked_variable, unmasked
 from windvane import limits
@@ -36,13 +36,15 @@ def import_variables(content: bytes, *, on_conflict: OnConflict, actor: str) -> 
     outcomes: Counter[str] = Counter()
     for key, entry in _entries(content).items():
         if key in existing and on_conflict == "fail":
-            raise ConflictError(f"Variable {key!r} exists already. Choose to skip or overwrite existing ones.")
+            raise ConflictError(
+                f"Variable {key!r} exists already. Choose to skip or overwrite existing ones."
+            )
         if key in existing and on_conflict == "skip":
             outcomes["skipped"] += 1
             continue
         variable = Variable.objects.get(pk=existing[key]) if key in existing else Variable(key=key)
         _fill(variable, entry)
-        actions.save(variable, actor=actor)
+        resources.save(variable, actor=actor)
         outcomes["changed" if key in existing else "created"] += 1
     return outcomes
 
@@ -76,7 +78,9 @@ def _fill(variable: Variable, entry: Any) -> None:
         variable.description = _text(entry.get("description") or variable.description)
         entry = entry["value"]
     if entry == MASK and not variable.value:
-        raise InvalidError(f"Variable {variable.key!r} is masked in the file. Put its value in place of {MASK}.")
+        raise InvalidError(
+            f"Variable {variable.key!r} is masked in the file. Put its value in place of {MASK}."
+        )
     shown = masked_variable(variable.key, variable.value)
     variable.value = unmasked(_text(entry), variable.value, shown=shown)
 

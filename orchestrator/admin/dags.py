@@ -4,7 +4,8 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from orchestrator import actions
+from orchestrator.actions.dags import delete_dag, set_paused
+from orchestrator.actions.triggering import trigger
 from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.bulk import for_each, preview, previewed
@@ -19,7 +20,7 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
     search_fields = ["dag_id", "display_name", "description", "owners", "file"]
     search_help_text = "By id, name, description, owner or file."
     ordering = ["dag_id"]
-    actions = ["pause", "unpause", "trigger", "delete_selected"]
+    actions = ["pause", "unpause", "trigger_runs", "delete_selected"]
     readonly_fields = [
         "dag_id",
         "status",
@@ -42,10 +43,10 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
         return cells.grid_url(dag.dag_id)
 
     def save_model(self, request: HttpRequest, obj: Dag, form: Any, change: bool) -> None:
-        actions.set_paused(obj.dag_id, obj.is_paused, actor=request.user.get_username())
+        set_paused(obj.dag_id, obj.is_paused, actor=request.user.get_username())
 
     def delete_model(self, request: HttpRequest, obj: Dag) -> None:
-        actions.delete_dag(obj.dag_id, actor=request.user.get_username())
+        delete_dag(obj.dag_id, actor=request.user.get_username())
 
     def has_trigger_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("orchestrator.add_dagrun")
@@ -72,19 +73,19 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
     @admin.action(description="Pause selected DAGs", permissions=["change"])
     def pause(self, request: HttpRequest, dags: QuerySet[Dag]) -> None:
         actor = request.user.get_username()
-        for_each(request, dags, lambda dag: actions.set_paused(dag.dag_id, True, actor=actor), "Paused")
+        for_each(request, dags, lambda dag: set_paused(dag.dag_id, True, actor=actor), "Paused")
 
     @admin.action(description="Unpause selected DAGs", permissions=["change"])
     def unpause(self, request: HttpRequest, dags: QuerySet[Dag]) -> None:
         actor = request.user.get_username()
-        for_each(request, dags, lambda dag: actions.set_paused(dag.dag_id, False, actor=actor), "Unpaused")
+        for_each(request, dags, lambda dag: set_paused(dag.dag_id, False, actor=actor), "Unpaused")
 
     @admin.action(description="Trigger selected DAGs", permissions=["trigger"])
     @previewed
-    def trigger(self, request: HttpRequest, dags: QuerySet[Dag], confirmed: bool) -> HttpResponse | None:
+    def trigger_runs(self, request: HttpRequest, dags: QuerySet[Dag], confirmed: bool) -> HttpResponse | None:
         if not confirmed:
             consequence = "Each gets one run, with its default params. A paused DAG's run waits for it."
             return preview(request, dags, "Trigger", consequence)
         actor = request.user.get_username()
-        for_each(request, dags, lambda dag: actions.trigger(dag.dag_id, actor=actor), "Triggered")
+        for_each(request, dags, lambda dag: trigger(dag.dag_id, actor=actor), "Triggered")
         return None

@@ -7,7 +7,7 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.text import normalize_newlines
 
-from orchestrator import actions
+from orchestrator.actions import resources
 from orchestrator.admin.base import DeletingAdmin, ModelForm
 from orchestrator.database import storable
 from orchestrator.redaction import unmasked
@@ -21,10 +21,10 @@ class ResourceAdmin(DeletingAdmin):
     }
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        actions.save(obj, actor=request.user.get_username())
+        resources.save(obj, actor=request.user.get_username())
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        actions.delete(obj, actor=request.user.get_username())
+        resources.delete(obj, actor=request.user.get_username())
 
 
 class MaskedField(forms.CharField):

@@ -6,7 +6,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from orchestrator import actions
+from orchestrator.actions.clearing import clear_run
+from orchestrator.actions.marking import mark_run
+from orchestrator.actions.runs import delete_run, set_note
 from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.bulk import Action, bulk_action, for_each, preview
@@ -16,29 +18,27 @@ from windvane.states import FAILED_STATES, UNFINISHED_STATES, RunState, TaskStat
 
 
 def clearing(name: str, description: str, *, only_failed: bool) -> Action:
-    def clear(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
+    def act(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
         if not confirmed:
             touched = _tasks_of(runs, FAILED_STATES if only_failed else TaskState)
             consequence = "These task instances run again, on the latest version of their DAG."
             return preview(request, runs, "Clear", consequence, touched=touched)
         actor = request.user.get_username()
-        for_each(
-            request, runs, lambda run: actions.clear_run(run, actor=actor, only_failed=only_failed), "Cleared"
-        )
+        for_each(request, runs, lambda run: clear_run(run, actor=actor, only_failed=only_failed), "Cleared")
         return None
 
-    return bulk_action(name, description, clear)
+    return bulk_action(name, description, act)
 
 
 def marking(state: RunState, changing: Iterable[TaskState], consequence: str) -> Action:
-    def mark(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
+    def act(_: Any, request: HttpRequest, runs: QuerySet[DagRun], confirmed: bool) -> HttpResponse | None:
         if not confirmed:
             return preview(request, runs, f"Mark {state}", consequence, touched=_tasks_of(runs, changing))
         actor = request.user.get_username()
-        for_each(request, runs, lambda run: actions.mark_run(run, state, actor=actor), f"Marked {state}:")
+        for_each(request, runs, lambda run: mark_run(run, state, actor=actor), f"Marked {state}:")
         return None
 
-    return bulk_action(f"mark_{state}", f"Mark selected runs {state}", mark)
+    return bulk_action(f"mark_{state}", f"Mark selected runs {state}", act)
 
 
 def _tasks_of(runs: QuerySet[DagRun], states: Iterable[TaskState]) -> QuerySet[TaskInstance]:
@@ -78,9 +78,21 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
         "delete_selected",
     ]
     readonly_fields = [
-        "dag", "run_id", cells.state, "reason", "run_type", "triggering_user_name", "logical_date", "run_after",
-        "data_interval_start", "data_interval_end", "start_date", "end_date", "conf", "links",
-    ]  # fmt: skip
+        "dag",
+        "run_id",
+        cells.state,
+        "reason",
+        "run_type",
+        "triggering_user_name",
+        "logical_date",
+        "run_after",
+        "data_interval_start",
+        "data_interval_end",
+        "start_date",
+        "end_date",
+        "conf",
+        "links",
+    ]
     fields = [*readonly_fields, "note"]
     deletion = "Its task instances, XComs and logs go too."
 
@@ -91,10 +103,10 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
         return f"{cells.grid_url(run.dag_id)}runs/{quote(run.run_id, safe='')}/"
 
     def save_model(self, request: HttpRequest, obj: DagRun, form: Any, change: bool) -> None:
-        actions.set_note(obj, obj.note, actor=request.user.get_username())
+        set_note(obj, obj.note, actor=request.user.get_username())
 
     def delete_model(self, request: HttpRequest, obj: DagRun) -> None:
-        actions.delete_run(obj, actor=request.user.get_username())
+        delete_run(obj, actor=request.user.get_username())
 
     @admin.display(description="DAG")
     def dag_name(self, run: DagRun) -> str:

@@ -5,7 +5,10 @@ from django.contrib import admin, messages
 from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from orchestrator import actions
+from orchestrator.actions.clearing import clear
+from orchestrator.actions.marking import mark_tasks
+from orchestrator.actions.runs import set_note
+from orchestrator.actions.selecting import select
 from orchestrator.admin import cells
 from orchestrator.admin.base import BaseAdmin, MadeElsewhere
 from orchestrator.admin.bulk import Action, bulk_action, counted, keys_of, preview
@@ -17,39 +20,37 @@ Rows = QuerySet[TaskInstance]
 
 
 def clearing(name: str, description: str, *, downstream: bool) -> Action:
-    def clear(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
+    def act(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
         touched = _with_downstream(rows) if downstream else rows
         if not confirmed:
             consequence = "These run again, on the latest version of their DAG. Any that are running restart."
             return preview(request, rows, "Clear", consequence, touched=touched)
-        count = actions.clear(touched, actor=request.user.get_username())
+        count = clear(touched, actor=request.user.get_username())
         messages.success(request, f"Cleared {counted(TaskInstance, count)}.")
         return None
 
-    return bulk_action(name, description, clear)
+    return bulk_action(name, description, act)
 
 
 def marking(state: TaskState) -> Action:
-    def mark(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
+    def act(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
         if not confirmed:
             consequence = "Any of these that are running are stopped."
             if state != TaskState.FAILED:
                 consequence += " Failed tasks downstream of them are cleared, so that their runs go on."
             return preview(request, rows, f"Mark {state}", consequence)
-        count = actions.mark_tasks(rows, state, actor=request.user.get_username())
+        count = mark_tasks(rows, state, actor=request.user.get_username())
         messages.success(request, f"Marked {state}: {counted(TaskInstance, count)}.")
         return None
 
-    return bulk_action(f"mark_{state}", f"Mark selected task instances {state}", mark)
+    return bulk_action(f"mark_{state}", f"Mark selected task instances {state}", act)
 
 
 def _with_downstream(rows: Rows) -> Rows:
     named: defaultdict[DagRun, list[tuple[str, int]]] = defaultdict(list)
     for ti in rows:
         named[ti.dag_run].append((ti.task_id, ti.map_index))
-    keys = [
-        key for run, tasks in named.items() for key in keys_of(actions.select(run, tasks, downstream=True))
-    ]
+    keys = [key for run, tasks in named.items() for key in keys_of(select(run, tasks, downstream=True))]
     return TaskInstance.objects.filter(pk__in=keys).order_by("dag_run_id", "pk")
 
 
@@ -77,9 +78,22 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
         *map(marking, (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)),
     ]
     readonly_fields = [
-        "task", "dag_run", cells.state, "reason", "tries", "operator", "pool", "pool_slots", "queue", "priority",
-        "queued_at", "start_date", "end_date", "hostname", "links",
-    ]  # fmt: skip
+        "task",
+        "dag_run",
+        cells.state,
+        "reason",
+        "tries",
+        "operator",
+        "pool",
+        "pool_slots",
+        "queue",
+        "priority",
+        "queued_at",
+        "start_date",
+        "end_date",
+        "hostname",
+        "links",
+    ]
     fields = [*readonly_fields, "note"]
 
     def get_queryset(self, request: HttpRequest) -> Rows:
@@ -101,7 +115,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: TaskInstance, form: Any, change: bool) -> None:
-        actions.set_note(obj, obj.note, actor=request.user.get_username())
+        set_note(obj, obj.note, actor=request.user.get_username())
 
     def task(self, ti: TaskInstance) -> str:
         return ti.label

@@ -10,7 +10,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions.clearing import clear, clear_run
+from orchestrator.actions.finding import find_dag, find_run
+from orchestrator.actions.runs import set_note
+from orchestrator.actions.selecting import select
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, Text, validated
 from orchestrator.api.permissions import needs
@@ -69,17 +72,15 @@ class ClearRunView(Endpoint):
     @needs("change_dagrun")
     def post(self, request: Request, dag_id: str, run_id: str) -> Response:
         body = validated(RunClearing, request.data)
-        run = actions.find_run(dag_id, run_id)
+        run = find_run(dag_id, run_id)
         if body["only_new"]:
             raise InvalidError("Windvane does not support only_new. Leave it out.")
         if body["dry_run"]:
-            found = collection(list(presentable(actions.select(run, only_failed=body["only_failed"]))))
+            found = collection(list(presentable(select(run, only_failed=body["only_failed"]))))
             return Response({key: found[key] for key in ("task_instances", "total_entries")})
-        actions.clear_run(
-            run, actor=self.actor, only_failed=body["only_failed"], latest_version=_latest(body)
-        )
+        clear_run(run, actor=self.actor, only_failed=body["only_failed"], latest_version=_latest(body))
         if body.get("note") is not None:
-            actions.set_note(run, body["note"], actor=self.actor)
+            set_note(run, body["note"], actor=self.actor)
         return runs.shown(dag_id, run_id)
 
 
@@ -97,24 +98,24 @@ class ClearTasksView(Endpoint):
 
     def _clear(self, found: list[TaskInstance], body: dict[str, Any]) -> list[TaskInstance]:
         rows = TaskInstance.objects.filter(pk__in=[ti.pk for ti in found])
-        actions.clear(rows, actor=self.actor, latest_version=_latest(body))
+        clear(rows, actor=self.actor, latest_version=_latest(body))
         if body.get("note") is not None:
             for ti in found:
-                actions.set_note(ti, body["note"], actor=self.actor)
+                set_note(ti, body["note"], actor=self.actor)
         return list(presentable(rows))
 
 
 def _selections(dag_id: str, body: dict[str, Any]) -> list[QuerySet[TaskInstance]]:
     options = {**reach_of(body), "only_failed": body["only_failed"], "only_running": body["only_running"]}
     if body.get("dag_run_id"):
-        return [actions.select(actions.find_run(dag_id, body["dag_run_id"]), body.get("task_ids"), **options)]
-    dated = DagRun.objects.filter(dag=actions.find_dag(dag_id)).defer("conf").order_by("run_after")
+        return [select(find_run(dag_id, body["dag_run_id"]), body.get("task_ids"), **options)]
+    dated = DagRun.objects.filter(dag=find_dag(dag_id)).defer("conf").order_by("run_after")
     if body.get("start_date") and not options["past"]:
         dated = dated.filter(logical_date__gte=body["start_date"])
     if body.get("end_date") and not options["future"]:
         dated = dated.filter(logical_date__lte=body["end_date"])
     options |= {"past": False, "future": False}
-    return [actions.select(run, body.get("task_ids"), **options) for run in dated]
+    return [select(run, body.get("task_ids"), **options) for run in dated]
 
 
 def _check_clearable(found: list[TaskInstance], body: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions import resources
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported, patch_fields, validated
 from orchestrator.api.permissions import needs
@@ -63,7 +63,7 @@ def saved(connection: Connection, fields: dict[str, Any], actor: str) -> Any:
         connection, fields, "conn_type", "description", "host", "login", "schema", "password", "extra"
     )
     connection.port = fields.get("port", connection.port)
-    actions.save(connection, actor=actor)
+    resources.save(connection, actor=actor)
     return ConnectionSerializer(connection).data
 
 
@@ -106,5 +106,5 @@ class ConnectionView(Endpoint):
 
     @needs("delete_connection")
     def delete(self, request: Request, conn_id: str) -> Response:
-        actions.delete(find(Connection, conn_id=conn_id), actor=self.actor)
+        resources.delete(find(Connection, conn_id=conn_id), actor=self.actor)
         return Response(status=204)

@@ -7,7 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions.dags import delete_dag, set_paused
+from orchestrator.actions.finding import find_dag
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import Body, Text, parameter, patch_fields
 from orchestrator.api.permissions import needs
@@ -30,7 +31,7 @@ def dags() -> QuerySet[Dag]:
 
 
 def shown(dag_id: str, shape: type[DagSerializer] = DagSerializer) -> Response:
-    return Response(shape(dags().filter(pk=dag_id).first() or actions.find_dag(dag_id)).data)
+    return Response(shape(dags().filter(pk=dag_id).first() or find_dag(dag_id)).data)
 
 
 def owned_by(owners: list[str]) -> Q:
@@ -86,12 +87,12 @@ class DagView(Endpoint):
 
     @needs("change_dag")
     def patch(self, request: Request, dag_id: str) -> Response:
-        actions.set_paused(dag_id, patch_fields(DagPatch, request)["is_paused"], actor=self.actor)
+        set_paused(dag_id, patch_fields(DagPatch, request)["is_paused"], actor=self.actor)
         return shown(dag_id)
 
     @needs("delete_dag")
     def delete(self, request: Request, dag_id: str) -> Response:
-        actions.delete_dag(dag_id, actor=self.actor)
+        delete_dag(dag_id, actor=self.actor)
         return Response(status=204)
 
 

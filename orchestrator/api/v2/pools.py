@@ -4,7 +4,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions import resources
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported, patch_fields, validated
 from orchestrator.api.permissions import needs
@@ -75,7 +75,7 @@ def saved(pool: Pool, fields: dict[str, Any], actor: str) -> Any:
     for name in ("slots", "include_deferred"):
         if fields.get(name) is not None:
             setattr(pool, name, fields[name])
-    actions.save(pool, actor=actor)
+    resources.save(pool, actor=actor)
     return shown(pool)
 
 
@@ -108,5 +108,5 @@ class PoolView(Endpoint):
 
     @needs("delete_pool")
     def delete(self, request: Request, name: str) -> Response:
-        actions.delete(find(Pool, name=name), actor=self.actor)
+        resources.delete(find(Pool, name=name), actor=self.actor)
         return Response(status=204)

@@ -6,7 +6,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions.finding import find_dag, find_run
+from orchestrator.actions.marking import mark_run
+from orchestrator.actions.runs import delete_run, set_note
+from orchestrator.actions.triggering import trigger
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import (
     OPTIONAL,
@@ -108,7 +111,7 @@ def runs() -> QuerySet[DagRun]:
 
 
 def shown(dag_id: str, run_id: str) -> Response:
-    run = runs().filter(dag_id=dag_id, run_id=run_id).first() or actions.find_run(dag_id, run_id)
+    run = runs().filter(dag_id=dag_id, run_id=run_id).first() or find_run(dag_id, run_id)
     return Response(RunSerializer(run).data)
 
 
@@ -140,13 +143,13 @@ class RunList(Listing):
     @needs("view_dagrun")
     def get(self, request: Request, dag_id: str) -> Response:
         if dag_id != EVERY:
-            actions.find_dag(dag_id)
+            find_dag(dag_id)
         return self.page(runs().filter(within(dag_id=dag_id)).alias(duration=DURATION))
 
     @needs("add_dagrun")
     def post(self, request: Request, dag_id: str) -> Response:
         body = validated(Trigger, request.data)
-        run = actions.trigger(
+        run = trigger(
             dag_id,
             actor=self.actor,
             run_id=body.get("dag_run_id") or None,
@@ -167,14 +170,14 @@ class RunView(Endpoint):
     @needs("change_dagrun")
     def patch(self, request: Request, dag_id: str, run_id: str) -> Response:
         changes = patch_fields(RunPatch, request)
-        run = actions.find_run(dag_id, run_id)
+        run = find_run(dag_id, run_id)
         if changes.get("state"):
-            actions.mark_run(run, RunState(changes["state"]), actor=self.actor)
+            mark_run(run, RunState(changes["state"]), actor=self.actor)
         if "note" in changes:
-            actions.set_note(run, changes["note"] or "", actor=self.actor)
+            set_note(run, changes["note"] or "", actor=self.actor)
         return shown(dag_id, run_id)
 
     @needs("delete_dagrun")
     def delete(self, request: Request, dag_id: str, run_id: str) -> Response:
-        actions.delete_run(actions.find_run(dag_id, run_id), actor=self.actor)
+        delete_run(find_run(dag_id, run_id), actor=self.actor)
         return Response(status=204)

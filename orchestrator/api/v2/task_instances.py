@@ -5,7 +5,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions.finding import find_dag, find_run, find_task_instance
+from orchestrator.actions.marking import mark_tasks
+from orchestrator.actions.runs import set_note
+from orchestrator.actions.selecting import select
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, parameter, patch_fields, validated
 from orchestrator.api.permissions import needs
@@ -65,14 +68,14 @@ def named_task_instance(
     """Airflow takes the map index in the path or in the query string."""
     if map_index is None:
         map_index = parameter(request.query_params, "map_index", Integer(), -1)
-    return actions.find_task_instance(dag_id, run_id, task_id, map_index)
+    return find_task_instance(dag_id, run_id, task_id, map_index)
 
 
 def task_instances_within(dag_id: str, run_id: str) -> QuerySet[TaskInstance]:
     if EVERY not in (dag_id, run_id):
-        return TaskInstance.objects.filter(dag_run=actions.find_run(dag_id, run_id))
+        return TaskInstance.objects.filter(dag_run=find_run(dag_id, run_id))
     if dag_id != EVERY:
-        actions.find_dag(dag_id)
+        find_dag(dag_id)
     return TaskInstance.objects.filter(within(dag_run__dag_id=dag_id, dag_run__run_id=run_id))
 
 
@@ -128,9 +131,9 @@ class TaskInstanceView(Endpoint):
         ti = named_task_instance(request, **path)
         if state := changes.get("new_state"):
             reach = reach_of(validated(TaskInstancePatch, request.data))
-            touched = actions.select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
-            if not actions.mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
+            touched = select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
+            if not mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
                 raise ConflictError(f"{ti} is {state} already.")
         if "note" in changes:
-            actions.set_note(ti, changes["note"] or "", actor=self.actor)
+            set_note(ti, changes["note"] or "", actor=self.actor)
         return Response(collection(list(presentable(TaskInstance.objects.filter(pk=ti.pk)))))

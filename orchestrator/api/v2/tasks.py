@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions.finding import find_dag
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import Always, params_of
@@ -94,7 +94,7 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
 class TaskList(Endpoint):
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
-        spec = actions.find_dag(dag_id).graph.spec
+        spec = find_dag(dag_id).graph.spec
         order = request.query_params.get("order_by", "task_id")
         if (name := order.removeprefix("-")) not in ORDERINGS:
             raise InvalidError(f"Tasks cannot be ordered by {order!r}. Use {', '.join(ORDERINGS)}.")
@@ -106,7 +106,7 @@ class TaskList(Endpoint):
 class TaskView(Endpoint):
     @needs("view_dag")
     def get(self, request: Request, dag_id: str, task_id: str) -> Response:
-        graph = actions.find_dag(dag_id).graph
+        graph = find_dag(dag_id).graph
         if task_id not in graph.tasks:
             raise NotFoundError(f"DAG {dag_id!r} has no task {task_id!r}.")
         return Response(TaskSerializer(graph.tasks[task_id], context={"spec": graph.spec}).data)

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator import actions
+from orchestrator.actions import resources
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Text, Unsupported, patch_fields, validated
 from orchestrator.api.permissions import needs
@@ -54,7 +54,7 @@ class VariableList(Listing):
         body = validated(VariableBody, request.data)
         variable = new(Variable, key=body["key"])
         assign_texts(variable, body, "value", "description")
-        actions.save(variable, actor=self.actor)
+        resources.save(variable, actor=self.actor)
         return Response(VariableSerializer(variable).data, status=201)
 
 
@@ -73,10 +73,10 @@ class VariableView(Endpoint):
                 changes["value"], variable.value, shown=masked_variable(key, variable.value)
             )
         assign_texts(variable, changes, "description")
-        actions.save(variable, actor=self.actor)
+        resources.save(variable, actor=self.actor)
         return Response(VariableSerializer(variable).data)
 
     @needs("delete_variable")
     def delete(self, request: Request, key: str) -> Response:
-        actions.delete(find(Variable, key=key), actor=self.actor)
+        resources.delete(find(Variable, key=key), actor=self.actor)
         return Response(status=204)
