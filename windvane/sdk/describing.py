@@ -149,6 +149,11 @@ def _describe_schedule(dag: DAG) -> ScheduleSpec:
             f"{whose} is to catch up on its schedule, but has no start_date to catch up from. "
             "Give it one, such as start_date=datetime(2025, 1, 1), or set catchup=False."
         )
+    if (limit := dag.timetable.active_runs_limit) and dag.max_active_runs > limit:
+        raise ValueError(
+            f"{whose} has max_active_runs={dag.max_active_runs}, but its schedule {dag.timetable.summary!r} "
+            f"allows {limit} at a time. Set max_active_runs={limit}."
+        )
     return describe_schedule(
         dag.timetable,
         timezone=dag.timezone,

@@ -5,6 +5,7 @@ import pytest
 import time_machine
 from dateutil.relativedelta import MO, relativedelta
 
+from airflow.sdk import DAG
 from airflow.timetables.base import DataInterval, TimeRestriction
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
@@ -153,3 +154,17 @@ def test_airflows_interface_reads_the_clock_and_gives_pendulum_datetimes():
         last_automated_data_interval=None, restriction=TimeRestriction(at("01-01"), None, catchup=False)
     )
     assert run.logical_date.add(days=1) == run.run_after == at("05-14")
+
+
+@pytest.mark.parametrize("kind", [CronDataIntervalTimetable, CronTriggerTimetable])
+@pytest.mark.parametrize("catchup", [True, False])
+def test_a_date_that_never_comes_leaves_only_manual_runs(stored, runs, kind, catchup):
+    spec = stored(kind("0 0 30 2 *"), start="2025-01-01", catchup=catchup)
+    assert runs(spec, 1, now=NOW) == []
+    assert manual_interval(spec, at("05-14")) == DataInterval.exact(at("05-14"))
+
+
+def test_a_continuous_dag_may_have_only_one_run_at_a_time():
+    DAG("loop", schedule="@continuous", max_active_runs=1).validate()
+    with pytest.raises(ValueError, match="Set max_active_runs=1"):
+        DAG("loop", schedule="@continuous", max_active_runs=2).validate()

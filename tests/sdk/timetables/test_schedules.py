@@ -69,7 +69,6 @@ def test_a_schedule_is_put_into_words(stored, schedule, summary, description):
         ("0 6 * *", "has 4 fields, and a cron line has five"),
         ("0 24 * * *", "'24' as its hour. Write 0 to 23"),
         ("*/0 * * * *", "as its minute"),
-        ("0 0 31 4 *", "a date that never comes"),
         (timedelta(), "never reaches a next run"),
         (timedelta(hours=-1), "Give a positive length"),
         (timedelta.max, "never reaches a next run"),

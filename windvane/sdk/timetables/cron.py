@@ -20,7 +20,7 @@ from windvane.sdk.timezone import zone_of
 
 _FORWARD, _BACK = 1, -1
 _LONGEST_CHANGE = timedelta(hours=3)
-_FIRST_YEAR, _YEARS = 1970, 130  # what croniter's optional year field can name
+_YEARS = 130  # what croniter's optional year field can name
 
 
 class Cron(Ticks):
@@ -33,11 +33,6 @@ class Cron(Ticks):
         except ValueError:
             raise AirflowTimetableInvalid(refusal(self.line)) from None
         self._every_hour = hours == ["*"] or len(hours) == 24
-        if not any(self._walls(datetime(_FIRST_YEAR, 1, 1), _FORWARD)):  # noqa: DTZ001
-            raise AirflowTimetableInvalid(
-                f"The schedule {self.line!r} names a date that never comes. "
-                "Correct its day and month, or write schedule=None for a DAG that only runs when triggered."
-            )
 
     def __str__(self) -> str:
         return self.line

@@ -12,7 +12,7 @@ from windvane.sdk.timetables.base import DagRunInfo, DataInterval, TimeRestricti
 from windvane.sdk.timetables.builtin import RecurringTimetable
 from windvane.sdk.timetables.cron import Cron
 from windvane.sdk.timetables.delta import Delta, Every
-from windvane.sdk.timetables.ticks import EPOCH, NEVER
+from windvane.sdk.timetables.ticks import DAWN, EPOCH, NEVER
 from windvane.sdk.timezone import name_of
 
 
@@ -32,7 +32,7 @@ class DataIntervalTimetable(RecurringTimetable):
 
     def _manual(self, run_after: datetime) -> DataInterval:
         end = self._ticks.at_or_before(run_after)
-        return DataInterval(self._ticks.before(end), end)
+        return DataInterval.exact(run_after) if end == DAWN else DataInterval(self._ticks.before(end), end)
 
     def _start_after(self, last: DataInterval) -> datetime:
         """`last.end`, unless the schedule was edited. Even then, no logical date comes twice."""
