@@ -1,6 +1,6 @@
 """The questions that users' code may put to the installation. A call's base class names its reply."""
 
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from windvane.protocol import Message, RunInfo, TaskInfo
 from windvane.spec import JsonText
@@ -9,6 +9,8 @@ Reply = TypeVar("Reply")
 
 
 class Call(Message, Generic[Reply]):
+    writes: ClassVar[bool] = False
+
     @classmethod
     def reply_type(cls) -> Any:
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
@@ -37,12 +39,14 @@ class GetVariable(Call[str | None], kw_only=True):
 
 
 class SetVariable(Call[None], kw_only=True):
+    writes = True
     key: str
     value: str
     description: str | None = None
 
 
 class DeleteVariable(Call[None], kw_only=True):
+    writes = True
     key: str
 
 
@@ -64,6 +68,7 @@ class GetXComs(Call[list[XComInfo]], kw_only=True):
 class SetXCom(Call[None], kw_only=True):
     """Always for the caller's own task instance."""
 
+    writes = True
     key: str
     value: JsonText
 

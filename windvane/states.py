@@ -32,5 +32,6 @@ class RunType(StrEnum):
 FAILED_STATES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
 FINISHED_STATES = FAILED_STATES | {TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED}
 UNFINISHED_STATES = frozenset(TaskState) - FINISHED_STATES
+WAITING_STATES = frozenset({TaskState.NONE, TaskState.UP_FOR_RETRY})  # for the scheduler to decide on
 STARTED_STATES = frozenset({TaskState.RUNNING, TaskState.RESTARTING})  # a try has begun and not ended
 FINISHED_RUN_STATES = frozenset({RunState.SUCCESS, RunState.FAILED})

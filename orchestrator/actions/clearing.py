@@ -44,8 +44,7 @@ def reset(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
     if ti.state == TaskState.RUNNING:
         changes.move(ti, TaskState.RESTARTING, reason)
     elif ti.state != TaskState.RESTARTING:
-        dates = dict.fromkeys(("scheduled_at", "queued_at", "start_date", "end_date"))
-        changes.move(ti, TaskState.NONE, reason, **dates)
+        instances.start_over(changes, ti, reason)
 
 
 def _clear_in_run(

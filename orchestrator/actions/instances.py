@@ -41,6 +41,15 @@ def end(changes: Changes, ti: TaskInstance, state: TaskState, reason: Reason) ->
     changes.move(ti, state, reason, start_date=ti.start_date or ended, end_date=ended, resume_at=None)
 
 
+def start_over(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
+    dates = dict.fromkeys(("scheduled_at", "queued_at", "start_date", "end_date"))
+    changes.move(ti, TaskState.NONE, reason, **dates)
+
+
+def ruled_out_by(chooser: str) -> Reason:
+    return Reason(Why.BRANCH, f"Task {chooser!r} ruled it out.")
+
+
 def withdraw(changes: Changes, ti: TaskInstance) -> None:
     """Take back a launch that no worker has claimed. It does not count as a try."""
     if ti.state == TaskState.QUEUED:

@@ -12,7 +12,8 @@ def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime)
     for key, value in values.items():
         if not 0 < len(key) <= limits.XCOM_KEY_LENGTH or storable(key) != key:
             raise InvalidError(
-                f"{key[:80]!r} cannot be an XCom's key. Use 1 to {limits.XCOM_KEY_LENGTH} printable characters."
+                f"{key[:80]!r} cannot be an XCom's key. "
+                f"Use 1 to {limits.XCOM_KEY_LENGTH} printable characters."
             )
         if len(value) > limits.XCOM_BYTES:
             raise InvalidError(

@@ -3,8 +3,10 @@ import uuid
 import msgspec
 from django.db import models
 
+from orchestrator.models.task_instance import TaskInstance
 from windvane import limits
-from windvane.protocol import Failure
+from windvane.protocol import Failure, TaskInfo
+from windvane.states import TaskState
 
 OPEN = models.Q(deadline__isnull=False)
 
@@ -16,6 +18,8 @@ class Launch(models.Model):
         TASK = "task"
         TASK_CALLBACK = "task_callback"
         DAG_CALLBACK = "dag_callback"
+
+    STOPPED = "stopped"  # as an outcome: the task was cleared or marked while it ran
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=20)
@@ -37,7 +41,7 @@ class Launch(models.Model):
     claimed_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
-    outcome = models.CharField(max_length=20, blank=True)  # the state that it led to, or "stopped"
+    outcome = models.CharField(max_length=20, blank=True)  # the state that it led to, or STOPPED
     is_lost = models.BooleanField(default=False)
     failure_json = models.TextField(blank=True)  # a Failure; for a callback, the one that called for it
     rendered_fields = models.TextField(blank=True)  # JSON
@@ -55,3 +59,21 @@ class Launch(models.Model):
     @property
     def failure(self) -> Failure | None:
         return msgspec.json.decode(self.failure_json, type=Failure) if self.failure_json else None
+
+    @property
+    def own_task(self) -> TaskInstance | None:
+        """The task instance that it is a try of. A callback's launch only refers to one."""
+        return self.task_instance if self.kind == self.Kind.TASK else None
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return self.own_task is not None and self.own_task.launch_id != self.pk
+
+    @property
+    def runs_its_task(self) -> bool:
+        return (ti := self.own_task) is not None and ti.launch_id == self.pk and ti.state == TaskState.RUNNING
+
+    def task_info(self) -> TaskInfo | None:
+        """With this launch's try, since a callback may run when the next try has begun."""
+        ti = self.task_instance
+        return msgspec.structs.replace(ti.info(), try_number=self.try_number) if ti else None

@@ -90,7 +90,7 @@ class Engine:
         )
 
     def _next_step(self) -> Step:
-        self._scheduler.tick()
+        self._scheduler.catch_up()
         if not self._unclaimed:
             self._run.refresh_from_db()
             return Step(is_over=self._run.end_date is not None)

@@ -43,6 +43,13 @@ class Capacity:
     def room(self, at_most: int) -> int:
         return min(at_most, self._parallelism - self._total) if self._parallelism else at_most
 
+    def room_for(self, demand: Demand, dag: DagSpec, at_most: int) -> int:
+        """No more than so many such demands can be met."""
+        at_most = min(at_most, dag.max_active_tasks - self._in_run[demand.run])
+        if (size := self._pools[demand.pool]) == UNLIMITED:
+            return at_most
+        return min(at_most, (size - self._in_pool[demand.pool]) // demand.slots)
+
     def refusal(self, demand: Demand, dag: DagSpec, task: TaskSpec | None, *, paused: bool) -> Reason | None:
         """The most particular limit that holds the task back. `task` may be left out if it has no limits."""
         if paused:

@@ -5,6 +5,7 @@ import zlib
 from datetime import timedelta
 
 from windvane.protocol import Result
+from windvane.rules.reasons import Reason, Why
 from windvane.spec import Callback, TaskSpec
 from windvane.states import TaskState
 
@@ -14,6 +15,7 @@ CALLBACKS: dict[TaskState, Callback] = {
     TaskState.UP_FOR_RETRY: "retry",
     TaskState.SKIPPED: "skipped",
 }
+CAUSE_LENGTH = 500  # of an error within a reason; the launch keeps all of it
 LONGEST_DELAY = 100 * 365 * 86400.0  # keeps the date of a retry within the calendar
 
 
@@ -22,6 +24,15 @@ def state_after(result: Result, *, try_number: int, max_tries: int) -> TaskState
     if result.outcome == "failed" and retryable and try_number <= max_tries:
         return TaskState.UP_FOR_RETRY
     return TaskState(result.outcome)
+
+
+def ending_reason(result: Result) -> Reason:
+    if result.outcome == "success":
+        return Reason(Why.SUCCEEDED, "It succeeded.")
+    cause = result.failure.message.partition("\n")[0][:CAUSE_LENGTH] if result.failure else ""
+    if result.outcome == "skipped":
+        return Reason(Why.SKIPPED, cause or "It skipped itself.")
+    return Reason(Why.FAILED, cause or "It failed.")
 
 
 def callback_due(task: TaskSpec, state: TaskState) -> Callback | None:

@@ -10,6 +10,7 @@ from twisted.internet import reactor
 from twisted.internet.endpoints import quoteStringArgument
 
 from orchestrator import installation
+from orchestrator.api.execution.application import THREADS as EXECUTION_THREADS
 from orchestrator.management.forwarding import ForwardedCommand
 from orchestrator.management.serving import serving
 from orchestrator.models import Server
@@ -19,7 +20,6 @@ from windvane.config import servers
 
 logger = logging.getLogger(__name__)
 
-EXECUTION_API_CONNECTIONS = 8
 BACKGROUND_CONNECTIONS = 2  # the heartbeat and the journal's follower each keep one
 BACKLOG = 1024  # a fan-out connects all at once
 
@@ -31,7 +31,7 @@ class Command(ForwardedCommand):
 def serve() -> None:
     address = listening_address()
     installation.check_database()  # before the pool, which would wait for a database that is away
-    pool_connections(servers.database_pool_size.get() + EXECUTION_API_CONNECTIONS + BACKGROUND_CONNECTIONS)
+    pool_connections(servers.database_pool_size.get() + EXECUTION_THREADS + BACKGROUND_CONNECTIONS)
     logging.getLogger("daphne").setLevel(max(logging.root.level, logging.WARNING))
     with serving(Server.Role.API_SERVER) as stop:
         from orchestrator.site.asgi import application

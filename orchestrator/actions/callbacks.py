@@ -1,0 +1,53 @@
+"""Callbacks that get a launch of their own. They take no slot, and the reconciler sends them."""
+
+from typing import Any
+
+from orchestrator.journal import Changes
+from orchestrator.models import AT_ONCE, DagRun, Launch
+from windvane.config import authoring
+from windvane.protocol import Result
+from windvane.rules.reasons import Reason
+from windvane.states import RunState
+
+ATTEMPTS = 3  # a callback that brings its worker down would otherwise come back for ever
+
+
+def after_run(changes: Changes, run: DagRun, reason: Reason, deciding_task_id: str | None) -> None:
+    callback = "success" if run.state == RunState.SUCCESS else "failure"
+    if callback not in run.graph.spec.callbacks:
+        return
+    ti = run.task_instances.filter(task_id=deciding_task_id or "").first()
+    _create(
+        changes,
+        kind=Launch.Kind.DAG_CALLBACK,
+        dag_run=run,
+        task_instance=ti,
+        try_number=ti.try_number if ti else 0,
+        queue=ti.queue if ti else authoring.default_queue.get(),
+        callback=callback,
+        callback_reason=reason.code,
+    )
+
+
+def make_up_for(changes: Changes, launch: Launch) -> None:
+    """Its process died before the callback had run. A callback's own is repeated if its worker was lost."""
+    kind = Launch.Kind.TASK_CALLBACK if launch.kind == Launch.Kind.TASK else launch.kind
+    same = {name: getattr(launch, name) for name in ("dag_run", "task_instance", "try_number", "callback")}
+    attempts = Launch.objects.filter(kind=kind, **same)
+    if launch.kind == kind and not (launch.is_lost and attempts.count() < ATTEMPTS):
+        return
+    carried = {name: getattr(launch, name) for name in ("queue", "callback_reason", "failure_json")}
+    _create(changes, kind=kind, **same, **carried)
+
+
+def settle(changes: Changes, launch: Launch, result: Result) -> None:
+    launch.outcome = result.outcome
+    if result.failure:
+        of_task = launch.kind == Launch.Kind.TASK_CALLBACK and launch.task_instance
+        message = f"The {launch.callback} callback failed. {result.failure.message}"
+        changes.record("callback_failed", message, **(of_task or launch.dag_run).subject())
+
+
+def _create(changes: Changes, **columns: Any) -> None:
+    Launch.objects.create(deadline=AT_ONCE, created_at=changes.now, **columns)
+    changes.wake_scheduler()

@@ -1,0 +1,132 @@
+"""A supervisor's side of a launch: claiming it, and reporting on it. Each may be repeated."""
+
+from datetime import timedelta
+from typing import Any, cast
+from uuid import UUID
+
+from orchestrator.actions import settling, tokens
+from orchestrator.database import atomically, storable
+from orchestrator.journal import Changes
+from orchestrator.logs import Log
+from orchestrator.models import Launch, TaskInstance
+from windvane.config import servers
+from windvane.errors import GoneError
+from windvane.protocol import Assignment, Claim, Receipt, Report, Work
+from windvane.rules.reasons import Reason, Why
+from windvane.spec import Callback
+from windvane.states import TaskState
+
+
+@atomically
+def claim(launch_id: UUID, claim: Claim) -> Assignment:
+    launch = _read(launch_id, lock=True)
+    if launch.deadline is None or launch.is_withdrawn or launch.nonce not in ("", claim.nonce):
+        raise GoneError("The launch was withdrawn, or another worker has it.")
+    with Changes(storable(claim.hostname)) as changes, settling.saving(launch):
+        if not launch.nonce:
+            _begin(changes, launch, claim)
+        _renew(changes, launch)
+    return _assignment(launch)
+
+
+@atomically
+def report(launch_id: UUID, report: Report) -> Receipt:
+    launch = _read(launch_id, lock=True)
+    if launch.deadline is None and report.exit and not launch.is_lost:
+        return _receipt(launch)  # our answer to its last report went astray
+    _require_open(launch)
+    if report.log:  # before the commit, so that whoever sees the task's end can read all that it wrote
+        Log.of_launch(launch).write(report.log.offset, report.log.text)
+    with Changes(launch.hostname) as changes, settling.saving(launch):
+        if report.rendered_fields:
+            launch.rendered_fields = report.rendered_fields
+        if report.result and not launch.outcome:
+            settling.settle(changes, launch, report.result)
+        if report.exit:
+            settling.close(changes, launch, report.exit)
+        else:
+            _renew(changes, launch)
+    return _receipt(launch)
+
+
+def find_open(launch_id: UUID, *, lock: bool = False) -> Launch:
+    """The launch on whose behalf a call is made."""
+    return _require_open(_read(launch_id, lock=lock))
+
+
+def _read(launch_id: UUID, *, lock: bool) -> Launch:
+    launches = Launch.objects.select_related("task_instance", "dag_run__dag").order_by()
+    try:
+        launch = (launches.select_for_update(no_key=True, of=("self",)) if lock else launches).get(
+            pk=launch_id
+        )
+    except Launch.DoesNotExist:
+        raise GoneError("The launch was withdrawn, or its run was deleted.") from None
+    if launch.task_instance:
+        launch.task_instance.dag_run = launch.dag_run
+    return launch
+
+
+def _require_open(launch: Launch) -> Launch:
+    if launch.deadline is None or not launch.nonce:
+        raise GoneError("Its lease ran out." if launch.is_lost else "The launch is over.")
+    return launch
+
+
+def _begin(changes: Changes, launch: Launch, claim: Claim) -> None:
+    launch.nonce, launch.hostname, launch.claimed_at = storable(claim.nonce), changes.actor, changes.now
+    if ti := launch.own_task:
+        _begin_try(changes, launch, ti)
+    launch.log_offset = Log.of_launch(launch).size()
+
+
+def _begin_try(changes: Changes, launch: Launch, ti: TaskInstance) -> None:
+    reason = Reason(Why.RUNNING, f"Running on {launch.hostname}.")
+    changes.move(
+        ti, TaskState.RUNNING, reason, start_date=changes.now, end_date=None, hostname=launch.hostname
+    )
+    Log.of_launch(launch).discard()  # of a deleted run with the same id
+    if ti.try_number > 1:
+        ti.xcoms.all().delete()
+
+
+def _renew(changes: Changes, launch: Launch) -> None:
+    """Grant more than the worker is told, so that most reports of a talkative task write nothing."""
+    lease = timedelta(seconds=servers.lease.get())
+    if launch.claimed_at == changes.now or (launch.deadline or changes.now) < changes.now + lease:
+        launch.deadline = changes.now + lease * 1.05
+
+
+def _assignment(launch: Launch) -> Assignment:
+    run, ti, lease = launch.dag_run, launch.task_instance, servers.lease.get()
+    task = run.graph.tasks.get(ti.task_id) if ti and launch.own_task else None
+    return Assignment(
+        work=Work(
+            kind=cast(Any, launch.kind),
+            file=run.dag.file,
+            run=run.info(),
+            task=launch.task_info(),
+            callback=cast(Callback, launch.callback) or None,
+            failure=launch.failure,
+            reason=launch.callback_reason,
+        ),
+        token=tokens.lease_token(launch.pk),
+        lease_seconds=lease,
+        report_seconds=min(servers.report_interval.get(), lease / 4),
+        log_offset=launch.log_offset,
+        timeout_seconds=task.execution_timeout if task else None,
+        libraries=tuple(run.dag.libraries.split()),
+    )
+
+
+def _receipt(launch: Launch) -> Receipt:
+    token, ti = tokens.lease_token(launch.pk), launch.own_task
+    if ti is None:
+        return Receipt(token=token)
+    if launch.outcome == Launch.STOPPED or not (launch.outcome or launch.runs_its_task):
+        return Receipt(token=token, stop=ti.reason)
+    if not launch.outcome:
+        return Receipt(token=token)
+    return Receipt(
+        token=token, state=TaskState(launch.outcome), callback=cast(Callback, launch.callback) or None
+    )

@@ -1,0 +1,1 @@
+"""The Execution API, which only supervisors speak to. windvane.protocol describes it."""

@@ -1,0 +1,75 @@
+"""A bare ASGI application with threads of its own: no middleware to pass, and no page to wait behind."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from orchestrator.api.execution import routes
+from orchestrator.database import is_postgresql, surviving_outages
+from windvane import limits
+from windvane.errors import ConflictError, GoneError, InvalidError, NotFoundError, WindvaneError
+from windvane.protocol import Refusal
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "/execution/"
+THREADS = 4  # each keeps a database connection; more would only queue for the interpreter
+
+STATUSES: dict[type[Exception], HTTPStatus] = {
+    routes.UnauthorizedError: HTTPStatus.UNAUTHORIZED,
+    NotFoundError: HTTPStatus.NOT_FOUND,
+    GoneError: HTTPStatus.GONE,
+    ConflictError: HTTPStatus.CONFLICT,
+}
+
+
+class ExecutionApi:
+    def __init__(self) -> None:
+        # SQLite's writers wait for each other by sleeping, so there they had better take turns here.
+        self._threads = ThreadPoolExecutor(THREADS if is_postgresql() else 1, "execution")
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        try:
+            status, reply = await self._handle(scope, receive)
+        except (WindvaneError, msgspec.DecodeError) as error:
+            status, reply = _refusal(STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error))
+        except Exception:
+            logger.exception("The Execution API failed on %s", scope["path"])
+            status, reply = _refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "The API server failed. See its log.")
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
+        await send({"type": "http.response.start", "status": status.value, "headers": headers})
+        await send({"type": "http.response.body", "body": reply})
+
+    async def _handle(self, scope: dict[str, Any], receive: Any) -> tuple[HTTPStatus, bytes]:
+        if scope["method"] != "POST":
+            return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, "This is the workers' API. People use /api/v2.")
+        route = scope["path"].removeprefix(PREFIX).split("/")
+        authorization = dict(scope["headers"]).get(b"authorization", b"")
+        routes.authorize(route, authorization.decode(errors="replace").removeprefix("Bearer "))
+        body = await _read_body(receive)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _respond, route, body)
+
+
+def _respond(route: list[str], body: bytes) -> tuple[HTTPStatus, bytes]:
+    with surviving_outages("serving a worker"):
+        return HTTPStatus.OK, msgspec.json.encode(routes.respond(route, body))
+    return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The database is away.")
+
+
+async def _read_body(receive: Any) -> bytes:
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > limits.MESSAGE_BYTES:
+            raise InvalidError(f"The message is over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
+    return bytes(body)
+
+
+def _refusal(status: HTTPStatus, detail: str) -> tuple[HTTPStatus, bytes]:
+    return status, msgspec.json.encode(Refusal(detail=detail))

@@ -1,0 +1,77 @@
+"""What each request does. These run on the API's own threads."""
+
+from datetime import timedelta
+from uuid import UUID
+
+import msgspec
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+
+from orchestrator.actions import calls, launches, tokens
+from orchestrator.database import atomically, storable
+from orchestrator.models import Worker
+from orchestrator.presence import REMEMBER_THE_DEAD, SLACK
+from windvane.calls import Call, call_named
+from windvane.config import keys, servers
+from windvane.errors import NotFoundError, WindvaneError
+from windvane.protocol import Claim, Report, WorkerReceipt, WorkerStatus
+
+
+class UnauthorizedError(WindvaneError):
+    pass
+
+
+def authorize(route: list[str], token: str) -> None:
+    """Needs no database, so a stranger's request is refused before its body is read."""
+    match route:
+        case ["workers"]:
+            permitted = constant_time_compare(token, keys.accepted_worker_token())
+        case ["launches", launch_id, "claim"]:
+            permitted = tokens.permits_claim(token, launch_id)
+        case ["launches", launch_id, "report"] | ["launches", launch_id, "calls", _]:
+            permitted = tokens.holds_lease(token, launch_id)
+        case _:
+            raise NotFoundError("The Execution API has no such route. Check the worker's version and URL.")
+    if not permitted:
+        raise UnauthorizedError(
+            "The token has expired, or is not one that this installation issued for this."
+        )
+
+
+def respond(route: list[str], body: bytes) -> object:
+    match route:
+        case ["launches", launch_id, "claim"]:
+            return launches.claim(UUID(launch_id), msgspec.json.decode(body, type=Claim))
+        case ["launches", launch_id, "report"]:
+            return launches.report(UUID(launch_id), msgspec.json.decode(body, type=Report))
+        case ["launches", launch_id, "calls", name]:
+            return _answer(UUID(launch_id), name, body)
+    return _register(msgspec.json.decode(body, type=WorkerStatus))
+
+
+def _answer(launch_id: UUID, name: str, body: bytes) -> object:
+    if (kind := call_named(name)) is None:
+        raise NotFoundError(f"This server does not know {name}. Upgrade it to the worker's version.")
+    call = msgspec.json.decode(body, type=kind)
+    if call.writes:
+        return _answer_fenced(launch_id, call)
+    return calls.answer(call, launches.find_open(launch_id))
+
+
+@atomically
+def _answer_fenced(launch_id: UUID, call: Call[object]) -> object:
+    """The lock keeps the launch from being given up for lost between the check and the write."""
+    return calls.answer(call, launches.find_open(launch_id, lock=True))
+
+
+def _register(status: WorkerStatus) -> WorkerReceipt:
+    now, interval = timezone.now(), servers.heartbeat_interval.get()
+    name, queues = storable(status.name), [storable(queue) for queue in status.queues]
+    sign = {"queues": queues, "slots": status.slots, "seen_at": now}
+    sign["expires_at"] = now + 3 * timedelta(seconds=interval) + SLACK
+    if status.leaving:
+        Worker.objects.filter(name=name).delete()
+    elif not Worker.objects.filter(name=name, expires_at__gt=now).update(**sign):
+        Worker(name=name, up_since=now, **sign).save()
+        Worker.objects.filter(expires_at__lt=now - REMEMBER_THE_DEAD).delete()
+    return WorkerReceipt(next_status_seconds=interval)

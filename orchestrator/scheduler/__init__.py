@@ -1,0 +1,1 @@
+"""Creates runs, decides what may start, hands it to the executor, and acts on missed deadlines."""

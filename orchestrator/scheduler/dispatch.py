@@ -1,0 +1,113 @@
+"""Giving free slots to scheduled tasks, the highest priority first, and telling the rest why not."""
+
+import heapq
+import uuid
+from collections import deque
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from orchestrator.database import atomically, lock
+from orchestrator.executors import Executor
+from orchestrator.journal import SCHEDULER, Changes, statements
+from orchestrator.models import Launch, Pool, TaskInstance
+from orchestrator.models.dag_version import graph_of
+from orchestrator.models.task_instance import HOLDS_SLOTS
+from orchestrator.scheduler.lanes import Lane, read_lanes
+from orchestrator.scheduler.sending import Parcel, resend_wait, send
+from windvane.config import core
+from windvane.rules.capacity import PASSING, Capacity, Demand
+from windvane.rules.reasons import Reason, Why
+from windvane.states import TaskState
+
+BATCH = 500
+# Among limits that lift unaided, the one that binds can change with every task that ends.
+STEADY_FOR = timedelta(seconds=10)
+
+
+def dispatch(executor: Executor) -> bool:
+    """True if there is more to do at once."""
+    if not (lanes := read_lanes()):
+        return False
+    parcels, capacity = _launch(lanes)
+    send(executor, parcels)
+    refusals = [(lane, refusal) for lane in lanes if (refusal := lane.refusal(capacity))]
+    explained = (
+        _explain(refusals) if any(lane.reasons.keys() != {refusal} for lane, refusal in refusals) else 0
+    )
+    return BATCH in (len(parcels), explained)
+
+
+@atomically
+def _launch(lanes: list[Lane]) -> tuple[list[Parcel], Capacity]:
+    lock("dispatch")  # every budget is counted and spent under it
+    taken = TaskInstance.objects.filter(HOLDS_SLOTS)
+    capacity = Capacity(
+        parallelism=core.parallelism.get(),
+        pools=dict(Pool.objects.values_list("name", "slots")),
+        taken=map(Demand._make, taken.values_list("dag_id", "dag_run_id", "task_id", "pool", "pool_slots")),
+    )
+    with Changes(SCHEDULER) as changes:
+        launches = [_queue(changes, ti) for ti in _admitted(lanes, capacity)]
+        statements.insert(Launch, launches)
+    return [Parcel(launch["id"], launch["queue"]) for launch in launches], capacity
+
+
+def _admitted(lanes: list[Lane], capacity: Capacity) -> Iterator[TaskInstance]:
+    """Merge the lanes by priority and then by the run's age. A lane is read only when its turn comes."""
+    heap = [(-lane.priority, lane.demand.run, index) for index, lane in enumerate(lanes)]
+    heapq.heapify(heap)
+    lines: dict[int, deque[TaskInstance]] = {}
+    room = capacity.room(BATCH)
+    while heap and room > 0:
+        _, run, index = heapq.heappop(heap)
+        lane = lanes[index]
+        if lane.refusal(capacity):
+            continue
+        if index not in lines:
+            at_most = capacity.room_for(lane.demand, graph_of(lane.version).spec, room)
+            lines[index] = deque(lane.members().select_related("dag_run").defer("dag_run__conf")[:at_most])
+        if line := lines[index]:
+            ti = line.popleft()
+            capacity.take(lane.demand._replace(task_id=ti.task_id))
+            room -= 1
+            yield ti
+        if line:
+            heapq.heappush(heap, (-line[0].priority, run, index))
+
+
+def _queue(changes: Changes, ti: TaskInstance) -> dict[str, Any]:
+    launch_id = uuid.uuid4()
+    changes.set(ti, launch_id=launch_id, try_number=ti.try_number + 1, queued_at=changes.now)
+    changes.move(ti, TaskState.QUEUED, Reason(Why.SENT, f"It is on its way to queue {ti.queue!r}."))
+    return {
+        "id": launch_id,
+        "kind": Launch.Kind.TASK,
+        "dag_run_id": ti.dag_run_id,
+        "task_instance_id": ti.pk,
+        "try_number": ti.try_number,
+        "queue": ti.queue,
+        "sends": 1,
+        "created_at": changes.now,
+        "deadline": changes.now + resend_wait(sends=1),
+    }
+
+
+@atomically
+def _explain(refusals: list[tuple[Lane, Reason]]) -> int:
+    explained = 0
+    with Changes(SCHEDULER) as changes:
+        for lane, refusal in refusals:
+            outdated = [
+                stored.message
+                for stored, since in lane.reasons.items()
+                if stored != refusal
+                and not ({stored.code, refusal.code} <= PASSING and since > changes.now - STEADY_FOR)
+            ]
+            members = (
+                lane.members().filter(reason__in=outdated).select_related("dag_run").defer("dag_run__conf")
+            )
+            for ti in members[: BATCH - explained]:
+                changes.explain(ti, refusal)
+                explained += 1
+    return explained

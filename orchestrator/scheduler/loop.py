@@ -1,0 +1,27 @@
+import threading
+
+from orchestrator.database import surviving_outages
+from orchestrator.executors import configured_executor
+from orchestrator.journal.wakeups import Listener
+from orchestrator.scheduler.passes import Scheduler
+from windvane.config import servers
+
+OUTAGE_PAUSE_SECONDS = 1.0
+
+
+def run(stop: threading.Event) -> None:
+    """Sleep until a commit or a due instant. The longest sleep covers a wake-up that was lost."""
+    longest_sleep = servers.heartbeat_interval.get()
+    with configured_executor() as executor, Listener("scheduler") as listener:
+        threading.Thread(target=_interrupt_on, args=(stop, listener), daemon=True).start()
+        scheduler = Scheduler(executor)
+        while not stop.is_set():
+            seconds = OUTAGE_PAUSE_SECONDS
+            with surviving_outages("scheduling"):
+                seconds = scheduler.tick()
+            listener.wait(min(seconds, longest_sleep))
+
+
+def _interrupt_on(stop: threading.Event, listener: Listener) -> None:
+    stop.wait()
+    listener.interrupt()

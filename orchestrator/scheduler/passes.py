@@ -1,0 +1,90 @@
+"""One pass of the scheduler. Any number of schedulers may make passes at once."""
+
+import logging
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orchestrator.database import OUTAGES, atomically
+from orchestrator.executors import Executor
+from orchestrator.journal import SCHEDULER, Changes
+from orchestrator.models import Dag, DagRun, TaskInstance
+from orchestrator.scheduler.agenda import Agenda
+from orchestrator.scheduler.dag_review import review_dag
+from orchestrator.scheduler.dispatch import dispatch
+from orchestrator.scheduler.reconciler import reconcile
+from orchestrator.scheduler.run_review import review_run
+from windvane.rules.reasons import Reason, Why
+
+logger = logging.getLogger(__name__)
+
+BATCH = 20  # reviews between two dispatches, so that a backlog of them does not leave the workers idle
+CONTENDED_SECONDS = 0.02  # the wait when all that is due is in someone else's hands
+AFTER_AN_ERROR = timedelta(seconds=30)
+
+
+class Scheduler:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def tick(self) -> float:
+        """Do some of what is due. Returns the seconds until more is, if nothing changes meanwhile."""
+        agenda, now = Agenda.read(), timezone.now()
+        dags = agenda.dags <= now and _review_each(Dag, _due(Dag.objects.all(), "pk", now), review_dag)
+        runs = _review_each(
+            DagRun, _due_runs(now, agenda.runs <= now or dags, agenda.tasks <= now), review_run
+        )
+        sent = dispatch(self._executor)
+        reconciled = agenda.launches <= now and reconcile(self._executor)
+        if dags or runs or sent or reconciled:
+            return 0
+        return max((min(agenda) - timezone.now()).total_seconds(), CONTENDED_SECONDS)
+
+    def catch_up(self) -> None:
+        while not self.tick():
+            pass
+
+
+def _due(rows: QuerySet[Any], column: str, now: datetime, at_most: int = BATCH) -> list[Any]:
+    return list(
+        rows.filter(review_at__lte=now).order_by("review_at").values_list(column, flat=True)[:at_most]
+    )
+
+
+def _due_runs(now: datetime, as_wholes: bool, for_tasks: bool) -> list[int]:
+    wholes = _due(DagRun.objects.all(), "pk", now) if as_wholes else []
+    parts = _due(TaskInstance.objects.all(), "dag_run_id", now, 50 * BATCH) if for_tasks else []
+    return list(dict.fromkeys(wholes + list(dict.fromkeys(parts))[:BATCH]))
+
+
+def _review_each(model: type[Dag | DagRun], keys: Iterable[Any], review: Callable[[Any], bool]) -> bool:
+    """Each in a transaction of its own, so that one that cannot be reviewed holds up no other."""
+    progress = False
+    for key in keys:
+        try:
+            progress |= review(key)
+        except OUTAGES:
+            raise
+        except Exception as error:
+            logger.exception("Reviewing %s %s failed", model._meta.verbose_name, key)
+            _postpone(model, key, error)
+            progress = True
+    return progress
+
+
+@atomically
+def _postpone(model: type[Dag | DagRun], key: Any, error: Exception) -> None:
+    row = model.objects.select_for_update(no_key=True).filter(pk=key).first()
+    if row is None:
+        return
+    message = (
+        f"The scheduler failed on it, and will try again ({type(error).__name__}: {error}). See its log."
+    )
+    with Changes(SCHEDULER) as changes:
+        later = changes.now + AFTER_AN_ERROR
+        changes.explain(row, Reason(Why.SCHEDULER_ERROR, message), review_at=later)
+        if isinstance(row, DagRun):
+            row.task_instances.filter(review_at__lt=later).update(review_at=later)

@@ -1,0 +1,84 @@
+"""Acting on launches whose deadline has passed: sending them again, or giving them up for lost."""
+
+from datetime import datetime, timedelta
+
+from orchestrator.actions import settling
+from orchestrator.database import atomically
+from orchestrator.executors import Executor
+from orchestrator.journal import SCHEDULER, Changes
+from orchestrator.logs import Log
+from orchestrator.models import Launch, Server, Worker
+from orchestrator.scheduler.sending import Parcel, resend_wait, send
+from windvane.config import servers
+from windvane.protocol import Exit, Failure, Result
+from windvane.rules.reasons import Reason, Why
+
+BATCH = 200
+
+
+def reconcile(executor: Executor) -> bool:
+    """False if nothing that is due was free to take."""
+    handled, parcels = _handle_overdue()
+    send(executor, parcels)
+    return handled
+
+
+@atomically
+def _handle_overdue() -> tuple[bool, list[Parcel]]:
+    parcels = []
+    with Changes(SCHEDULER) as changes:
+        free = Launch.objects.select_for_update(no_key=True, skip_locked=True, of=("self",))
+        overdue = free.filter(deadline__lte=changes.now).select_related("dag_run", "task_instance__dag_run")
+        launches = list(overdue.order_by("deadline")[:BATCH])
+        workers = list(Worker.objects.filter(expires_at__gt=changes.now))
+        for launch in launches:
+            if launch.claimed_at:
+                _expire(changes, launch)
+            elif launch.is_withdrawn:
+                launch.delete()
+            else:
+                parcels.append(_resend(changes, launch, workers))
+    return bool(launches), parcels
+
+
+def _resend(changes: Changes, launch: Launch, workers: list[Worker]) -> Parcel:
+    if launch.own_task and launch.sends:
+        changes.explain(launch.own_task, _why_unclaimed(launch.queue, workers))
+    with settling.saving(launch):
+        launch.sends += 1
+        launch.deadline = changes.now + resend_wait(launch.sends)
+    return Parcel(launch.pk, launch.queue)
+
+
+def _why_unclaimed(queue: str, workers: list[Worker]) -> Reason:
+    if any(worker.serves(queue) for worker in workers):
+        return Reason(Why.WORKERS_BUSY, f"Waiting for a worker of queue {queue!r} to have a free slot.")
+    return Reason(
+        Why.NO_WORKER,
+        f"No worker serves queue {queue!r}. Start one with `windvane celery worker --queues {queue}`.",
+    )
+
+
+def _expire(changes: Changes, launch: Launch) -> None:
+    grace = timedelta(seconds=min(servers.lease.get(), 2 * servers.report_interval.get()))
+    with settling.saving(launch):
+        if not _could_report(since=changes.now - grace, now=changes.now):
+            launch.deadline = changes.now + grace / 2
+            return
+        message = (
+            f"Its worker on {launch.hostname} fell silent for {servers.lease.get():g} s and counts as lost."
+        )
+        launch.is_lost = True
+        if not launch.outcome:
+            settling.settle(
+                changes, launch, Result(outcome="failed", failure=Failure(kind="lost", message=message))
+            )
+            log = Log.of_launch(launch)
+            log.write(log.size(), f"\n{message}\n")
+        settling.close(changes, launch, Exit())
+
+
+def _could_report(*, since: datetime, now: datetime) -> bool:
+    """Silence says nothing about a worker while the API or the database is away."""
+    api_servers = Server.objects.filter(role=Server.Role.API_SERVER)
+    return api_servers.filter(up_since__lte=since, seen_at__gte=since, expires_at__gt=now).exists()

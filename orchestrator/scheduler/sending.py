@@ -1,0 +1,52 @@
+"""Handing launches to the executor, which happens only after they are committed."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from orchestrator.actions.tokens import ticket
+from orchestrator.database import atomically
+from orchestrator.executors import Executor
+from orchestrator.journal import SCHEDULER, Changes
+from orchestrator.models import Launch, TaskInstance
+from windvane.config import servers
+from windvane.rules.reasons import Reason, Why
+from windvane.states import TaskState
+
+logger = logging.getLogger(__name__)
+
+LONGEST_BACK_OFF = 12
+WHILE_DOWN = timedelta(seconds=3)
+
+
+class Parcel(NamedTuple):
+    launch_id: UUID
+    queue: str
+
+
+def send(executor: Executor, parcels: Sequence[Parcel]) -> None:
+    if not parcels:
+        return
+    try:
+        executor.send([(queue, ticket(launch_id)) for launch_id, queue in parcels])
+    except OSError as error:
+        logger.warning("%s", error)
+        _note_undelivered([launch_id for launch_id, _ in parcels], str(error))
+
+
+def resend_wait(sends: int) -> timedelta:
+    """It grows, because a ticket in a long queue looks just like a lost one."""
+    return timedelta(seconds=servers.resend_after.get() * min(2 ** min(sends - 1, 8), LONGEST_BACK_OFF))
+
+
+@atomically
+def _note_undelivered(launch_ids: list[UUID], cause: str) -> None:
+    reason = Reason(Why.BROKER_DOWN, f"{cause.rstrip('.')}. The task will be sent again.")
+    with Changes(SCHEDULER) as changes:
+        unclaimed = Launch.objects.filter(pk__in=launch_ids, claimed_at=None)
+        unclaimed.update(sends=0, deadline=changes.now + min(WHILE_DOWN, resend_wait(sends=1)))
+        queued = TaskInstance.objects.filter(launch_id__in=launch_ids, state=TaskState.QUEUED)
+        for ti in queued.exclude(reason_code=reason.code).select_related("dag_run"):
+            changes.explain(ti, reason)
