@@ -26,6 +26,10 @@ def state_name(state: str) -> str:
     return "no status" if state == "none" else state.replace("_", " ")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def encodable(text: str) -> str:
     """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()

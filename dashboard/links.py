@@ -1,6 +1,6 @@
 """The addresses of pages. Lists make thousands, for which `reverse` is too slow."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -29,11 +29,11 @@ def query(**params: Any) -> str:
 
 
 def replace_in_address_bar(
-    request: HttpRequest, response: HttpResponse, names: Collection[str], params: Mapping[str, Any]
+    request: HttpRequest, response: HttpResponse, params: Mapping[str, Any]
 ) -> HttpResponse:
     """After htmx swaps one part of a page, put that part's parameters in the URL and keep the others."""
     url = urlsplit(request.headers.get("HX-Current-URL", ""))
-    kept = [(name, value) for name, value in parse_qsl(url.query) if name not in names]
+    kept = [(name, value) for name, value in parse_qsl(url.query) if name not in params]
     encoded = urlencode([*kept, *_given(params).items()], doseq=True)
     response["HX-Replace-Url"] = f"{url.path}?{encoded}".rstrip("?")
     return response

@@ -4,15 +4,31 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from dashboard.dialogs import dags, notes, states
-from dashboard.pages import dag_list, grid, log, overview, panel, task
+from dashboard.pages import (
+    about,
+    calendar,
+    code,
+    dag_list,
+    graph,
+    grid,
+    lists,
+    log,
+    overview,
+    panel,
+    task,
+    trends,
+    workers,
+)
+
+run_actions = [path("clear/", states.clear_runs), path("mark/", states.mark_runs)]
+task_actions = [path("clear/", states.clear_tasks), path("mark/", states.mark_tasks)]
 
 task_patterns = [
     path("", panel.task_page),
     path("log/", log.lines),
     path("log/download/", log.download),
     path("xcom/", task.xcom_download),
-    path("clear/", states.clear_task),
-    path("mark/", states.mark_task),
+    *task_actions,
     path("note/", notes.note_task),
 ]
 
@@ -20,8 +36,8 @@ task_patterns = [
 run_patterns = [
     path("<path:run_id>/tasks/<task_id>/mapped/<int:map_index>/", include(task_patterns)),
     path("<path:run_id>/tasks/<task_id>/", include(task_patterns)),
-    path("<path:run_id>/clear/", states.clear_run),
-    path("<path:run_id>/mark/", states.mark_run),
+    path("<path:run_id>/groups/<group_id>/", include(task_actions)),
+    path("<path:run_id>/", include(run_actions)),
     path("<path:run_id>/note/", notes.note_run),
     path("<path:run_id>/", panel.run_page),
 ]
@@ -33,8 +49,19 @@ urlpatterns = [
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
     path("dags/", dag_list.dag_list, name="dags"),
     path("dags/<dag_id>/", grid.grid, name="grid"),
+    path("dags/<dag_id>/graph/", graph.graph),
+    path("dags/<dag_id>/trends/", trends.trends),
+    path("dags/<dag_id>/calendar/", calendar.calendar),
+    path("dags/<dag_id>/code/", code.code),
+    path("dags/<dag_id>/about/", about.about),
     path("dags/<dag_id>/trigger/", dags.trigger),
     path("dags/<dag_id>/pause/", dags.pause, {"paused": True}),
     path("dags/<dag_id>/unpause/", dags.pause, {"paused": False}),
     path("dags/<dag_id>/runs/", include(run_patterns)),
+    path("runs/", lists.runs),
+    path("runs/", include(run_actions)),
+    path("tasks/", lists.tasks),
+    path("tasks/", include(task_actions)),
+    path("workers/", workers.workers),
+    path("audit/", lists.audit),
 ]

@@ -1,1 +1,1 @@
-"""What users do from the pages. Each view parses a form, calls `orchestrator.actions`, and says what came of it."""
+"""What users do from the pages. A view parses a form, calls an action, and says what came of it."""

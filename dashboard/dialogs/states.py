@@ -1,21 +1,21 @@
 """Clearing and marking. Each dialog lists what it would touch, anew whenever a choice changes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.defaultfilters import pluralize
 
-from dashboard import links
 from dashboard.dialogs.answering import Done, answer
+from dashboard.dialogs.subjects import Runs, Tasks, runs_named, tasks_named
+from dashboard.formats import counted
 from dashboard.live import Context
 from dashboard.pages.serving import page
 from orchestrator.actions import clearing, marking
-from orchestrator.actions.finding import find_run, find_task_instance
-from orchestrator.actions.selecting import select
-from orchestrator.models import DagRun, TaskInstance
-from windvane.states import FINISHED_STATES, RunState, TaskState
+from orchestrator.database import atomically
+from orchestrator.models import TaskInstance
+from windvane.states import FAILED_STATES, FINISHED_STATES, RunState, TaskState
 
 PREVIEWED = 100
 REACH = ("upstream", "downstream", "past", "future")
@@ -25,12 +25,17 @@ class Choices(forms.Form):
     # An unticked box sends nothing, so this tells "all unticked" from "not asked yet".
     asked = forms.BooleanField(widget=forms.HiddenInput, initial=True, required=False)
 
-    def __init__(self, request: HttpRequest) -> None:
+    def __init__(self, request: HttpRequest, without: Sequence[str] = ()) -> None:
         data = request.POST if request.method == "POST" else request.GET
         super().__init__(data if request.method == "POST" or "asked" in data else None)
+        for name in without:
+            del self.fields[name]
 
     def ticked(self, *names: str) -> dict[str, bool]:
-        return {name: bool(self[name].value()) for name in names}
+        return {name: bool(self[name].value()) for name in names if name in self.fields}
+
+    def chosen_state(self) -> str:
+        return str(self["state"].value()) if not self.is_bound or self.is_valid() else ""
 
 
 def _box(label: str, initial: bool = False) -> forms.BooleanField:
@@ -49,91 +54,95 @@ class Reach(Choices):
     future = _box("Later runs")
 
 
-class ClearRun(Choices):
+class ClearRuns(Choices):
     only_failed = _box("Only failed tasks")
     latest_version = _box("Use the DAG's latest version", initial=True)
 
 
-class ClearTask(ClearRun, Reach):
+class ClearTasks(ClearRuns, Reach):
     downstream = _box("Downstream", initial=True)
 
 
-class MarkTask(Reach):
+class MarkTasks(Reach):
     state = _states(*marking.MARKS)
 
 
-class MarkRun(Choices):
+class MarkRuns(Choices):
     state = _states(RunState.SUCCESS, RunState.FAILED)
 
 
 @page("view_taskinstance", "change_taskinstance")
-def clear_task(request: HttpRequest, **ids: Any) -> HttpResponse:
-    ti, form = find_task_instance(**ids), ClearTask(request)
-    chosen = select(ti.dag_run, [(ti.task_id, ti.map_index)], **form.ticked(*REACH, "only_failed"))
+def clear_tasks(request: HttpRequest, **ids: Any) -> HttpResponse:
+    tasks = tasks_named(request, **ids)
+    form = ClearTasks(request, without=_out_of_reach(tasks))
+    chosen = _narrowed(tasks.select(**form.ticked(*REACH)), form)
 
     def act(actor: str) -> Done:
-        return Done(
-            f"Cleared {_tasks(clearing.clear(chosen, actor=actor, **form.ticked('latest_version')))}."
-        )
+        count = clearing.clear(chosen, actor=actor, **form.ticked("latest_version"))
+        return Done(f"Cleared {counted(count, 'task')}.")
 
-    return answer(
-        request, "clear.html", form, act, ti.get_absolute_url(), _preview(ti.label, ti.dag_run, chosen)
-    )
+    return answer(request, "clear.html", form, act, tasks.back, _preview(tasks, chosen))
 
 
 @page("view_taskinstance", "change_dagrun")
-def clear_run(request: HttpRequest, dag_id: str, run_id: str) -> HttpResponse:
-    run, form = find_run(dag_id, run_id), ClearRun(request)
+def clear_runs(request: HttpRequest, **ids: Any) -> HttpResponse:
+    runs, form = runs_named(request, **ids), ClearRuns(request)
 
+    @atomically
     def act(actor: str) -> Done:
-        count = clearing.clear_run(run, actor=actor, **form.ticked("only_failed", "latest_version"))
-        return Done(f"Cleared {_tasks(count)}.")
+        choices = form.ticked("only_failed", "latest_version")
+        count = sum(clearing.clear_run(run, actor=actor, **choices) for run in runs.rows)
+        return Done(f"Cleared {counted(count, 'task')}.")
 
-    preview = _preview("the run", run, select(run, **form.ticked("only_failed")))
-    return answer(request, "clear.html", form, act, links.run(dag_id, run_id), preview)
+    return answer(request, "clear.html", form, act, runs.back, _preview(runs, _narrowed(runs.select(), form)))
 
 
 @page("view_taskinstance", "change_taskinstance")
-def mark_task(request: HttpRequest, **ids: Any) -> HttpResponse:
-    ti, form = find_task_instance(**ids), MarkTask(request)
-    state = form["state"].value()
-    chosen = select(ti.dag_run, [(ti.task_id, ti.map_index)], **form.ticked(*REACH))
+def mark_tasks(request: HttpRequest, **ids: Any) -> HttpResponse:
+    tasks = tasks_named(request, **ids)
+    form = MarkTasks(request, without=_out_of_reach(tasks))
+    chosen, state = tasks.select(**form.ticked(*REACH)), form.chosen_state()
 
     def act(actor: str) -> Done:
-        return Done(f"Marked {_tasks(marking.mark_tasks(chosen, TaskState(state), actor=actor))} {state}.")
+        count = marking.mark_tasks(chosen, TaskState(state), actor=actor)
+        return Done(f"Marked {counted(count, 'task')} {state}.")
 
-    preview = _preview(ti.label, ti.dag_run, chosen.exclude(state=state) if _is_valid(form) else chosen)
-    return answer(request, "mark.html", form, act, ti.get_absolute_url(), preview)
+    return answer(request, "mark.html", form, act, tasks.back, _preview(tasks, chosen.exclude(state=state)))
 
 
 @page("view_taskinstance", "change_dagrun")
-def mark_run(request: HttpRequest, dag_id: str, run_id: str) -> HttpResponse:
-    run, form = find_run(dag_id, run_id), MarkRun(request)
-    state = form["state"].value()
+def mark_runs(request: HttpRequest, **ids: Any) -> HttpResponse:
+    runs, form = runs_named(request, **ids), MarkRuns(request)
+    state = form.chosen_state()
 
+    @atomically
     def act(actor: str) -> Done:
-        marking.mark_run(run, RunState(state), actor=actor)
-        return Done(f"Marked the run {state}.")
+        for run in runs.rows:
+            marking.mark_run(run, RunState(state), actor=actor)
+        return Done(f"Marked {runs.name} {state}.")
 
     untouched = FINISHED_STATES if state == RunState.FAILED else {TaskState.SUCCESS, TaskState.REMOVED}
-    preview = _preview("the run", run, select(run).exclude(state__in=untouched))
-    return answer(request, "mark.html", form, act, links.run(dag_id, run_id), preview | {"is_run": True})
+    preview = _preview(runs, runs.select().exclude(state__in=untouched))
+    return answer(request, "mark.html", form, act, runs.back, preview | {"is_run": True})
 
 
-def _is_valid(form: Choices) -> bool:
-    return not form.is_bound or form.is_valid()
+def _out_of_reach(tasks: Tasks) -> Sequence[str]:
+    """Earlier and later than what, if they are from several runs?"""
+    return ("past", "future") if len(tasks.rows) > 1 else ()
 
 
-def _preview(subject: str, run: DagRun, touched: QuerySet[TaskInstance]) -> Context:
+def _narrowed(selection: QuerySet[TaskInstance], form: Choices) -> QuerySet[TaskInstance]:
+    return selection.filter(state__in=FAILED_STATES) if form["only_failed"].value() else selection
+
+
+def _preview(subject: Runs | Tasks, touched: QuerySet[TaskInstance]) -> Context:
     count = touched.count()
     return {
-        "subject": subject,
-        "run": run,
-        "touched": touched[:PREVIEWED],
+        "subject": subject.name,
+        "only_run": next(iter(subject.rows)) if len(subject.rows) == 1 else None,
+        "touched": touched.select_related("dag_run")
+        .defer("dag_run__conf")
+        .order_by("dag_run_id", "pk")[:PREVIEWED],
         "count": count,
         "more": max(count - PREVIEWED, 0),
     }
-
-
-def _tasks(count: int) -> str:
-    return f"{count:,} task{pluralize(count)}"

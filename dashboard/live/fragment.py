@@ -27,6 +27,7 @@ class Fragment(msgspec.Struct, frozen=True):
 
     template: ClassVar[str]
     requires: ClassVar[tuple[str, ...]] = ("view_dag",)
+    least_rest: ClassVar[float] = 0.05  # seconds between two renderings, in which events gather
 
     def context(self) -> Context:
         raise NotImplementedError

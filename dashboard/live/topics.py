@@ -16,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 Watcher = Callable[[Rendering], None]  # called on the hub's thread, so it must not block
 
-LEAST_REST_SECONDS = 0.08
 REST_PER_SECOND_OF_WORK = 3  # so that no fragment takes more than a quarter of a core from the tasks
 RETRY_SECONDS = 5.0
 
@@ -44,7 +43,7 @@ class Topic:
             logger.exception("Could not render %r", self.fragment)
             self._expires_at = self._rests_until = time.monotonic() + RETRY_SECONDS
             return None
-        rest = max(LEAST_REST_SECONDS, (time.thread_time() - started) * REST_PER_SECOND_OF_WORK)
+        rest = max(self.fragment.least_rest, (time.thread_time() - started) * REST_PER_SECOND_OF_WORK)
         self._rests_until = time.monotonic() + rest
         self._expires_at = time.monotonic() + rendering.good_for
         return rendering

@@ -14,7 +14,8 @@ from django.utils.html import format_html_join
 
 from dashboard import links, trouble
 from dashboard.live import Context, Fragment
-from dashboard.pages.serving import is_for, number, page
+from dashboard.pages.listing import Filter
+from dashboard.pages.serving import is_for, number, page, swap
 from orchestrator.models import Dag, DagRun, DagTag, Event
 from orchestrator.models.dag_run import ACTIVE
 from windvane.config import core
@@ -29,19 +30,26 @@ PAUSED = {"no": "Active", "yes": "Paused"}
 def dag_list(request: HttpRequest) -> HttpResponse:
     filters = {name: request.GET.get(name, "").strip() for name in ("q", "tag", "owner", "state", "paused")}
     table = DagTable(**filters, page=number(request, "page", 1, least=1))
-    if is_for(request, "dag-table"):
-        response = render(request, "dashboard/parts/live.html", {"fragment": table})
-        return links.replace_in_address_bar(request, response, [*filters, "page"], filters)
+    if is_for(request, "list"):
+        return swap(request, table, filters | {"page": None})
     present = Dag.objects.filter(is_stale=False)
     owners = {name for names in present.values_list("owners", flat=True) for name in names.split(", ")}
-    tags = DagTag.objects.filter(dag__in=present).values_list("name", flat=True).distinct()
-    choices = {"tags": tags, "owners": sorted(owners - {""}), "states": STATES, "paused": PAUSED}
-    return render(request, "dashboard/dags/page.html", {"table": table, **choices})
+    tags = DagTag.objects.filter(dag__in=present).values_list("name", "name").distinct()
+    menus = [
+        Filter("q", "Search names, descriptions and tags"),
+        Filter("state", "State", STATES.items(), "Any state"),
+        Filter("paused", "Active or paused", PAUSED.items(), "Active or paused"),
+        Filter("tag", "Tag", tags, "Any tag"),
+        Filter("owner", "Owner", [(name, name) for name in sorted(owners - {""})], "Any owner"),
+    ]
+    context = {"list": table, "filters": [(menu, filters[menu.name]) for menu in menus]}
+    return render(request, "dashboard/lists/page.html", context)
 
 
 class DagTable(Fragment, frozen=True):
     template = "dashboard/dags/table.html"
     requires = ("view_dag", "view_dagrun")
+    title, path = "DAGs", "/dags/"
 
     q: str = ""
     tag: str = ""

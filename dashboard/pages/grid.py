@@ -7,58 +7,47 @@ from typing import Any
 import msgspec
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.views.decorators.gzip import gzip_page
 
 from dashboard import links
-from dashboard.live import Context, Fragment
+from dashboard.live import Context
+from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import grid_rows, panel
-from dashboard.pages.dag_header import DagHeader
-from dashboard.pages.serving import is_for, number, page
+from dashboard.pages.dag_frame import DagFragment, render_tab
+from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
+from dashboard.urgency import URGENCY
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Dag, DagRun, Event, TaskInstance
+from windvane.states import TaskState
 
 RUN_COUNTS = (10, 25, 50, 100)
 USUAL_RUN_COUNT = 25
 DATE_EVERY = 5  # columns
-EVERY_GROUP = "*"
-LEGEND = (
-    "success",
-    "failed",
-    "upstream_failed",
-    "up_for_retry",
-    "running",
-    "queued",
-    "scheduled",
-    "skipped",
-    "none",
-)
+LEGEND = [state for state in reversed(URGENCY) if state not in (TaskState.RESTARTING, TaskState.REMOVED)]
 
 
 @gzip_page
-@page("view_dag", "view_dagrun", "view_taskinstance")
+@page(*SEE_RUNS)
 def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
     dag = find_dag(dag_id)
+    runs = number(request, "runs", USUAL_RUN_COUNT, least=1, most=max(RUN_COUNTS))
     fragment = Grid(
         dag.dag_id,
-        runs=number(request, "runs", USUAL_RUN_COUNT, least=1, most=max(RUN_COUNTS)),
-        until=request.GET.get("until", ""),
+        runs=runs,
+        until=request.GET.get("until") or _if_out_of_sight(dag, request.GET.get("run", ""), runs),
         fold=tuple(sorted(request.GET.getlist("fold"))),
     )
-    if is_for(request, "grid"):
-        response = render(request, "dashboard/parts/live.html", {"fragment": fragment})
-        return links.replace_in_address_bar(request, response, fragment.params(), fragment.params())
-    context = {"dag": dag, "header": DagHeader(dag_id), "grid": fragment, **panel.selected(request, dag_id)}
-    return render(request, "dashboard/grid/page.html", context)
+    if is_for(request, "view"):
+        return swap(request, fragment, fragment.params())
+    return render_tab(request, dag, "grid", {"view": fragment, **panel.selected(request, dag_id)})
 
 
-class Grid(Fragment, frozen=True):
+class Grid(DagFragment, frozen=True):
     template = "dashboard/grid/grid.html"
-    requires = ("view_dag", "view_dagrun", "view_taskinstance")
+    requires = SEE_RUNS
 
-    dag_id: str
     runs: int = USUAL_RUN_COUNT
     until: str = ""  # the id of the newest run to show
     fold: tuple[str, ...] = ()
@@ -71,9 +60,8 @@ class Grid(Fragment, frozen=True):
         return 5 if any(run.end_date is None for run in context["runs"]) else 60  # a bar grows
 
     def context(self) -> Context:
-        dag = Dag.objects.get(pk=self.dag_id)
+        dag = self.dag()
         runs, older, newer = self._window()
-        groups = {group.group_id for group in dag.graph.spec.groups}
         return {
             "dag": dag,
             "runs": runs,
@@ -82,15 +70,15 @@ class Grid(Fragment, frozen=True):
             "legend": LEGEND,
             "latest": self._link(until=""),
             "counts": [(count, self._link(runs=count)) for count in RUN_COUNTS],
-            "folding": groups and self._link(fold=() if self.fold else (EVERY_GROUP,)),
-            "folded": groups if EVERY_GROUP in self.fold else groups & set(self.fold),
+            "folding": dag.graph.spec.groups and self._link(fold=() if self.fold else (EVERY_GROUP,)),
+            "folded": folded_groups(dag.graph.spec, self.fold),
         }
 
     def parts(self, context: Context) -> dict[str, str]:
         graph, runs, folded = context["dag"].graph, context["runs"], context["folded"]
         states = _states_in(runs)
-        rows = list(grid_rows.outline(graph.spec, folded))
-        rows += [grid_rows.Row(task_id, task_id, 0) for task_id in sorted(states.keys() - graph.tasks.keys())]
+        rows = list(outline(graph.spec, folded))
+        rows += [Entry(task_id, task_id) for task_id in sorted(states.keys() - graph.tasks.keys())]
         head = render_to_string("dashboard/grid/head.html", _bars(runs))
         body = grid_rows.draw(rows, runs, states, folded, lambda id: self._link(fold=sorted(folded ^ {id})))
         return {"grid-head": head, **body}
@@ -118,6 +106,12 @@ class Grid(Fragment, frozen=True):
         runs = list(history[: self.runs + 1])
         older = runs.pop() if len(runs) > self.runs else None
         return runs[::-1], older, newer
+
+
+def _if_out_of_sight(dag: Dag, run_id: str, runs: int) -> str:
+    """A link to an old run opens the grid at that run."""
+    latest = dag.runs.order_by("-run_after", "-id").values_list("run_id", flat=True)[:runs]
+    return run_id if run_id and run_id not in latest else ""
 
 
 def _states_in(runs: Sequence[DagRun]) -> grid_rows.States:

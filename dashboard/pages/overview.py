@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard import trouble
 from dashboard.live import Context, Fragment
-from dashboard.pages.serving import page
+from dashboard.pages.serving import SEE_RUNS, page
 from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
 from orchestrator.pool_usage import pool_usage
@@ -18,10 +18,9 @@ from windvane.config import core
 from windvane.states import FINISHED_STATES, RunState, TaskState
 
 SHOWN = 8
-RIGHTS = ("view_dag", "view_dagrun", "view_taskinstance")
 
 
-@page(*RIGHTS)
+@page(*SEE_RUNS)
 def overview(request: HttpRequest) -> HttpResponse:
     fragments = {"attention": Attention(), "activity": Activity(), "upcoming": Upcoming(), "pools": Pools()}
     return render(request, "dashboard/overview/page.html", fragments)
@@ -45,7 +44,7 @@ class Sample(NamedTuple):
 
 class Attention(Fragment, frozen=True):
     template = "dashboard/overview/attention.html"
-    requires = RIGHTS
+    requires = SEE_RUNS
 
     def concerns(self, event: Event) -> bool:
         return event.kind != "task" or event.code in trouble.NEEDS_A_PERSON
@@ -82,7 +81,7 @@ class Attention(Fragment, frozen=True):
 
 class Activity(Fragment, frozen=True):
     template = "dashboard/overview/activity.html"
-    requires = RIGHTS
+    requires = SEE_RUNS
 
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run") or event.old_state != event.new_state
@@ -97,7 +96,7 @@ class Activity(Fragment, frozen=True):
 
 class Upcoming(Fragment, frozen=True):
     template = "dashboard/overview/upcoming.html"
-    requires = RIGHTS
+    requires = SEE_RUNS
 
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run")
@@ -120,6 +119,9 @@ class Upcoming(Fragment, frozen=True):
 class Pools(Fragment, frozen=True):
     template = "dashboard/overview/pools.html"
     requires = ("view_pool",)
+    least_rest = 0.25
+
+    shown: int = SHOWN
 
     def concerns(self, event: Event) -> bool:
         return event.kind in ("pool", "task")
@@ -134,4 +136,4 @@ class Pools(Fragment, frozen=True):
             (pool, usage[pool.name].occupied, usage[pool.name].by_state[TaskState.SCHEDULED])
             for pool in pools
         ]
-        return {"pools": rows[:SHOWN], "more": max(len(rows) - SHOWN, 0)}
+        return {"pools": rows[: self.shown], "more": max(len(rows) - self.shown, 0)}

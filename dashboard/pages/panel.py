@@ -6,13 +6,12 @@ from django.shortcuts import redirect, render
 from dashboard import links
 from dashboard.live import Context
 from dashboard.pages import run, task
-from dashboard.pages.serving import is_for, number, page
+from dashboard.pages.serving import SEE_RUNS, is_for, number, page
 from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.models import TaskInstance
 from windvane.errors import NotFoundError
 
 PARAMS = ("run", "task", "group", "map_index", "tab", "try_number", "page")
-RIGHTS = ("view_dag", "view_dagrun", "view_taskinstance")
 
 
 def selected(request: HttpRequest, dag_id: str) -> Context:
@@ -28,12 +27,12 @@ def selected(request: HttpRequest, dag_id: str) -> Context:
         return {"detail": "dashboard/parts/gone.html"}
 
 
-@page(*RIGHTS)
+@page(*SEE_RUNS)
 def run_page(request: HttpRequest, dag_id: str, run_id: str) -> HttpResponse:
     return _present(request, run.detail(request, find_run(dag_id, run_id)))
 
 
-@page(*RIGHTS)
+@page(*SEE_RUNS)
 def task_page(
     request: HttpRequest, dag_id: str, run_id: str, task_id: str, map_index: int = -1
 ) -> HttpResponse:
@@ -55,6 +54,6 @@ def _single(dag_id: str, run_id: str, task_id: str, map_index: int) -> TaskInsta
 def _present(request: HttpRequest, context: Context) -> HttpResponse:
     if not is_for(request, "panel"):
         return render(request, "dashboard/detail_page.html", context)
-    response = render(request, "dashboard/grid/panel.html", context)
+    response = render(request, "dashboard/parts/panel.html", context)
     chosen = {name: request.GET.get(name) for name in PARAMS} | context["selection"]
-    return links.replace_in_address_bar(request, response, PARAMS, chosen)
+    return links.replace_in_address_bar(request, response, chosen)

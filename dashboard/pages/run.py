@@ -1,18 +1,17 @@
 """A run: how it stands, its timeline and its events."""
 
-from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
 from django.core.paginator import Paginator
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from dashboard import formats, links
+from dashboard import formats, links, urgency
 from dashboard.live import Context, Fragment
-from dashboard.pages import grid_rows
-from dashboard.pages.serving import number
+from dashboard.outline import group_members
+from dashboard.pages.serving import SEE_RUNS, number
 from orchestrator.logs import Log
 from orchestrator.models import DagRun, Event, TaskInstance
 from windvane.states import FINISHED_STATES, TaskState
@@ -25,20 +24,21 @@ THINNEST_BAR = 0.8  # percent, so that a brief task can be seen
 
 
 def detail(request: HttpRequest, run: DagRun) -> Context:
+    ids = run.dag_id, run.run_id
     only = {name: request.GET.get(name, "") for name in ("task", "group")}
     return {
         "detail": "dashboard/run/detail.html",
         "run": run,
-        "own_url": links.run(run.dag_id, run.run_id),
+        "own_url": links.run(*ids) + links.query(**only).rstrip("?"),
         "selection": {"run": run.run_id, **only},
-        "summary": RunSummary(run.dag_id, run.run_id),
-        "timeline": Timeline(run.dag_id, run.run_id, **only, page=number(request, "page", 1, least=1)),
-        "events": RunEvents(run.dag_id, run.run_id),
+        "summary": PartSummary(*ids, **only) if any(only.values()) else RunSummary(*ids),
+        "timeline": Timeline(*ids, **only, page=number(request, "page", 1, least=1)),
+        "events": None if any(only.values()) else RunEvents(*ids),
     }
 
 
 class RunFragment(Fragment, frozen=True):
-    requires = ("view_dag", "view_dagrun", "view_taskinstance")
+    requires = SEE_RUNS
 
     dag_id: str
     run_id: str
@@ -55,15 +55,40 @@ class RunSummary(RunFragment, frozen=True):
 
     def context(self) -> Context:
         run = self.run()
-        counts = Counter(dict(run.task_instances.values_list("state").annotate(Count("id"))))
-        failed = run.task_instances.filter(state=TaskState.FAILED).order_by("end_date")
         return {
             "run": run,
             "version": run.dag.versions.values_list("number", flat=True).get(pk=run.version_id),
-            "counts": [(state, counts[state]) for state in grid_rows.URGENCY if counts[state]],
-            "failures": failed[:FAILURES_SHOWN],
+            **_standing(run.task_instances.all()),
             "conf": formats.readable_json(run.conf) if run.conf != "{}" else "",
             "callback_log": Log.of_run(run).read(-CALLBACK_LOG_BYTES).text,
+        }
+
+
+class PartFragment(RunFragment, frozen=True):
+    """It can be narrowed to a mapped task or a group."""
+
+    task: str = ""
+    group: str = ""
+
+    def instances(self, run: DagRun) -> QuerySet[TaskInstance]:
+        if self.task:
+            return run.task_instances.filter(task_id=self.task).order_by("map_index")
+        members = run.task_instances.order_by("id")
+        return (
+            members.filter(task_id__in=group_members(run.graph.spec)[self.group]) if self.group else members
+        )
+
+
+class PartSummary(PartFragment, frozen=True):
+    template = "dashboard/run/part.html"
+
+    def context(self) -> Context:
+        run = self.run()
+        step = f"tasks/{links.segment(self.task)}/" if self.task else f"groups/{links.segment(self.group)}/"
+        return {
+            "run": run,
+            "base": links.run(self.dag_id, self.run_id) + step,
+            **_standing(self.instances(run)),
         }
 
 
@@ -90,11 +115,9 @@ class Axis(NamedTuple):
         return 100 * (moment - self.start).total_seconds() / self.seconds if self.seconds > 0 else 0
 
 
-class Timeline(RunFragment, frozen=True):
+class Timeline(PartFragment, frozen=True):
     template = "dashboard/run/timeline.html"
 
-    task: str = ""
-    group: str = ""
     page: int = 1
 
     def good_for(self, context: Context) -> float:
@@ -102,12 +125,7 @@ class Timeline(RunFragment, frozen=True):
 
     def context(self) -> Context:
         run = self.run()
-        instances = run.task_instances.order_by("id")
-        if self.task:
-            instances = instances.filter(task_id=self.task).order_by("map_index")
-        if self.group:
-            instances = instances.filter(task_id__in=grid_rows.group_members(run.graph.spec)[self.group])
-        shown = Paginator(instances, PAGE_SIZE).get_page(self.page)
+        shown = Paginator(self.instances(run), PAGE_SIZE).get_page(self.page)
         axis = _axis(run, list(shown))
         rows = [(ti, _waiting(axis, ti), axis.bar(ti.start_date, ti.end_date)) for ti in shown]
         filters = links.run(self.dag_id, self.run_id) + links.query(task=self.task, group=self.group)
@@ -120,6 +138,13 @@ class RunEvents(RunFragment, frozen=True):
     def context(self) -> Context:
         events = Event.objects.filter(dag_id=self.dag_id, run_id=self.run_id, task_id="")
         return {"events": list(events.order_by("-id")[:EVENTS_SHOWN])[::-1]}
+
+
+def _standing(instances: QuerySet[TaskInstance]) -> Context:
+    return {
+        "counts": urgency.tally(dict(instances.order_by().values_list("state").annotate(Count("id")))),
+        "failures": instances.filter(state=TaskState.FAILED).order_by("end_date")[:FAILURES_SHOWN],
+    }
 
 
 def _axis(run: DagRun, instances: list[TaskInstance]) -> Axis:

@@ -1,19 +1,23 @@
 """What the views share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from dashboard import links
+from dashboard.live import Fragment
 from dashboard.rights import requires
 from windvane import limits
 from windvane.errors import NotFoundError
 
 View = Callable[..., HttpResponse]
 
+SEE_RUNS = ("view_dag", "view_dagrun", "view_taskinstance")
 LONGEST_QUERY_VALUE = 1000
 
 
@@ -39,6 +43,12 @@ def page(*rights: str) -> Callable[[View], View]:
 def is_for(request: HttpRequest, element_id: str) -> bool:
     """Whether htmx asks for only this part of the page."""
     return request.headers.get("HX-Target") == element_id
+
+
+def swap(request: HttpRequest, fragment: Fragment, params: Mapping[str, Any]) -> HttpResponse:
+    """The fragment alone, with its parameters for the address bar."""
+    response = render(request, "dashboard/parts/live.html", {"fragment": fragment})
+    return links.replace_in_address_bar(request, response, params)
 
 
 def number(request: HttpRequest, name: str, default: int, least: int = 0, most: int = limits.INTEGER) -> int:

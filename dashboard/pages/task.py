@@ -2,6 +2,7 @@
 
 import json
 from itertools import groupby
+from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Left, Length
@@ -11,7 +12,7 @@ from django.utils.http import content_disposition_header
 
 from dashboard import formats, links
 from dashboard.live import Context, Fragment
-from dashboard.pages.serving import number, page
+from dashboard.pages.serving import SEE_RUNS, number, page
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.logs import Log
 from orchestrator.models import Event, Launch, TaskInstance
@@ -54,15 +55,15 @@ def detail(request: HttpRequest, ti: TaskInstance) -> Context:
 
 
 @page("view_taskinstance", "view_xcom")
-def xcom_download(request: HttpRequest, **ids: str) -> HttpResponse:
-    ti = find_task_instance(**ids)  # type: ignore[arg-type]
+def xcom_download(request: HttpRequest, **ids: Any) -> HttpResponse:
+    ti = find_task_instance(**ids)
     xcom = get_object_or_404(ti.xcoms, key=request.GET.get("key", ""))
     disposition = content_disposition_header(True, f"{ti.label}-xcom.json")
     return HttpResponse(xcom.value, "application/json", headers={"Content-Disposition": disposition})
 
 
 class TaskFragment(Fragment, frozen=True):
-    requires = ("view_dag", "view_dagrun", "view_taskinstance")
+    requires = SEE_RUNS
 
     dag_id: str
     run_id: str

@@ -4,17 +4,27 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from dashboard import formats, links
+from dashboard import formats, links, markup
 from dashboard.live import Fragment
 from dashboard.pages.pulse import Pulse
 from dashboard.rights import rights_of
-from orchestrator.models import Dag, DagRun, TaskInstance
+from orchestrator.models import Dag, DagRun, Event, TaskInstance
 
 register = template.Library()
 register.filter(formats.duration)
 register.filter(formats.state_name)
 register.filter(formats.readable)
+register.filter(formats.counted)
+register.filter(markup.markdown)
 
+SECTIONS = {  # by path: the title, and the right that it takes
+    "/": ("Overview", "view_taskinstance"),
+    "/dags/": ("DAGs", "view_dagrun"),
+    "/runs/": ("Runs", "view_dagrun"),
+    "/tasks/": ("Tasks", "view_taskinstance"),
+    "/workers/": ("Workers", "view_taskinstance"),
+    "/audit/": ("Audit log", "view_event"),
+}
 NOTHING = "–"  # noqa: RUF001
 
 
@@ -26,6 +36,31 @@ def live(context: template.RequestContext, fragment: Fragment) -> str:
 @register.simple_tag(takes_context=True)
 def pulse(context: template.RequestContext) -> str:
     return Pulse().embed(rights_of(context.request.user))
+
+
+@register.inclusion_tag("dashboard/parts/sections.html", takes_context=True)
+def sections(context: template.RequestContext) -> dict[str, Any]:
+    """The main links, which the admin shows too."""
+    request, rights = context.request, rights_of(context.request.user)
+    allowed = {path: title for path, (title, right) in SECTIONS.items() if right in rights}
+    allowed |= {"/admin/": "Admin"} if request.user.is_staff else {}
+    here = max((path for path in allowed if request.path.startswith(path)), key=len, default="")
+    return {"sections": allowed, "here": here}
+
+
+@register.filter
+def in_grid(row: DagRun | TaskInstance | Event) -> str:
+    """The grid, with the row's panel open."""
+    match row:
+        case DagRun():
+            selection: dict[str, Any] = {"run": row.run_id}
+        case TaskInstance():
+            selection = {"run": row.dag_run.run_id, "task": row.task_id}
+        case Event():
+            selection = {"run": row.run_id, "task": row.task_id}
+    if (map_index := getattr(row, "map_index", -1)) >= 0:
+        selection["map_index"] = map_index
+    return links.dag(row.dag_id) + links.query(**selection).rstrip("?")
 
 
 @register.filter

@@ -88,7 +88,7 @@ feed.addEventListener("htmx:wsClose", ({ detail: { event } }) => {
   if (event.code === RELOAD) return reloadOnce();
   show("down");
   // The extension reconnects only after these codes, and a server that stops cleanly sends another.
-  if (![1006, 1012, 1013].includes(event.code)) setTimeout(reconnect, htmx.config.wsReconnectDelay(2));
+  if (![1006, 1011, 1012, 1013].includes(event.code)) setTimeout(reconnect, htmx.config.wsReconnectDelay(2));
 });
 
 function reconnect() {

@@ -1,5 +1,5 @@
 // Makes a live element equal to a fresh one while keeping every node that can stay,
-// and with it scroll, focus, selected text and open <details>.
+// and with it scroll, focus, selected text and open <details>. What is inside [data-drawn] is a script's.
 
 const keyOf = (node) => node instanceof Element && (node.id || node.dataset.key || node.dataset.run);
 
@@ -9,14 +9,15 @@ export function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
-  const isUsersChoice = (name) => name === "open" && old instanceof HTMLDetailsElement;
+  // The Content-Security-Policy bars styles from the server's HTML, so any are a script's.
+  const isTheBrowsers = (name) => name === "style" || (name === "open" && old instanceof HTMLDetailsElement);
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !isUsersChoice(name)) old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !isTheBrowsers(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value && !isUsersChoice(name)) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !isTheBrowsers(name)) old.setAttribute(name, value);
   }
-  morphChildren(old, fresh);
+  if (!old.hasAttribute("data-drawn")) morphChildren(old, fresh);
 }
 
 export function morphChildren(parent, fresh) {

@@ -14,5 +14,6 @@
     localStorage.setItem("theme", target.dataset.themeChoice);
     apply();
     showChoice();
+    document.dispatchEvent(new Event("themed"));
   });
 }

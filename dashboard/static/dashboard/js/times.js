@@ -4,10 +4,12 @@ const format = (options) => new Intl.DateTimeFormat(undefined, { hourCycle: "h23
 const exact = format({ dateStyle: "medium", timeStyle: "medium" });
 const withZone = format({ dateStyle: "full", timeStyle: "long" });
 const clock = format({ timeStyle: "medium" });
-const brief = format({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+export const brief = format({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 // Keep in step with `duration` in formats.py.
-function duration(seconds) {
+export function duration(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 10) return `${Math.floor(seconds * 10) / 10} s`;
   const [d, h, min, s] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
   if (d) return `${d} d ${h} h`;
   if (h) return `${h} h ${min} min`;
@@ -23,7 +25,11 @@ function relative(moment) {
   return ahead > 0 ? `in ${amount}` : `${amount} ago`;
 }
 
-const elapsed = (moment) => duration(Math.max(Date.now() - moment, 0) / 1000);
+function elapsed(moment) {
+  const seconds = Math.floor((Date.now() - moment) / 1000);
+  return seconds > 0 ? duration(seconds) : "0 s";
+}
+
 const styles = { exact, clock, brief, relative, elapsed };
 
 export function showTimes(root, selector = "time[data-as]") {

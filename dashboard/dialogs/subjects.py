@@ -1,0 +1,81 @@
+"""What a dialog is about: the one thing that its path names, or the rows that were ticked in a list."""
+
+from collections import defaultdict
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, TypeVar
+
+from django.core.exceptions import BadRequest
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from dashboard import links
+from dashboard.formats import counted
+from dashboard.outline import group_members
+from dashboard.pages.listing import LARGEST_KEY, PAGE_SIZE
+from orchestrator.actions.finding import find_run, find_task_instance
+from orchestrator.actions.selecting import TaskName, select
+from orchestrator.models import DagRun, TaskInstance
+from windvane.errors import NotFoundError
+
+Row = TypeVar("Row", DagRun, TaskInstance)
+
+
+class Runs(NamedTuple):
+    name: str
+    back: str
+    rows: list[DagRun]
+
+    def select(self) -> QuerySet[TaskInstance]:
+        return TaskInstance.objects.filter(dag_run__in=self.rows)
+
+
+class Tasks(NamedTuple):
+    name: str
+    back: str
+    rows: dict[DagRun, list[TaskName]]
+
+    def select(self, **reach: bool) -> QuerySet[TaskInstance]:
+        return reduce(or_, (select(run, names, **reach) for run, names in self.rows.items()))
+
+
+def runs_named(request: HttpRequest, dag_id: str = "", run_id: str = "") -> Runs:
+    if dag_id:
+        return Runs("the run", links.run(dag_id, run_id), [find_run(dag_id, run_id)])
+    runs = _ticked(request, DagRun.objects.defer("conf"))
+    return Runs(counted(len(runs), "run"), "/runs/", runs)
+
+
+def tasks_named(
+    request: HttpRequest,
+    dag_id: str = "",
+    run_id: str = "",
+    task_id: str = "",
+    group_id: str = "",
+    map_index: int | None = None,
+) -> Tasks:
+    """Without a map index, a task's id names all of its instances."""
+    if not dag_id:
+        instances = _ticked(request, TaskInstance.objects.select_related("dag_run").defer("dag_run__conf"))
+        by_run: dict[DagRun, list[TaskName]] = defaultdict(list)
+        for ti in instances:
+            by_run[ti.dag_run].append((ti.task_id, ti.map_index))
+        return Tasks(counted(len(instances), "task"), "/tasks/", by_run)
+    run = find_run(dag_id, run_id)
+    if group_id:
+        if not (members := group_members(run.graph.spec)[group_id]):
+            raise NotFoundError(f"Run {run_id!r} of DAG {dag_id!r} has no group {group_id!r}.")
+        return Tasks(group_id, links.run(dag_id, run_id) + links.query(group=group_id), {run: [*members]})
+    if map_index is None and run.task_instances.filter(task_id=task_id).exists():
+        return Tasks(task_id, links.task(dag_id, run_id, task_id), {run: [task_id]})
+    ti = find_task_instance(dag_id, run_id, task_id, -1 if map_index is None else map_index)
+    return Tasks(ti.label, ti.get_absolute_url(), {run: [(task_id, ti.map_index)]})
+
+
+def _ticked(request: HttpRequest, rows: QuerySet[Row]) -> list[Row]:
+    keys = request.GET.getlist("id")
+    if not 0 < len(keys) <= PAGE_SIZE or not all(key.isdecimal() and int(key) <= LARGEST_KEY for key in keys):
+        raise BadRequest(f"Tick between 1 and {PAGE_SIZE} rows.")
+    if found := list(rows.filter(pk__in=map(int, keys)).order_by("pk")):
+        return found
+    raise NotFoundError("All that was ticked has been deleted.")

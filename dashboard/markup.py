@@ -1,0 +1,56 @@
+"""Users' Markdown and Python as HTML. Any markup in them stays text."""
+
+from collections.abc import Sequence
+from html import escape
+from inspect import cleandoc
+from typing import Any
+
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.python import PythonLexer
+
+from dashboard.formats import encodable
+
+LONGEST_COLOURED = 200_000  # characters; Pygments takes about a second over that many
+LONGEST_DOCUMENT = 200_000
+HEADINGS_ABOVE = 1  # the page's own
+
+
+def markdown(text: str) -> SafeString:
+    """Docs are often indented with the code around them, as docstrings are."""
+    whole = encodable(text[:LONGEST_DOCUMENT]) + ("…" if len(text) > LONGEST_DOCUMENT else "")
+    tokens = _PARSER.parse(cleandoc(whole))
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{min(int(token.tag[1]) + HEADINGS_ABOVE, 6)}"
+        if style := token.attrs.pop("style", None):  # a column's alignment; inline styles are barred
+            token.attrSet("class", str(style).replace("text-align:", "align-"))
+    return mark_safe(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+
+
+def python_lines(source: str) -> list[SafeString]:
+    """One piece of HTML for each of `lines_of(source)`."""
+    lines = lines_of(source)
+    if len(source) > LONGEST_COLOURED:
+        return [mark_safe(escape(line)) for line in lines]
+    formatter = HtmlFormatter(nowrap=True, classprefix="py-")
+    html = highlight("\n".join(lines) + "\n", PythonLexer(stripnl=False), formatter)
+    return [mark_safe(line) for line in html.split("\n")[: len(lines)]]
+
+
+def lines_of(source: str) -> list[str]:
+    """As Python numbers them. `splitlines` also breaks at form feeds and the like."""
+    return source.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+
+
+def _image_as_link(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """Fetching it would tell another site who reads the page."""
+    image = tokens[index]
+    return f'<a href="{escape(str(image.attrs["src"]))}">{escape(image.content or "Image")}</a>'
+
+
+_PARSER = MarkdownIt("js-default", {"html": False})
+_PARSER.add_render_rule("image", _image_as_link)

@@ -1,0 +1,47 @@
+"""What surrounds each view of a DAG: its header and its tabs."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from dashboard import links
+from dashboard.live import Context, Fragment
+from orchestrator.models import Dag, DagFile, Event
+
+TABS = {
+    "grid": ("Grid", ""),
+    "graph": ("Graph", "graph/"),
+    "trends": ("Trends", "trends/"),
+    "calendar": ("Calendar", "calendar/"),
+    "code": ("Code", "code/"),
+    "about": ("About", "about/"),
+}
+
+
+def render_tab(request: HttpRequest, dag: Dag, tab: str, context: Context) -> HttpResponse:
+    tabs = [(title, links.dag(dag.dag_id) + step, name == tab) for name, (title, step) in TABS.items()]
+    frame = {"dag": dag, "header": DagHeader(dag.dag_id), "tabs": tabs}
+    return render(request, f"dashboard/{tab}/page.html", frame | context)
+
+
+class DagFragment(Fragment, frozen=True):
+    """It shows what the DAG's file defines."""
+
+    dag_id: str
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "dag" and event.dag_id == self.dag_id
+
+    def dag(self) -> Dag:
+        return Dag.objects.get(pk=self.dag_id)
+
+
+class DagHeader(DagFragment, frozen=True):
+    template = "dashboard/dags/header.html"
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "file" or super().concerns(event)
+
+    def context(self) -> Context:
+        dag = self.dag()
+        file = DagFile.objects.filter(path=dag.file).first() if dag.has_import_errors else None
+        return {"dag": dag, "schedule": dag.graph.spec.schedule, "file": file}

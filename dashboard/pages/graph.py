@@ -1,0 +1,157 @@
+"""A DAG's graph, in the states of one run. The server says what is in it, and the browser lays it out."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+from django.views.decorators.gzip import gzip_page
+
+from dashboard import formats, links, urgency
+from dashboard.live import Context
+from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
+from dashboard.pages import panel
+from dashboard.pages.dag_frame import DagFragment, render_tab
+from dashboard.pages.serving import SEE_RUNS, is_for, page, swap
+from orchestrator.actions.finding import find_dag
+from orchestrator.models import DagRun, Event
+from windvane.rules.graph import Graph
+
+RUNS_OFFERED = 20
+MOST_NODES = 1500
+MOST_EDGES = 4000
+
+
+@gzip_page
+@page(*SEE_RUNS)
+def graph(request: HttpRequest, dag_id: str) -> HttpResponse:
+    dag = find_dag(dag_id)
+    shown_run = request.GET.get("of") or request.GET.get("run", "")
+    fragment = Drawing(dag.dag_id, of=shown_run, fold=tuple(sorted(request.GET.getlist("fold"))))
+    if is_for(request, "view"):
+        return swap(request, fragment, fragment.params())
+    return render_tab(request, dag, "graph", {"view": fragment, **panel.selected(request, dag_id)})
+
+
+class Drawing(DagFragment, frozen=True):
+    template = "dashboard/graph/graph.html"
+    requires = SEE_RUNS
+
+    of: str = ""  # a run's id; without one, it follows the latest
+    fold: tuple[str, ...] = ()
+
+    def concerns(self, event: Event) -> bool:
+        only_explains = event.kind == "task" and event.old_state == event.new_state
+        return event.dag_id == self.dag_id and not only_explains
+
+    def context(self) -> Context:
+        dag = self.dag()
+        history = dag.runs.defer("conf", "note").order_by("-run_after", "-id")
+        recent = list(history[:RUNS_OFFERED])
+        run = (self.of and history.filter(run_id=self.of).first()) or next(iter(recent), None)
+        graph = (run or dag).graph
+        folded = folded_groups(graph.spec, self.fold)
+        entries = list(outline(graph.spec, folded))
+        edges = _edges(graph, entries, folded)
+        is_drawable = len(entries) <= MOST_NODES and len(edges) <= MOST_EDGES
+        nodes = [(_element_id(entry), entry.parent and f"group-{entry.parent}") for entry in entries]
+        return {
+            "run": run,
+            "graph": graph,
+            "entries": entries if is_drawable else [],
+            "is_drawable": is_drawable,
+            "size": (len(entries), len(edges), MOST_NODES, MOST_EDGES),
+            "folded": folded,
+            "shape": json.dumps({"nodes": nodes, "edges": edges}) if is_drawable else "",
+            "runs": [(each, self._link(of=each.run_id)) for each in reversed(recent)],
+            "latest": self._link(of=""),
+            "is_outdated": run and run.version_id != dag.version_id,
+            "folding": graph.spec.groups and self._link(fold=() if self.fold else (EVERY_GROUP,)),
+        }
+
+    def parts(self, context: Context) -> dict[str, str]:
+        run, folded = context["run"], context["folded"]
+        states = _states_in(run)
+        drawn = {}
+        for entry in context["entries"]:
+            if entry.members is None:
+                html = _task(entry, context["graph"].tasks[entry.id].operator, run, states[entry.id])
+            else:
+                within = [state for task_id in entry.members for state in states[task_id]]
+                html = _group(entry, entry.id in folded, self._link(fold=sorted(folded ^ {entry.id})), within)
+            drawn[_element_id(entry)] = html
+        return drawn
+
+    def params(self) -> dict[str, Any]:
+        return {"of": self.of, "fold": self.fold}
+
+    def _link(self, **changes: Any) -> str:
+        changed = msgspec.structs.replace(self, **changes)
+        return f"{links.dag(self.dag_id)}graph/{links.query(**changed.params())}"
+
+
+def _element_id(entry: Entry) -> str:
+    return f"task-{entry.id}" if entry.members is None else f"group-{entry.id}"
+
+
+def _edges(graph: Graph, entries: Sequence[Entry], folded: Collection[str]) -> list[tuple[str, str, str]]:
+    """From, to and label. A folded group takes over the edges of its tasks."""
+    node_of = {
+        task_id: _element_id(entry)
+        for entry in entries
+        if entry.members is None or entry.id in folded
+        for task_id in entry.members or (entry.id,)
+    }
+    labels = {(edge.upstream, edge.downstream): edge.label for edge in graph.spec.edge_labels}
+    edges: dict[tuple[str, str], str] = {}
+    for task in graph.spec.tasks:
+        for child in task.downstream:
+            ends = node_of[task.task_id], node_of[child]
+            if ends[0] != ends[1]:
+                edges[ends] = edges.get(ends) or labels.get((task.task_id, child), "")
+    return [(*ends, label) for ends, label in edges.items()]
+
+
+def _states_in(run: DagRun | None) -> Mapping[str, list[str]]:
+    states = defaultdict(list)
+    for task_id, state in run.task_instances.values_list("task_id", "state") if run else ():
+        states[task_id].append(state)
+    return states
+
+
+def _task(entry: Entry, operator: str, run: DagRun | None, states: Sequence[str]) -> str:
+    counts = urgency.tally(states or ["none"])
+    if run is None or not states:
+        link, words = "", operator
+    else:
+        link = format_html(
+            'href="{}" data-run="{}"', links.task(run.dag_id, run.run_id, entry.id), run.run_id
+        )
+        words = (
+            f"{formats.state_name(states[0])} · {operator}" if len(states) == 1 else urgency.in_words(counts)
+        )
+    return format_html(
+        '<a class="node{}" id="task-{}" data-task="{}" data-state="{}" title="{}" {}>'
+        '<span class="mark"></span><b>{}</b><small>{}</small></a>',
+        *(" several" if len(states) > 1 else "", entry.id, entry.id, counts[0][0], entry.id, link),
+        *(entry.label, words),
+    )
+
+
+def _group(entry: Entry, is_folded: bool, toggle_link: str, states: Sequence[str]) -> str:
+    counts = urgency.tally(states or ["none"])
+    if not is_folded:
+        return format_html(
+            '<div class="cluster" id="group-{}"><button class="fold" id="fold-{}" hx-get="{}" '
+            'aria-expanded="true">{}</button></div>',
+            *(entry.id, entry.id, toggle_link, entry.label),
+        )
+    return format_html(
+        '<button class="node several" id="group-{}" data-state="{}" hx-get="{}" aria-expanded="false">'
+        '<span class="mark"></span><b class="fold">{}</b><small>{}</small></button>',
+        *(entry.id, counts[0][0], toggle_link, entry.label),
+        urgency.in_words(counts) if states else f"{len(entry.members or ())} in this group",
+    )

@@ -1,0 +1,138 @@
+"""Runs, task instances and the audit log, across all DAGs."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.pages.listing import Filter, Listing, by_dag, moment, serve
+from dashboard.pages.serving import SEE_RUNS, page
+from orchestrator.journal import SCHEDULER
+from orchestrator.models import DagRun, Event, Pool, TaskInstance
+from orchestrator.models.fields import run_states, run_types, task_states
+from windvane.rules.reasons import Why
+
+DONE_TO_TASKS = (Why.CLEARED, Why.MARKED, "noted")
+KINDS = {
+    "dag": "DAGs",
+    "run": "Runs",
+    "task": "Tasks",
+    "file": "Files",
+    "pool": "Pools",
+    "variable": "Variables",
+    "connection": "Connections",
+}
+
+
+class Runs(Listing, frozen=True):
+    template = "dashboard/lists/runs.html"
+    requires = ("view_dag", "view_dagrun")
+    title, path = "Runs", "/runs/"
+
+    q: str = ""
+    dag: str = ""
+    state: str = ""
+    type: str = ""
+    since: str = ""
+    until: str = ""
+
+    @classmethod
+    def filters(cls) -> list[Filter]:
+        return [
+            Filter("q", "Search run ids and notes"),
+            by_dag(),
+            Filter("state", "State", run_states(), "Any state"),
+            Filter("type", "Type", run_types(), "Any type"),
+        ]
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("dag", "run") and self.dag in ("", event.dag_id)
+
+    def matching(self) -> QuerySet[DagRun]:
+        dates = {"run_after__gte": moment(self.since), "run_after__lt": moment(self.until)}
+        runs = DagRun.objects.filter(_given(dag_id=self.dag, state=self.state, run_type=self.type, **dates))
+        return runs.filter(_containing(self.q, "run_id", "note")).defer("conf")
+
+
+class Tasks(Listing, frozen=True):
+    template = "dashboard/lists/tasks.html"
+    requires = SEE_RUNS
+    title, path = "Tasks", "/tasks/"
+
+    q: str = ""
+    dag: str = ""
+    state: str = ""
+    pool: str = ""
+    queue: str = ""
+    run: str = ""
+
+    @classmethod
+    def filters(cls) -> list[Filter]:
+        return [
+            Filter("q", "Search task ids and operators"),
+            by_dag(),
+            Filter("state", "State", task_states(), "Any state"),
+            Filter("pool", "Pool", Pool.objects.order_by("name").values_list("name", "name"), "Any pool"),
+        ]
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("dag", "run", "task") and self.dag in ("", event.dag_id)
+
+    def matching(self) -> QuerySet[TaskInstance]:
+        in_run = _given(dag_run__dag_id=self.dag, dag_run__run_id=self.run)
+        tasks = TaskInstance.objects.filter(
+            in_run, _given(state=self.state, pool=self.pool, queue=self.queue)
+        )
+        tasks = tasks.filter(_containing(self.q, "task_id", "operator"))
+        return tasks.select_related("dag_run").defer("dag_run__conf", "dag_run__note")
+
+
+class Audit(Listing, frozen=True):
+    template = "dashboard/lists/audit.html"
+    requires = ("view_event",)
+    title, path = "Audit log", "/audit/"
+
+    q: str = ""
+    dag: str = ""
+    kind: str = ""
+    show: str = ""
+
+    @classmethod
+    def filters(cls) -> list[Filter]:
+        return [
+            Filter("q", "Search who and what"),
+            by_dag(),
+            Filter("kind", "Subject", KINDS.items(), "Any subject"),
+            Filter("show", "Show", [("all", "Every event")], "Changes only"),
+        ]
+
+    def concerns(self, event: Event) -> bool:
+        is_routine = event.actor == SCHEDULER or (event.kind == "task" and event.code not in DONE_TO_TASKS)
+        return self.dag in ("", event.dag_id) and (self.show == "all" or not is_routine)
+
+    def matching(self) -> QuerySet[Event]:
+        events = Event.objects.filter(_given(dag_id=self.dag, kind=self.kind))
+        if self.show != "all":
+            events = events.exclude(actor=SCHEDULER).filter(~Q(kind="task") | Q(code__in=DONE_TO_TASKS))
+        return events.filter(_containing(self.q, "actor", "message", "task_id", "run_id"))
+
+
+@page(*Runs.requires)
+def runs(request: HttpRequest) -> HttpResponse:
+    return serve(request, Runs)
+
+
+@page(*Tasks.requires)
+def tasks(request: HttpRequest) -> HttpResponse:
+    return serve(request, Tasks)
+
+
+@page(*Audit.requires)
+def audit(request: HttpRequest) -> HttpResponse:
+    return serve(request, Audit)
+
+
+def _given(**conditions: object) -> Q:
+    return Q(**{name: value for name, value in conditions.items() if value})
+
+
+def _containing(text: str, *columns: str) -> Q:
+    return Q(*((f"{column}__icontains", text) for column in columns if text), _connector=Q.OR)

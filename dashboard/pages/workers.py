@@ -1,0 +1,75 @@
+"""Who does the work: workers, queues, pools and servers."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Count, Min, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from dashboard.live import Context, Fragment
+from dashboard.pages.overview import Pools
+from dashboard.pages.serving import page
+from orchestrator.models import Event, Server, TaskInstance, Worker
+from orchestrator.models.task_instance import HOLDS_SLOTS
+from windvane.states import TaskState
+
+RIGHTS = ("view_taskinstance",)
+POOLS_SHOWN = 200
+
+
+@page(*RIGHTS)
+def workers(request: HttpRequest) -> HttpResponse:
+    return render(request, "dashboard/workers/page.html", {"fleet": Fleet(), "pools": Pools(POOLS_SHOWN)})
+
+
+class Queue(NamedTuple):
+    name: str
+    workers: int
+    slots: int
+    running: int = 0
+    waiting: int = 0
+    waiting_since: datetime | None = None
+
+
+class Fleet(Fragment, frozen=True):
+    template = "dashboard/workers/fleet.html"
+    requires = RIGHTS
+    least_rest = 0.5
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "task"
+
+    def good_for(self, context: Context) -> float:
+        return 3  # signs of life are not events
+
+    def context(self) -> Context:
+        workers = sorted(Worker.objects.all(), key=lambda worker: (not worker.is_alive, worker.name))
+        return {
+            "workers": workers,
+            "queues": _queues([worker for worker in workers if worker.is_alive]),
+            "servers": [
+                (Server.Role(server.role).label, server) for server in Server.objects.order_by("role", "name")
+            ],
+        }
+
+
+def _queues(alive: Sequence[Worker]) -> list[Queue]:
+    """Those that hold tasks, and those that a worker names."""
+    is_waiting = Q(state=TaskState.QUEUED)
+    loads = (
+        TaskInstance.objects.filter(HOLDS_SLOTS)
+        .values_list("queue")
+        .annotate(
+            running=Count("id", filter=~is_waiting),
+            waiting=Count("id", filter=is_waiting),
+            since=Min("queued_at", filter=is_waiting),
+        )
+    )
+    load_of = {name: load for name, *load in loads}
+    queues = []
+    for name in sorted({*load_of, *(name for worker in alive for name in worker.queues)}):
+        slots = [worker.slots for worker in alive if worker.serves(name)]
+        queues.append(Queue(name, len(slots), sum(slots), *load_of.get(name, ())))
+    return queues
