@@ -63,8 +63,8 @@ def _validate(resource: Resource) -> None:
 def _validate_text(resource: Resource, field: str, text: str, *, encrypted: bool) -> None:
     if len(text.encode(errors="surrogatepass")) > limits.VARIABLE_BYTES:
         raise InvalidError(
-            f"The {field} of {_name(resource)} is over the limit of {limits.VARIABLE_BYTES // limits.MIB} MiB. "
-            "Keep large data in a file or a table."
+            f"The {field} of {_name(resource)} is over the limit of "
+            f"{limits.VARIABLE_BYTES // limits.MIB} MiB. Keep large data in a file or a table."
         )
     if not encrypted and storable(text) != text:
         raise InvalidError(f"The {field} of {_name(resource)} holds a NUL or a broken character. Remove it.")

@@ -18,6 +18,7 @@ from windvane.sdk.timetables.base import DataInterval
 from windvane.states import FINISHED_RUN_STATES, RunState
 
 NEXT_IN_LINE = Reason(Why.READY, "It is waiting for the scheduler to start it.")
+STARTED = Reason(Why.RUNNING, "It is running.")
 
 
 def create_run(

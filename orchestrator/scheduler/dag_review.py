@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Min, Q, QuerySet
 
+from orchestrator.actions.runs import STARTED
 from orchestrator.database import atomically
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.models import AT_ONCE, Dag, DagRun
@@ -15,7 +16,6 @@ from windvane.states import RunState
 
 BATCH = 100
 WHILE_LOCKED = timedelta(seconds=0.1)
-STARTED = Reason(Why.RUNNING, "It is running.")
 
 
 @atomically

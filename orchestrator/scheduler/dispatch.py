@@ -14,10 +14,10 @@ from orchestrator.models import Launch, Pool, TaskInstance
 from orchestrator.models.dag_version import graph_of
 from orchestrator.models.task_instance import HOLDS_SLOTS
 from orchestrator.scheduler.lanes import Lane, read_lanes
-from orchestrator.scheduler.sending import Parcel, resend_wait, send
+from orchestrator.scheduler.sending import Parcel, on_its_way, resend_wait, send
 from windvane.config import core
 from windvane.rules.capacity import PASSING, Capacity, Demand
-from windvane.rules.reasons import Reason, Why
+from windvane.rules.reasons import Reason
 from windvane.states import TaskState
 
 BATCH = 500
@@ -79,7 +79,7 @@ def _admitted(lanes: list[Lane], capacity: Capacity) -> Iterator[TaskInstance]:
 def _queue(changes: Changes, ti: TaskInstance) -> dict[str, Any]:
     launch_id = uuid.uuid4()
     changes.set(ti, launch_id=launch_id, try_number=ti.try_number + 1, queued_at=changes.now)
-    changes.move(ti, TaskState.QUEUED, Reason(Why.SENT, f"It is on its way to queue {ti.queue!r}."))
+    changes.move(ti, TaskState.QUEUED, on_its_way(ti.queue))
     return {
         "id": launch_id,
         "kind": Launch.Kind.TASK,

@@ -8,7 +8,7 @@ from orchestrator.executors import Executor
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.logs import Log
 from orchestrator.models import Launch, Server, Worker
-from orchestrator.scheduler.sending import Parcel, resend_wait, send
+from orchestrator.scheduler.sending import Parcel, note_delivered, resend_wait, send
 from windvane.config import servers
 from windvane.protocol import Exit, Failure, Result
 from windvane.rules.reasons import Reason, Why
@@ -19,7 +19,8 @@ BATCH = 200
 def reconcile(executor: Executor) -> bool:
     """False if nothing that is due was free to take."""
     handled, parcels = _handle_overdue()
-    send(executor, parcels)
+    if send(executor, parcels):
+        note_delivered(parcels)
     return handled
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 
 from orchestrator.actions import callbacks, instances
-from orchestrator.actions.runs import end_run
+from orchestrator.actions.runs import STARTED, end_run
 from orchestrator.database import atomically
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.models import DagRun, TaskInstance
@@ -53,7 +53,7 @@ class RunReview:
         elif (deadline := self._deadline()) and deadline <= changes.now:
             self._time_out()
         else:
-            changes.set(run, review_at=deadline)
+            changes.explain(run, STARTED, review_at=deadline)
             concerned = {ti.task_id for ti in due if ti.state not in FINISHED_STATES} | self._below(
                 self._ended
             )

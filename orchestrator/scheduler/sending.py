@@ -26,19 +26,34 @@ class Parcel(NamedTuple):
     queue: str
 
 
-def send(executor: Executor, parcels: Sequence[Parcel]) -> None:
+def send(executor: Executor, parcels: Sequence[Parcel]) -> bool:
+    """Whether any went out."""
     if not parcels:
-        return
+        return False
     try:
         executor.send([(queue, ticket(launch_id)) for launch_id, queue in parcels])
     except OSError as error:
         logger.warning("%s", error)
         _note_undelivered([launch_id for launch_id, _ in parcels], str(error))
+        return False
+    return True
+
+
+def on_its_way(queue: str) -> Reason:
+    return Reason(Why.SENT, f"It is on its way to queue {queue!r}.")
 
 
 def resend_wait(sends: int) -> timedelta:
     """It grows, because a ticket in a long queue looks just like a lost one."""
     return timedelta(seconds=servers.resend_after.get() * min(2 ** min(sends - 1, 8), LONGEST_BACK_OFF))
+
+
+@atomically
+def note_delivered(parcels: Sequence[Parcel]) -> None:
+    sent = TaskInstance.objects.filter(launch_id__in=[parcel.launch_id for parcel in parcels])
+    with Changes(SCHEDULER) as changes:
+        for ti in sent.filter(reason_code=Why.BROKER_DOWN).select_related("dag_run"):
+            changes.explain(ti, on_its_way(ti.queue))
 
 
 @atomically

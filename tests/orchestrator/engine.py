@@ -9,6 +9,7 @@ assert engine.states(run) == {"extract": "success", "load": "queued"}
 
 import json
 import uuid
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -30,7 +31,8 @@ def task(task_id, to="", **settings):
 class Engine:
     """Each method ends with the scheduler having done all that is due."""
 
-    def __init__(self):
+    def __init__(self, clock=None):
+        self.clock = clock  # a time_machine traveller
         self.sent = []  # the id of each launch that went to the executor, in order
         self.broker_error = None
         self.scheduler = Scheduler(self)
@@ -70,7 +72,9 @@ class Engine:
         launches.claim(ti.launch_id, Claim(nonce="nonce", hostname="worker-1"))
         return ti.launch_id
 
-    def report(self, launch_id, outcome="success", *, log="", xcoms=None, code=0, ran_callback=True, **result):
+    def report(
+        self, launch_id, outcome="success", *, log="", xcoms=None, code=0, ran_callback=True, **result
+    ):
         if outcome == "failed":
             result.setdefault("failure", Failure(kind="exception", message="ValueError: no rows"))
         xcoms = {key: json.dumps(value) for key, value in (xcoms or {}).items()}
@@ -94,9 +98,8 @@ class Engine:
             self.finish(run, ti.task_id, outcome, map_index=ti.map_index)
         return reloaded(run)
 
-    def wait(self, clock, duration):
-        """`clock` is a time_machine traveller."""
-        clock.move_to(timezone.now() + duration, tick=False)
+    def wait(self, **duration):
+        self.clock.move_to(timezone.now() + timedelta(**duration), tick=False)
         self.tick()
 
 
