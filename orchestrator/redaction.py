@@ -1,6 +1,8 @@
 """Showing Variables and Connection extras without their secrets, and taking edits of what was shown."""
 
 import json
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from windvane.errors import InvalidError
@@ -19,9 +21,18 @@ def masked_extra(extra: str) -> str:
     return MASK if extra and json_structure(extra) is None else str(_masked(extra))
 
 
-def unmasked(edited: str, stored: str, *, shown: str) -> str:
-    """An edit of what was `shown`, with the stored secret back in place of each mask."""
-    return edited if shown == stored else str(_restored(edited, stored, "the value", 0))
+def unmasked_variable(key: str, edited: str, stored: str) -> str:
+    """An edit of what was shown, with the stored secret back in place of each mask."""
+    secret = is_sensitive(key) or masked_variable(key, stored) != stored
+    return str(_restored(edited, stored, f"Variable {key!r}", secret=secret))
+
+
+def unmasked_extra(edited: str, stored: str) -> str:
+    return str(_restored(edited, stored, "the extra", secret=masked_extra(stored) != stored))
+
+
+def unmasked_password(edited: str, stored: str) -> str:
+    return str(_restored(edited, stored, "the password", secret=True)) if edited == MASK else edited
 
 
 def _masked(value: Any, *, hidden: bool = False, depth: int = 0) -> Any:
@@ -38,31 +49,45 @@ def _masked(value: Any, *, hidden: bool = False, depth: int = 0) -> Any:
     return value
 
 
-def _restored(edited: Any, stored: Any, place: str, depth: int) -> Any:
-    if edited == MASK:
-        if stored is None:
+def _restored(edited: Any, stored: Any, place: str, *, secret: bool, depth: int = 0) -> Any:
+    if edited == MASK and secret:
+        if stored in (None, ""):
             raise InvalidError(f"{MASK} stands for a stored secret, but {place} has none. Enter its value.")
         return stored
     if depth > DEEPEST:
         return edited
+    inward = partial(_restored, secret=secret, depth=depth + 1)
     if isinstance(edited, dict):
         known = stored if isinstance(stored, dict) else {}
-        return {k: _restored(v, known.get(k), repr(k), depth + 1) for k, v in edited.items()}
+        return {
+            name: inward(item, known.get(name), repr(name), secret=secret or is_sensitive(name))
+            for name, item in edited.items()
+        }
     if isinstance(edited, list):
-        # Once a list has grown or shrunk, positions no longer say which secret was whose.
-        aligned = stored if isinstance(stored, list) and len(stored) == len(edited) else [None] * len(edited)
-        return [_restored(new, old, place, depth + 1) for new, old in zip(edited, aligned, strict=True)]
+        return [inward(new, old, place) for new, old in zip(edited, _origins(edited, stored), strict=True)]
     if not isinstance(edited, str) or MASK not in edited:
         return edited
-    if (inner := json_structure(edited)) is None:
-        if json_structure(stored) is not None and _masked(stored) != stored:
+    inner, before = json_structure(edited), json_structure(stored)
+    if inner is None:
+        if before is not None and _masked(stored) != stored:
             raise InvalidError(
                 f"The secrets behind {MASK} cannot be kept, because {place} is not valid JSON."
             )
         return edited
-    before = json_structure(stored)
-    after = _restored(inner, before, place, depth + 1)
+    after = inward(inner, before, place)
     return stored if _text(after) == _text(before) else edited if after == inner else _text(after)
+
+
+def _origins(edited: list[Any], stored: Any) -> list[Any]:
+    """For each edited item, the only stored one that looked the same, or else the one in its place."""
+    stored = stored if isinstance(stored, list) else []
+    lookalikes = defaultdict(list)
+    for item in stored:
+        lookalikes[_text(_masked(item))].append(item)
+    # Once a list has grown or shrunk, places no longer say which secret was whose.
+    by_place = stored if len(stored) == len(edited) else [None] * len(edited)
+    matches = (lookalikes[_text(item)] for item in edited)
+    return [same[0] if len(same) == 1 else old for same, old in zip(matches, by_place, strict=True)]
 
 
 def json_structure(text: object) -> Any:

@@ -12,7 +12,7 @@ from django.db import transaction
 
 from orchestrator.actions import resources
 from orchestrator.models import Variable
-from orchestrator.redaction import MASK, masked_variable, unmasked
+from orchestrator.redaction import unmasked_variable
 from windvane import limits
 from windvane.errors import ConflictError, InvalidError
 
@@ -77,12 +77,7 @@ def _fill(variable: Variable, entry: Any) -> None:
     if isinstance(entry, dict) and entry.keys() in ({"value"}, {"value", "description"}):
         variable.description = _text(entry.get("description") or variable.description)
         entry = entry["value"]
-    if entry == MASK and not variable.value:
-        raise InvalidError(
-            f"Variable {variable.key!r} is masked in the file. Put its value in place of {MASK}."
-        )
-    shown = masked_variable(variable.key, variable.value)
-    variable.value = unmasked(_text(entry), variable.value, shown=shown)
+    variable.value = unmasked_variable(variable.key, _text(entry), variable.value)
 
 
 def _text(value: Any) -> str:

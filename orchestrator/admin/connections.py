@@ -7,10 +7,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from orchestrator.admin import cells
-from orchestrator.admin.resources import MaskedField, MaskingForm, ResourceAdmin
+from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Connection
-from orchestrator.redaction import MASK, masked_extra
+from orchestrator.redaction import MASK, masked_extra, unmasked_extra
 
 
 class ConnectionForm(MaskingForm):
@@ -22,7 +22,7 @@ class ConnectionForm(MaskingForm):
         widget=forms.PasswordInput({"autocomplete": "new-password", "class": "vTextField"}),
     )
     remove_password = forms.BooleanField(required=False, label="Remove the stored password")
-    extra = MaskedField(help_text=f"A JSON object. Secrets show as {MASK}; leave that in place to keep them.")
+    extra = text_area(help_text=f"A JSON object. Secrets show as {MASK}; leave that in place to keep them.")
 
     class Meta:
         model = Connection
@@ -39,7 +39,7 @@ class ConnectionForm(MaskingForm):
             self.fields["remove_password"].widget = forms.HiddenInput()
 
     def clean_extra(self) -> str:
-        extra: str = self.cleaned_data["extra"]
+        extra = self.edited("extra", unmasked_extra)
         try:
             parsed = json.loads(extra or "{}")
         except json.JSONDecodeError as error:

@@ -1,5 +1,6 @@
 """What the pages of Connections, Variables and pools share."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -10,7 +11,6 @@ from django.utils.text import normalize_newlines
 from orchestrator.actions import resources
 from orchestrator.admin.base import DeletingAdmin, ModelForm
 from orchestrator.database import storable
-from orchestrator.redaction import unmasked
 from windvane.errors import InvalidError
 
 
@@ -27,27 +27,23 @@ class ResourceAdmin(DeletingAdmin):
         resources.delete(obj, actor=request.user.get_username())
 
 
-class MaskedField(forms.CharField):
-    """A text whose secrets the browser sees as masks, and which keeps them where the masks come back."""
-
-    stored = shown = ""
-
-    def __init__(self, **options: Any) -> None:
-        widget = forms.Textarea({"rows": 8, "class": "vLargeTextField", "spellcheck": "false"})
-        super().__init__(widget=widget, required=False, **options)
-
-    def clean(self, value: Any) -> str:
-        edited = normalize_newlines(super().clean(value))  # browsers send every line break as CRLF
-        if edited == normalize_newlines(self.to_python(storable(self.shown))):
-            return self.stored
-        try:
-            return unmasked(edited, self.stored, shown=self.shown)
-        except InvalidError as error:
-            raise forms.ValidationError(str(error)) from None
+def text_area(**options: Any) -> forms.CharField:
+    widget = forms.Textarea({"rows": 8, "class": "vLargeTextField", "spellcheck": "false"})
+    return forms.CharField(widget=widget, required=False, **options)
 
 
 class MaskingForm(ModelForm):
+    """For a text whose secrets the browser sees as masks, and which keeps them where the masks come back."""
+
     def show(self, name: str, masked: str) -> None:
-        if isinstance(field := self.fields.get(name), MaskedField):
-            field.shown, field.stored = masked, getattr(self.instance, name)
-            self.initial[name] = storable(masked)
+        self.initial[name] = storable(masked)
+
+    def edited(self, name: str, unmask: Callable[[str, str], str]) -> str:
+        stored: str = getattr(self.instance, name)
+        typed = normalize_newlines(self.cleaned_data[name])  # browsers send every line break as CRLF
+        if typed == normalize_newlines(self.fields[name].to_python(self.initial[name])):
+            return stored
+        try:
+            return unmask(typed, stored)
+        except InvalidError as error:
+            raise forms.ValidationError(str(error)) from None

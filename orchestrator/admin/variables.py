@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -11,16 +12,16 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from orchestrator.admin import cells
-from orchestrator.admin.resources import MaskedField, MaskingForm, ResourceAdmin
+from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Variable
-from orchestrator.redaction import MASK, masked_variable
+from orchestrator.redaction import MASK, masked_variable, unmasked_variable
 from orchestrator.variable_file import LARGEST_FILE, export_variables, import_variables
 from windvane.errors import ConfigError, WindvaneError
 
 
 class VariableForm(MaskingForm):
-    value = MaskedField(
+    value = text_area(
         strip=False,
         help_text=f"Under a name with a word like password, secret or token, a value shows as {MASK}. "
         "Leave that in place to keep it.",
@@ -29,6 +30,10 @@ class VariableForm(MaskingForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.show("value", masked_variable(self.instance.key, self.instance.value))
+
+    def clean_value(self) -> str:
+        key = self.cleaned_data.get("key", self.instance.key)
+        return self.edited("value", partial(unmasked_variable, key))
 
 
 class ImportForm(forms.Form):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -52,6 +53,13 @@ class Instant(serializers.DateTimeField):
         if value.tzinfo is None:
             raise ValidationError("Add a time zone, as in 2026-01-31T06:00:00Z.", "timezone_aware")
         return super().enforce_timezone(value)
+
+
+class Bound(serializers.DateTimeField):
+    """A time in a query string, where the plus of an offset that was not escaped arrives as a space."""
+
+    def to_internal_value(self, value: Any) -> datetime:
+        return super().to_internal_value(re.sub(r"(T[0-9:.]+) ([0-9:]+)$", r"\1+\2", value))
 
 
 class Seconds(serializers.FloatField):

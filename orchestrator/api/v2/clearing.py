@@ -97,7 +97,7 @@ class ClearTasksView(Endpoint):
         return Response(collection([ti for rows in found for ti in rows]))
 
     def _clear(self, found: list[TaskInstance], body: dict[str, Any]) -> list[TaskInstance]:
-        rows = TaskInstance.objects.filter(pk__in=[ti.pk for ti in found])
+        rows = TaskInstance.objects.filter(pk__in=[ti.pk for ti in found]).order_by("pk")
         clear(rows, actor=self.actor, latest_version=_latest(body))
         if body.get("note") is not None:
             for ti in found:

@@ -13,7 +13,7 @@ from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
 from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
 from orchestrator.models import Connection
-from orchestrator.redaction import MASK, json_structure, masked_extra, unmasked
+from orchestrator.redaction import MASK, json_structure, masked_extra, unmasked_extra, unmasked_password
 from windvane import limits
 
 
@@ -59,9 +59,11 @@ class ConnectionBody(Body):
 
 
 def saved(connection: Connection, fields: dict[str, Any], actor: str) -> Any:
-    assign_texts(
-        connection, fields, "conn_type", "description", "host", "login", "schema", "password", "extra"
-    )
+    assign_texts(connection, fields, "conn_type", "description", "host", "login", "schema")
+    if "password" in fields:
+        connection.password = unmasked_password(fields["password"] or "", connection.password)
+    if "extra" in fields:
+        connection.extra = unmasked_extra(fields["extra"] or "", connection.extra)
     connection.port = fields.get("port", connection.port)
     resources.save(connection, actor=actor)
     return ConnectionSerializer(connection).data
@@ -95,14 +97,7 @@ class ConnectionView(Endpoint):
     def patch(self, request: Request, conn_id: str) -> Response:
         changes = patch_fields(ConnectionBody, request)
         check_same_name(changes.get("connection_id"), conn_id)
-        connection = find(Connection, conn_id=conn_id)
-        if changes.get("password") == MASK:
-            del changes["password"]
-        if changes.get("extra"):
-            changes["extra"] = unmasked(
-                changes["extra"], connection.extra, shown=masked_extra(connection.extra)
-            )
-        return Response(saved(connection, changes, self.actor))
+        return Response(saved(find(Connection, conn_id=conn_id), changes, self.actor))
 
     @needs("delete_connection")
     def delete(self, request: Request, conn_id: str) -> Response:

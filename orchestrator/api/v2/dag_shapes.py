@@ -24,7 +24,7 @@ APERIODIC = ("NullTimetable", "OnceTimetable", "ContinuousTimetable")
 def iso_duration(span: timedelta) -> str:
     minutes, seconds = divmod(span.seconds, 60)
     clock = zip((*divmod(minutes, 60), seconds + span.microseconds / 1e6), "HMS", strict=True)
-    time = "".join(f"{amount:g}{unit}" for amount, unit in clock if amount)
+    time = "".join(f"{amount:f}".rstrip("0").rstrip(".") + unit for amount, unit in clock if amount)
     return f"P{span.days}DT{time}".removesuffix("T") if span.days else f"PT{time or '0S'}"
 
 

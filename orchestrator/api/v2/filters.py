@@ -12,7 +12,7 @@ from django.db.models.lookups import Exact
 from django.utils import timezone
 from rest_framework import serializers
 
-from orchestrator.api.inputs import Seconds, Text
+from orchestrator.api.inputs import Bound, Seconds, Text
 
 EVERY = "~"  # in a path or a pattern
 BOUNDS = ("gte", "gt", "lte", "lt")
@@ -47,10 +47,7 @@ def any_of(column: str, field: serializers.Field[Any, Any, Any, Any] | None = No
 
 
 def dates(name: str, column: str | None = None) -> dict[str, Filter]:
-    return {
-        f"{name}_{bound}": equal(f"{column or name}__{bound}", serializers.DateTimeField())
-        for bound in BOUNDS
-    }
+    return {f"{name}_{bound}": equal(f"{column or name}__{bound}", Bound()) for bound in BOUNDS}
 
 
 def dates_to_come(name: str) -> dict[str, Filter]:
@@ -62,7 +59,7 @@ def dates_to_come(name: str) -> dict[str, Filter]:
             open_ended = bound.startswith("g") or moment >= timezone.now()
             return known | Q(**{name: None}) if open_ended else known
 
-        return Filter(serializers.DateTimeField(), condition)
+        return Filter(Bound(), condition)
 
     return {f"{name}_{bound}": bounded(bound) for bound in BOUNDS}
 

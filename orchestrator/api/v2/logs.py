@@ -36,7 +36,7 @@ class LogView(Endpoint):
     @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:
         ti = named_task_instance(request, **path)
-        if try_number > ti.try_number:
+        if not 0 < try_number <= ti.try_number:
             raise NotFoundError(f"{ti} has no try {try_number}. Its latest is {ti.try_number}.")
         whole = parameter(request.query_params, "full_content", serializers.BooleanField(), False)
         excerpt = Log.of_try(ti, try_number).read(_offset(request), FULL_PAGE_BYTES if whole else PAGE_BYTES)

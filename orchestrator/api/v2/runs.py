@@ -1,7 +1,8 @@
+import json
 from functools import cached_property
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -34,11 +35,11 @@ from orchestrator.api.v2.fields import (
 from orchestrator.api.v2.filters import (
     DURATION,
     EVERY,
+    Filter,
     any_of,
     dates,
     dates_to_come,
     durations,
-    equal,
     patterns,
     within,
 )
@@ -115,6 +116,11 @@ def shown(dag_id: str, run_id: str) -> Response:
     return Response(RunSerializer(run).data)
 
 
+def conf_containing(text: str) -> Q:
+    escaped = "".join(letter if letter.isascii() else json.dumps(letter)[1:-1] for letter in text)
+    return Q(conf__icontains=escaped)  # a conf is stored as ASCII
+
+
 class RunList(Listing):
     collection = "dag_runs"
     serializer_class = RunSerializer
@@ -131,7 +137,7 @@ class RunList(Listing):
         "state": any_of("state", serializers.ChoiceField(list(RunState))),
         "run_type": any_of("run_type"),
         "dag_version": any_of("version__number", Integer()),
-        "conf_contains": equal("conf__icontains", Text(max_length=1000)),
+        "conf_contains": Filter(Text(max_length=1000), conf_containing),
     }
     lacking = ("cursor", "updated_at_", "partition_", "bundle_", "consuming_asset_")
     orderings = {

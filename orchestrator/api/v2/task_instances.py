@@ -129,11 +129,11 @@ class TaskInstanceView(Endpoint):
     def patch(self, request: Request, **path: Any) -> Response:
         changes = patch_fields(TaskInstancePatch, request)
         ti = named_task_instance(request, **path)
-        if state := changes.get("new_state"):
-            reach = reach_of(validated(TaskInstancePatch, request.data))
-            touched = select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
-            if not mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
-                raise ConflictError(f"{ti} is {state} already.")
+        state = changes.get("new_state")
+        reach = reach_of(validated(TaskInstancePatch, request.data)) if state else {}
+        touched = select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
+        if state and not mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
+            raise ConflictError(f"{ti} is {state} already.")
         if "note" in changes:
             set_note(ti, changes["note"] or "", actor=self.actor)
-        return Response(collection(list(presentable(TaskInstance.objects.filter(pk=ti.pk)))))
+        return Response(collection(list(presentable(touched))))

@@ -14,7 +14,7 @@ from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
 from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
 from orchestrator.models import Variable
-from orchestrator.redaction import masked_variable, unmasked
+from orchestrator.redaction import masked_variable, unmasked_variable
 from windvane import limits
 
 
@@ -39,6 +39,14 @@ class VariableBody(Body):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def saved(variable: Variable, fields: dict[str, Any], actor: str) -> Any:
+    assign_texts(variable, fields, "description")
+    if "value" in fields:
+        variable.value = unmasked_variable(variable.key, fields["value"], variable.value)
+    resources.save(variable, actor=actor)
+    return VariableSerializer(variable).data
+
+
 class VariableList(Listing):
     collection = "variables"
     serializer_class = VariableSerializer
@@ -52,10 +60,7 @@ class VariableList(Listing):
     @needs("add_variable")
     def post(self, request: Request) -> Response:
         body = validated(VariableBody, request.data)
-        variable = new(Variable, key=body["key"])
-        assign_texts(variable, body, "value", "description")
-        resources.save(variable, actor=self.actor)
-        return Response(VariableSerializer(variable).data, status=201)
+        return Response(saved(new(Variable, key=body["key"]), body, self.actor), status=201)
 
 
 class VariableView(Endpoint):
@@ -67,14 +72,7 @@ class VariableView(Endpoint):
     def patch(self, request: Request, key: str) -> Response:
         changes = patch_fields(VariableBody, request)
         check_same_name(changes.get("key"), key)
-        variable = find(Variable, key=key)
-        if "value" in changes:
-            variable.value = unmasked(
-                changes["value"], variable.value, shown=masked_variable(key, variable.value)
-            )
-        assign_texts(variable, changes, "description")
-        resources.save(variable, actor=self.actor)
-        return Response(VariableSerializer(variable).data)
+        return Response(saved(find(Variable, key=key), changes, self.actor))
 
     @needs("delete_variable")
     def delete(self, request: Request, key: str) -> Response:

@@ -1,0 +1,69 @@
+from datetime import timedelta
+
+import pytest
+
+from orchestrator.actions.registry import forget_files, record_parse
+from orchestrator.api.v2.dag_shapes import iso_duration
+from orchestrator.models import Dag
+from tests.orchestrator.api.rows import add_dag, add_failed_run
+from windvane.spec import ParsedFile
+
+
+def test_dags_are_filtered_and_ordered(api):
+    add_dag("etl", tags=("daily", "sales"), task={"owner": "ana"})
+    add_dag("report", tags=("daily",), display_name="Accounts", is_paused_upon_creation=False)
+    add_dag("gone")
+    add_failed_run()
+    forget_files(["etl.py", "report.py"])
+    for query, found in {
+        "": "etl report",
+        "exclude_stale=false": "etl gone report",
+        "tags=daily&tags=sales": "etl report",
+        "tags=daily&tags=sales&tags_match_mode=all": "etl",
+        "owners=ana": "etl",
+        "owners=an": "",
+        "paused=false": "report",
+        "dag_display_name_pattern=count": "report",
+        "last_dag_run_state=failed": "etl",
+        "order_by=-dag_id": "report etl",
+        "order_by=last_run_start_date": "etl report",
+    }.items():
+        assert api.listed(f"dags?{query}", "dag_id") == found.split(), query
+
+
+def test_a_dag_is_unpaused_and_deleted(api):
+    add_dag()
+    assert api.patch("dags/etl", {"is_paused": False})["is_paused"] is False
+    assert not Dag.objects.get().is_paused
+
+    api.delete("dags/etl")
+    api.get("dags/etl", status=404)
+
+
+def test_a_misspelt_dag_gets_a_suggestion(api):
+    add_dag("nightly")
+    assert "Did you mean 'nightly'?" in api.get("dags/nigthly/dagRuns", status=404)["detail"]
+
+
+def test_tasks_show_the_graph(api):
+    add_dag()
+    assert api.listed("dags/etl/tasks", "downstream_task_ids") == [["transform"], [], ["load"]]
+    assert api.get("dags/etl/tasks/load")["retry_delay"]["seconds"] == 300
+    api.get("dags/etl/tasks/unload", status=404)
+
+
+def test_an_import_error_is_listed_until_it_is_fixed(api):
+    record_parse("etl.py", "", ParsedFile(error="etl.py, line 3: boom"), seconds=0.1)
+    [number] = api.listed("importErrors", "import_error_id")
+    assert api.get(f"importErrors/{number}")["stack_trace"] == "etl.py, line 3: boom"
+
+    add_dag()
+    assert api.get("importErrors") == {"import_errors": [], "total_entries": 0}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0, "PT0S"), (3605, "PT1H5S"), (86_400, "P1D"), (86_460.5, "P1DT1M0.5S"), (59.000001, "PT59.000001S")],
+)
+def test_iso_duration(seconds, text):
+    assert iso_duration(timedelta(seconds=seconds)) == text

@@ -1,0 +1,35 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from orchestrator.models import Connection, Pool, Variable
+from tests.orchestrator.api.rows import add_dag, add_failed_run, push, task
+
+QUERIES = {  # one of them finds the token's user
+    "dags": 3,
+    "dags/~/dagRuns": 3,
+    "dags/etl0/dagRuns/run0": 2,
+    "dags/~/dagRuns/~/taskInstances": 3,
+    "dags/etl0/dagRuns/run0/taskInstances": 4,
+    "dags/~/dagRuns/~/taskInstances/~/xcomEntries": 3,
+    "variables": 3,
+    "connections": 3,
+    "pools": 5,
+}
+
+
+def queries_for(api, path):
+    with CaptureQueriesContext(connection) as queries:
+        api.get(path)
+    return len(queries)
+
+
+def test_a_list_takes_a_fixed_number_of_queries(api):
+    for number in range(6):
+        add_dag(f"etl{number}", tags=("daily",))
+        add_failed_run(f"run{number}", f"etl{number}")
+        push(task("extract", f"run{number}"), rows=number)
+        Variable.objects.create(key=number)
+        Connection.objects.create(conn_id=number)
+        Pool.objects.create(name=number, slots=1)
+
+    assert {path: queries_for(api, path) for path in QUERIES} == QUERIES
