@@ -5,12 +5,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, Literal
 
 from django.db import transaction
 
 from orchestrator.actions import resources
+from orchestrator.journal import Changes
 from orchestrator.models import Variable
 from orchestrator.redaction import unmasked_variable
 from windvane import limits
@@ -20,8 +21,19 @@ LARGEST_FILE = 4 * limits.VARIABLE_BYTES
 OnConflict = Literal["fail", "skip", "overwrite"]
 
 
-def export_variables(variables: Iterable[Variable]) -> str:
+class Fraction(float):
+    """Remembers how it was written, so that version 3.10 does not become 3.1."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+
+@transaction.atomic
+def export_variables(variables: Collection[Variable], *, actor: str) -> str:
     """Values stay text, even those that hold JSON, so that they come back to the letter."""
+    with Changes(actor) as changes:
+        for each in variables:
+            changes.record("exported", f"Variable {each.key!r} was exported.", kind="variable")
     entries = {
         each.key: {"value": each.value, "description": each.description} if each.description else each.value
         for each in variables
@@ -53,7 +65,7 @@ def _entries(content: bytes) -> dict[str, Any]:
     if len(content) > LARGEST_FILE:
         raise InvalidError(f"The file is over {LARGEST_FILE // limits.MIB} MiB. Split it.")
     try:
-        entries = json.loads(content, object_pairs_hook=_without_repeats)
+        entries = json.loads(content, object_pairs_hook=_without_repeats, parse_float=Fraction)
     except UnicodeDecodeError:
         raise InvalidError("The file is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
@@ -81,4 +93,6 @@ def _fill(variable: Variable, entry: Any) -> None:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Fraction):
+        return value.written
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

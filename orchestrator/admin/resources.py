@@ -20,6 +20,9 @@ class ResourceAdmin(DeletingAdmin):
         models.TextField: {"widget": forms.Textarea({"rows": 2, "class": "vLargeTextField"})}
     }
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return lookup.partition("__")[0] in self.list_filter  # Django allows any column, even a secret
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         resources.save(obj, actor=request.user.get_username())
 

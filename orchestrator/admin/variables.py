@@ -101,7 +101,8 @@ class VariableAdmin(ResourceAdmin):
             )
             return None
         headers = {"Content-Disposition": 'attachment; filename="variables.json"'}
-        return HttpResponse(export_variables(variables), content_type="application/json", headers=headers)
+        content = export_variables(variables, actor=request.user.get_username())
+        return HttpResponse(content, content_type="application/json", headers=headers)
 
     def import_view(self, request: HttpRequest) -> HttpResponse:
         overwriting = request.POST.get("on_conflict") == "overwrite"
