@@ -98,7 +98,7 @@ class DagDetailsSerializer(DagSerializer):
     last_parsed = serializers.DateTimeField(source="parsed_at")
     default_args = Always(None)
     rerun_with_latest_version = Always(None)
-    owner_links = Always(None)
+    owner_links = Always({})
     is_favorite = Always(False)
     active_runs_count = serializers.SerializerMethodField()
     concurrency = serializers.IntegerField(source="graph.spec.max_active_tasks")

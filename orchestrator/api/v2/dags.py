@@ -16,6 +16,7 @@ from orchestrator.api.v2.dag_shapes import DagDetailsSerializer, DagSerializer
 from orchestrator.api.v2.filters import Filter, equal, patterns
 from orchestrator.api.v2.listing import Listing
 from orchestrator.models import Dag, DagFile, DagRun, DagTag
+from windvane.errors import InvalidError
 from windvane.states import RunState
 
 
@@ -62,18 +63,35 @@ class DagList(Listing):
 
     @needs("view_dag")
     def get(self, request: Request) -> Response:
+        return self.page(self._candidates())
+
+    @needs("change_dag")
+    def patch(self, request: Request) -> Response:
+        """Pauses or unpauses one page of the list."""
+        paused = patch_fields(DagPatch, request)["is_paused"]
+        if not any(self.query.get(name) for name in patterns("dag_id")):
+            raise InvalidError("Say which DAGs to change with dag_id_pattern. The pattern ~ matches all.")
+        matching = self.filtered(self._candidates())
+        total, chosen = matching.count(), list(self.paged(matching))
+        for dag in chosen:
+            dag.is_paused = set_paused(dag.dag_id, paused, actor=self.actor).is_paused
+        return Response(
+            {"dags": list(map(DagSerializer().to_representation, chosen)), "total_entries": total}
+        )
+
+    def _candidates(self) -> QuerySet[Dag]:
         last_run = DagRun.objects.filter(dag=OuterRef("pk")).order_by("-run_after")[:1]
         rows = dags().alias(
             name=Coalesce(NullIf("display_name", Value("")), "dag_id", output_field=TextField()),
             last_run_state=Subquery(last_run.values("state")),
             last_run_start_date=Subquery(last_run.values("start_date")),
         )
-        if parameter(request.query_params, "exclude_stale", serializers.BooleanField(), True):
+        if parameter(self.query, "exclude_stale", serializers.BooleanField(), True):
             rows = rows.filter(is_stale=False)
-        return self.page(rows.filter(*self._tagged()))
+        return rows.filter(*self._tagged())
 
     def _tagged(self) -> list[Any]:
-        query = self.request.query_params
+        query = self.query
         tags = parameter(query, "tags", serializers.ListField(child=Text(), max_length=100), [])
         mode = parameter(query, "tags_match_mode", serializers.ChoiceField(["any", "all"]), "any")
         groups = [tags] if tags and mode == "any" else [[tag] for tag in tags]

@@ -1,6 +1,7 @@
 """Filtering, ordering and paging, the same for every list."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from django.db.models import F, OrderBy, QuerySet
@@ -14,7 +15,6 @@ from orchestrator.api.v2.filters import Filter
 from windvane.config import servers
 from windvane.errors import InvalidError
 
-PAGE_SIZE = 50
 NO_CURSORS = {"total_entries_limit": None, "next_cursor": None, "previous_cursor": None}
 
 
@@ -26,6 +26,11 @@ class Listing(Endpoint):
     orderings: Mapping[str, str]  # from a name in order_by to its column
     default_order: tuple[str, ...] = ("id",)
     envelope: Mapping[str, None] = {}
+    page_size = 50
+
+    @cached_property
+    def query(self) -> QueryDict:
+        return self.request.query_params
 
     def page(self, rows: QuerySet[Any], **context: Any) -> Response:
         rows = self.filtered(rows)
@@ -33,7 +38,7 @@ class Listing(Endpoint):
         return Response({self.collection: items, "total_entries": rows.count(), **self.envelope})
 
     def filtered(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        query = self.request.query_params
+        query = self.query
         for name in query:
             if known := self.filters.get(name):
                 rows = rows.filter(known.condition(parameter(query, name, known.field)))
@@ -42,10 +47,10 @@ class Listing(Endpoint):
         return rows
 
     def paged(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        query = self.request.query_params
+        query = self.query
         offset = parameter(query, "offset", Integer(min_value=0), 0)
         limit = min(
-            parameter(query, "limit", Integer(min_value=0), PAGE_SIZE), servers.maximum_page_limit.get()
+            parameter(query, "limit", Integer(min_value=0), self.page_size), servers.maximum_page_limit.get()
         )
         return rows.order_by(*self._order(query))[offset : offset + limit]
 

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 
 from orchestrator.api.endpoint import PublicEndpoint
 from orchestrator.api.v2 import (
+    batches,
     clearing,
     connections,
     dags,
@@ -47,6 +48,8 @@ urlpatterns = [
     path("monitor/health", monitor.HealthView.as_view()),
     path("version", monitor.VersionView.as_view()),
     path("dags", dags.DagList.as_view()),
+    path("dags/~/dagRuns/list", batches.RunBatch.as_view()),
+    path("dags/~/dagRuns/~/taskInstances/list", batches.TaskInstanceBatch.as_view()),
     path(DAG, dags.DagView.as_view()),
     path(f"{DAG}/details", dags.DagDetailsView.as_view()),
     path(f"{DAG}/tasks", tasks.TaskList.as_view()),

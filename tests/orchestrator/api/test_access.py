@@ -77,7 +77,8 @@ def test_every_route_needs_a_permission_and_viewers_can_only_read():
     nobody, viewer, root = Api(add_user()), Api(add_user(*views)), Api(add_superuser())
     for method, path in ROUTES:
         refused = [each.send(method, path).status_code == 403 for each in (nobody, viewer, root)]
-        assert refused == [True, method != "GET", False], (method, path)
+        reads = method == "GET" or path.endswith("/list")
+        assert refused == [True, not reads, False], (method, path)
 
 
 def test_health_needs_no_login_and_says_what_is_down():

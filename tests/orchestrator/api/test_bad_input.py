@@ -19,6 +19,7 @@ LISTS = [
     "connections",
     "pools",
 ]
+NEAR_TWINS = ("_gt", "_lt", "_lte")  # of the filters that end in _gte
 ODD_TEXTS = ["", "\0", "'%_\\", "-1", "9" * 30, "nan", "9999-12-31T23:59:59-23:00", "x" * 2000]
 ODD_VALUES = [*ODD_TEXTS, "\ud800", None, True, 10**30, [], [[None, None]], {"\0": "\ud800"}]
 BODIES = [
@@ -31,7 +32,14 @@ BODIES = [
     ("PATCH", "variables/region", {"key": "region", "value": ""}),
     ("PATCH", "connections/web", {"connection_id": "web", "conn_type": "http"}),
     ("PATCH", "pools/default_pool", {}),
+    ("POST", "dags/~/dagRuns/list", {}),
 ]
+
+
+@pytest.fixture
+def database(postgresql_database):
+    """The stricter of the two about text and numbers."""
+    return postgresql_database
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +54,7 @@ def rows(api):
 def test_every_parameter_of_every_list_takes_odd_text(api):
     for path in LISTS:
         view = resolve(f"/api/v2/{path}").func.cls
-        names = [name for name in view.filters if not name.endswith(("_gt", "_lt", "_lte"))]
+        names = [name for name in view.filters if not name.endswith(NEAR_TWINS)]
         for name in [*names, "limit", "offset", "order_by"]:
             for text in ODD_TEXTS:
                 answer = api.send("GET", f"{path}?{name}={quote(text)}")
@@ -59,6 +67,8 @@ def test_every_field_of_every_body_takes_odd_values(api):
     for method, path, body in BODIES:
         [fault] = api.call(method, path, {**body, "typo": 1}, status=422)["detail"]
         for name in fault["msg"].removeprefix("There is no such field. Use ").removesuffix(".").split(", "):
+            if name.endswith(NEAR_TWINS):
+                continue
             for value in ODD_VALUES:
                 answer = api.send(method, path, {**body, name: value})
                 assert answer.status_code in (200, 400, 404, 409, 422), (path, name, value)

@@ -40,6 +40,16 @@ def test_a_dag_is_unpaused_and_deleted(api):
     api.get("dags/etl", status=404)
 
 
+def test_dags_are_unpaused_by_pattern(api):
+    for dag_id in ("sales_eu", "sales_us", "stock"):
+        add_dag(dag_id)
+    api.patch("dags", {"is_paused": False}, status=400)
+    answer = api.patch("dags?dag_id_pattern=sales&paused=true", {"is_paused": False})
+
+    assert [dag["is_paused"] for dag in answer["dags"]] == [False, False]
+    assert api.listed("dags?paused=true", "dag_id") == ["stock"]
+
+
 def test_a_misspelt_dag_gets_a_suggestion(api):
     add_dag("nightly")
     assert "Did you mean 'nightly'?" in api.get("dags/nigthly/dagRuns", status=404)["detail"]

@@ -31,6 +31,17 @@ def test_task_instances_are_filtered_and_ordered(api):
         assert api.listed(f"dags/~/dagRuns/~/taskInstances?{query}", "task_id") == found.split(), query
 
 
+def test_lists_across_dags_take_their_filters_in_a_body(api):
+    add_dag("other")
+    add_run("second", "other")
+
+    body = {"dag_ids": ["other"], "state": [None], "pool": None, "page_offset": 1, "page_limit": 1}
+    page = api.post("dags/~/dagRuns/~/taskInstances/list", body)
+    assert ([ti["task_id"] for ti in page["task_instances"]], page["total_entries"]) == (["transform"], 3)
+    [run] = api.post("dags/~/dagRuns/list", {"states": ["failed"], "duration_gte": 60})["dag_runs"]
+    assert run["dag_run_id"] == "first"
+
+
 def test_a_task_that_has_no_state_yet_shows_null(api):
     add_run("second", day=1)
     ti = api.get("dags/etl/dagRuns/second/taskInstances/load")
