@@ -3,8 +3,6 @@ from datetime import UTC, datetime
 import pytest
 import time_machine
 
-from tests.orchestrator.engine import Engine
-
 NOON = datetime(2030, 6, 12, 12, tzinfo=UTC)
 
 
@@ -17,4 +15,6 @@ def clock():
 
 @pytest.fixture
 def engine(database, clock):
+    from tests.orchestrator.engine import Engine  # needs Django set up
+
     return Engine(clock)

@@ -1,0 +1,90 @@
+import pytest
+
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+PIPELINE = """
+from airflow.sdk import DAG, task
+from props import mark, wait_at
+
+with DAG("pipeline"):
+    @task
+    def first():
+        mark("began")
+        wait_at("work")
+
+    started = first()
+"""
+SECOND = "    started >> task(task_id='second')(lambda: None)()\n"
+
+BAD_FILES = {
+    "hangs.py": ("import time; time.sleep(999)", "3 s"),
+    "exits.py": ("import sys; sys.exit(3)", "exit"),
+    "crashes.py": ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
+    "overflows.py": ("with DAG('big'): BaseOperator(task_id='a', pool_slots=10**30)", "pool_slots"),
+}
+
+UNSTORABLE = r"""
+import math
+from airflow.sdk import Param, dag, task
+
+@dag(description="a\0b", tags=["a\0b"], doc_md="\ud800", params={"p": Param("a\0b"), "n": math.nan})
+def unstorable():
+    @task
+    def give():
+        print("a\0b")
+        return {"text": "a\0b\ud800", "number": math.nan}
+
+    @task
+    def take(value, params):
+        assert value["text"] == "a\0b\ud800" and math.isnan(value["number"])
+        assert params["p"] == "a\0b"
+
+    @task
+    def complain():
+        raise ValueError("a\0b\ud800")
+
+    take(give())
+    complain()
+
+unstorable()
+"""
+
+
+def test_each_bad_file_gets_an_import_error_and_the_others_load(start):
+    site = start("local", core__dagbag_import_timeout=3)
+    for name, (line, _) in BAD_FILES.items():
+        site.write_dag(name, f"from airflow.sdk import DAG, BaseOperator\n{line}\n")
+    site.write_dag("pipeline.py", PIPELINE)
+    site.open("work")
+    assert site.wait_for_run(site.trigger("pipeline"))["state"] == "success"
+
+    wait_for(lambda: site.api("importErrors")["total_entries"] == len(BAD_FILES), "the import errors")
+    for error in site.api("importErrors")["import_errors"]:
+        assert BAD_FILES[error["filename"]][1] in error["stack_trace"]
+
+
+@pytest.mark.parametrize("deleted", ["task", "file"])
+def test_a_run_whose_source_is_deleted_ends_with_the_reason(start, deleted):
+    site = start("embedded", PIPELINE + SECOND)
+    run = site.trigger("pipeline")
+    site.wait_for_process("began")
+    site.write_dag("dag.py", PIPELINE) if deleted == "task" else (site.dag_folder / "dag.py").unlink()
+    news = "SELECT 1 FROM orchestrator_event WHERE kind = 'dag' AND code IN ('version', 'removed')"
+    wait_for(lambda: len(site.sql(news)) == 2, "the edit to be noticed")
+    site.open("work")
+
+    assert site.wait_for_run(run)["state"] == "failed"
+    assert site.task_states(run) == {"first": "success", "second": "failed"}
+    assert "dag.py" in site.sql("SELECT reason FROM orchestrator_taskinstance WHERE task_id = 'second'")[0][0]
+    assert "dag.py" in site.task_log(run, "second")
+
+
+@pytest.mark.parametrize("mode", ["embedded", "local"])
+def test_nul_and_nan_go_through_on_either_database(start, mode):
+    site = start(mode, UNSTORABLE)
+    run = site.trigger("unstorable", conf={"c": "a\0b"})
+    assert site.wait_for_run(run)["conf"] == {"c": "a\0b"}
+    assert site.task_states(run) == {"give": "success", "take": "success", "complain": "failed"}
+    assert "ValueError: a" in site.wait_for_reason("task_failure")

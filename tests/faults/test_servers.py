@@ -1,0 +1,34 @@
+import pytest
+
+from tests.faults.conftest import wait_for_end
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_running_task_outlives_every_server_and_the_database(start):
+    site = start("local", scheduler__task_instance_heartbeat_timeout=120)
+    run = site.trigger("held")
+    task = site.wait_for_process("began")
+    for name in ("scheduler", "api-server"):
+        site.kill(name)
+    site.open("work")
+    wait_for_end(task)
+    site.postgres.restart()
+    for name in ("scheduler", "api-server"):
+        site.start(name)
+
+    assert site.wait_for_run(run)["state"] == "success"
+    assert site.tries() == [(1, "success")]
+
+
+def test_the_servers_carry_on_after_the_database_restarts(start):
+    site = start("local", scheduler__task_instance_heartbeat_timeout=120)
+    run = site.trigger("held")
+    site.wait_for_process("began")
+    site.postgres.stop()
+    site.open("work")
+    site.postgres.start()
+
+    assert site.wait_for_run(run)["state"] == "success"
+    assert site.wait_for_run(site.trigger("held"))["state"] == "success"
+    assert [name for name, process in site.processes.items() if process.poll() is not None] == []
