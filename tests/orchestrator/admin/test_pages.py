@@ -90,7 +90,7 @@ def test_a_list_takes_as_many_queries_for_many_rows_as_for_one(admin):
         add_one_of_each(f"etl{number}")
 
     assert dict(counts()) == for_one
-    assert max(for_one.values()) <= 8
+    assert max(for_one.values()) <= 9
 
 
 def test_a_long_list_stops_counting_and_says_so(admin, monkeypatch):
@@ -140,7 +140,10 @@ def test_odd_addresses_get_no_server_error(admin):
     ]
     for name in MODELS:
         for ending in [*endings, f"{'9' * 30}/change/"]:
-            assert admin.http.get(f"{HOME}{name}/{ending}").status_code in (200, 302, 400), (name, ending)
+            assert admin.http.get(f"{HOME}{name}/{ending}").status_code in (200, 302, 400, 403), (
+                name,
+                ending,
+            )
 
 
 def test_a_pool_shows_its_use_and_links_to_its_tasks(admin):

@@ -71,7 +71,7 @@ def test_an_export_comes_back_to_the_letter_and_is_audited(admin):
     Variable.objects.bulk_create(Variable(key=k, value=v, description=k[3:]) for k, v in values.items())
     before = set(Variable.objects.values_list("key", "value", "description"))
     exported = admin.act("variable/", "export", Variable.objects.all()).content
-    assert Event.objects.values_list("actor", "code").get() == ("root", "exported")
+    assert Event.objects.filter(actor="root", code="exported").count() == len(values)
 
     Variable.objects.all().delete()
     upload(admin, exported)
