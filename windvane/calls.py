@@ -1,9 +1,11 @@
 """The questions that users' code may put to the installation. A call's base class names its reply."""
 
+from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from windvane.protocol import Message, RunInfo, TaskInfo
-from windvane.spec import JsonText
+from windvane.spec import AssetRef, AssetSpec, JsonText
+from windvane.states import TaskState
 
 Reply = TypeVar("Reply")
 
@@ -34,6 +36,28 @@ class XComInfo(Message, kw_only=True):
     value: JsonText
 
 
+class DagInfo(Message, kw_only=True):
+    dag_id: str
+    is_paused: bool
+    file: str
+    next_run_after: datetime | None = None
+    tasks: dict[str, tuple[str, ...]] = {}  # from each task's id to the ids of the groups that it is in
+
+
+class AssetEventInfo(Message, kw_only=True):
+    asset: AssetSpec
+    timestamp: datetime
+    extra: JsonText = "{}"
+    aliases: tuple[str, ...] = ()
+    source_run: RunInfo | None = None
+    source_task_id: str | None = None
+    source_map_index: int = -1
+
+
+class GetVariableKeys(Call[list[str]], kw_only=True):
+    prefix: str = ""
+
+
 class GetVariable(Call[str | None], kw_only=True):
     key: str
 
@@ -59,10 +83,20 @@ class GetXComs(Call[list[XComInfo]], kw_only=True):
 
     dag_id: str
     run_id: str
-    key: str
+    key: str | None  # None: any
     task_ids: tuple[str, ...] | None = None  # None: any task, the latest written first
     map_indexes: tuple[int, ...] | None = None
     include_prior_dates: bool = False  # for each task, from the latest run up to this one that has any
+    window: tuple[int, int] | None = None  # a start and a stop, counting in the order of map indexes
+
+
+class CountXComs(Call[int], kw_only=True):
+    """How many instances of a mapped task have such an XCom."""
+
+    dag_id: str
+    run_id: str
+    key: str
+    task_id: str
 
 
 class SetXCom(Call[None], kw_only=True):
@@ -85,6 +119,73 @@ class GetTaskInstances(Call[list[TaskInfo]], kw_only=True):
     dag_id: str
     run_id: str
     task_ids: tuple[str, ...] | None = None
+
+
+class GetDag(Call[DagInfo | None], kw_only=True):
+    dag_id: str
+
+
+class GetRuns(Call[list[RunInfo]], kw_only=True):
+    """The runs that meet all of the given conditions, the oldest first. Past the limit, it is refused."""
+
+    dag_ids: tuple[str, ...] | None = None
+    run_ids: tuple[str, ...] | None = None
+    logical_dates: tuple[datetime, ...] | None = None
+    states: tuple[str, ...] | None = None
+    run_types: tuple[str, ...] | None = None
+    not_before: datetime | None = None  # of the logical date
+    not_after: datetime | None = None
+    latest: int | None = None  # only so many, the newest
+
+
+class TriggerRun(Call[RunInfo | None], kw_only=True):
+    """None if a run with that id or logical date exists already, and `reset` is not set."""
+
+    writes = True
+    nonce: str  # random, so that a repeated request finds the run that it made
+    dag_id: str
+    run_id: str | None = None
+    logical_date: datetime | None = None
+    run_after: datetime | None = None
+    conf: JsonText = "{}"
+    note: str = ""
+    reset: bool = False  # clear the existing run instead
+
+
+class SetPaused(Call[None], kw_only=True):
+    writes = True
+    dag_id: str
+    paused: bool
+
+
+class SetTaskState(Call[None], kw_only=True):
+    """Mark a task instance, or with the state "none" clear it."""
+
+    writes = True
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int = -1
+    state: TaskState
+
+
+class GetAsset(Call[AssetSpec | None], kw_only=True):
+    asset: AssetRef
+
+
+class GetAssetEvents(Call[list[AssetEventInfo]], kw_only=True):
+    asset: AssetRef
+    after: datetime | None = None  # inclusive, as is `before`
+    before: datetime | None = None
+    ascending: bool = True
+    limit: int | None = None
+
+
+class GetTriggeringEvents(Call[list[AssetEventInfo]], kw_only=True):
+    """The events that started a run, the oldest first."""
+
+    dag_id: str
+    run_id: str
 
 
 def call_named(name: str) -> type[Call[Any]] | None:

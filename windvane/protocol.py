@@ -16,10 +16,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from windvane.spec import Callback, JsonText
+from windvane.spec import AssetRef, AssetSpec, Callback, JsonText, TriggerSpec
 from windvane.states import RunState, RunType, TaskState
 
-Outcome = Literal["success", "failed", "skipped"]
+Outcome = Literal["success", "failed", "skipped", "up_for_reschedule", "deferred"]
 FailureKind = Literal["exception", "timeout", "exit", "signal", "stopped", "lost", "missing"]
 
 
@@ -87,6 +87,33 @@ class TaskInfo(Message, kw_only=True):
     end_date: datetime | None = None
     hostname: str = ""
     log_url: str = ""
+    map_size: int | None = None  # how many instances its mapped task has
+    reschedule_count: int = 0  # within this try, whose start_date is that of its first leg
+
+
+class Deferral(Message, kw_only=True):
+    trigger: TriggerSpec
+    method: str
+    arguments: JsonText = "{}"  # the method's, in the form of an XCom
+    timeout_at: datetime | None = None
+
+
+class Resumption(Message, kw_only=True):
+    """How a deferral ended: with an event's payload, or else with a failure."""
+
+    method: str
+    arguments: JsonText = "{}"
+    event: JsonText = "null"
+    failure: Failure | None = None  # of the kind "timeout" if the deferral's time ran out
+
+
+class Emission(Message, kw_only=True):
+    """An asset was updated."""
+
+    asset: AssetRef  # by name or by URI
+    definition: AssetSpec | None = None  # for an asset that no DAG file declares
+    extra: JsonText = "{}"
+    alias: str | None = None  # through which it was emitted
 
 
 class Work(Message, kw_only=True):
@@ -99,6 +126,7 @@ class Work(Message, kw_only=True):
     callback: Callback | None = None
     failure: Failure | None = None  # why a task's callback is due
     reason: str = ""  # why a DAG's callback is due: "success", "task_failure", "timed_out"
+    resumption: Resumption | None = None  # for the leg after a deferral
 
 
 class Assignment(Message, kw_only=True):
@@ -123,6 +151,11 @@ class Result(Message, kw_only=True):
     failure: Failure | None = None
     xcoms: dict[str, JsonText] = {}
     skip: tuple[str, ...] = ()  # the task ids that a branch or a short circuit rules out
+    map_length: int | None = None  # of the returned value, if a task expands over it
+    map_label: str | None = None  # what `map_index_template` gave
+    emissions: tuple[Emission, ...] = ()  # they count only with a success
+    resume_at: datetime | None = None  # with "up_for_reschedule"
+    deferral: Deferral | None = None  # with "deferred"
 
 
 class Exit(Message, kw_only=True):

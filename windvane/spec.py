@@ -11,10 +11,51 @@ from msgspec import Struct
 
 JsonText = str  # A user's value, from json.dumps with ASCII escapes: NUL and NaN survive any database.
 Callback = Literal["success", "failure", "retry", "skipped"]
+CUSTOM_TIMETABLE = "custom"  # the user's own class, which only a child process may ask
 
 
 class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pass
+
+
+class Expansion(Spec, kw_only=True):
+    """How many instances a mapped task has, in terms of the lengths of its inputs."""
+
+    kind: Literal["literal", "xcom", "product", "zip", "zip_longest", "concat"]
+    length: int = 0  # of a literal
+    task_id: str = ""  # of an XCom: the task whose `Result.map_length`, or number of results, it is
+    parts: tuple["Expansion", ...] = ()
+
+
+class TriggerSpec(Spec, kw_only=True):
+    class_path: str
+    arguments: JsonText = "{}"  # in the form of an XCom
+
+
+class WatcherSpec(Spec, kw_only=True):
+    name: str
+    trigger: TriggerSpec
+
+
+class AssetSpec(Spec, kw_only=True):
+    """An asset is known by its name. One that was given only a URI has that for its name."""
+
+    name: str
+    uri: str
+    group: str = "asset"
+    extra: JsonText = "{}"
+    watchers: tuple[WatcherSpec, ...] = ()
+
+
+class AssetRef(Spec, kw_only=True):
+    kind: Literal["name", "uri", "alias"]
+    value: str
+
+
+class AssetCondition(Spec, kw_only=True):
+    kind: Literal["all", "any"]
+    refs: tuple[AssetRef, ...] = ()
+    parts: tuple["AssetCondition", ...] = ()
 
 
 class TaskSpec(Spec, kw_only=True):
@@ -53,12 +94,23 @@ class TaskSpec(Spec, kw_only=True):
     is_noop: bool = False  # has nothing to run, so the scheduler marks it successful
     skips_downstream: bool = False  # a branch or a short circuit: its choice is in the XCom `skipmixin_key`
 
+    expansion: Expansion | None = None  # its own, or that of its mapped group
+    mapped_group_id: str | None = None  # within it, an instance waits only for those of the same index
+    is_setup: bool = False
+    is_teardown: bool = False
+    on_failure_fail_dagrun: bool = False  # of a teardown
+
+    inlets: tuple[AssetRef, ...] = ()
+    outlets: tuple[AssetRef, ...] = ()
+    extra_links: dict[str, str] = {}  # from a link's name to the key of the XCom that holds its URL
+
 
 class GroupSpec(Spec, kw_only=True):
     group_id: str
     label: str
     parent_id: str | None = None
     tooltip: str = ""
+    is_mapped: bool = False
 
 
 class EdgeLabel(Spec, kw_only=True):
@@ -74,7 +126,7 @@ class ParamSpec(Spec, kw_only=True):
 
 
 class ScheduleSpec(Spec, kw_only=True):
-    timetable: str = "NullTimetable"
+    timetable: str = "NullTimetable"  # a built-in one's name, or CUSTOM_TIMETABLE
     arguments: dict[str, Any] = {}  # what rebuilds the timetable
     summary: str | None = None  # "0 6 * * *"
     description: str = ""
@@ -82,6 +134,7 @@ class ScheduleSpec(Spec, kw_only=True):
     start_date: datetime | None = None  # the earliest of the DAG's and its tasks'
     end_date: datetime | None = None
     catchup: bool = False
+    assets: AssetCondition | None = None  # starts runs besides those of the timetable
 
 
 class DagSpec(Spec, kw_only=True):
@@ -91,6 +144,7 @@ class DagSpec(Spec, kw_only=True):
     edge_labels: tuple[EdgeLabel, ...] = ()
     schedule: ScheduleSpec = ScheduleSpec()
     params: dict[str, ParamSpec] = {}
+    assets: tuple[AssetSpec, ...] = ()  # all that its schedule, inlets and outlets define
 
     display_name: str | None = None
     description: str | None = None
@@ -100,6 +154,8 @@ class DagSpec(Spec, kw_only=True):
     max_active_runs: int = 16
     max_active_tasks: int = 16  # within one run
     dagrun_timeout: float | None = None
+    fail_fast: bool = False
+    max_consecutive_failed_dag_runs: int = 0  # after so many the DAG is paused; 0: never
     is_paused_upon_creation: bool | None = None
     callbacks: tuple[Callback, ...] = ()
 

@@ -10,6 +10,8 @@ class TaskState(StrEnum):
     RUNNING = "running"
     RESTARTING = "restarting"
     UP_FOR_RETRY = "up_for_retry"
+    UP_FOR_RESCHEDULE = "up_for_reschedule"
+    DEFERRED = "deferred"
     SUCCESS = "success"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -27,11 +29,15 @@ class RunState(StrEnum):
 class RunType(StrEnum):
     MANUAL = "manual"
     SCHEDULED = "scheduled"
+    BACKFILL = "backfill"
+    ASSET_TRIGGERED = "asset_triggered"
+    OPERATOR_TRIGGERED = "operator_triggered"
 
 
 FAILED_STATES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
 FINISHED_STATES = FAILED_STATES | {TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED}
 UNFINISHED_STATES = frozenset(TaskState) - FINISHED_STATES
-WAITING_STATES = frozenset({TaskState.NONE, TaskState.UP_FOR_RETRY})  # for the scheduler to decide on
-STARTED_STATES = frozenset({TaskState.RUNNING, TaskState.RESTARTING})  # a try has begun and not ended
+BETWEEN_LEGS = frozenset({TaskState.UP_FOR_RESCHEDULE, TaskState.DEFERRED})
+WAITING_STATES = BETWEEN_LEGS | {TaskState.NONE, TaskState.UP_FOR_RETRY}  # for the scheduler to decide on
+STARTED_STATES = BETWEEN_LEGS | {TaskState.RUNNING, TaskState.RESTARTING}  # a try has begun and not ended
 FINISHED_RUN_STATES = frozenset({RunState.SUCCESS, RunState.FAILED})

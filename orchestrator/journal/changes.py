@@ -81,6 +81,9 @@ class Changes:
     def wake_scheduler(self) -> None:
         self._wakeups.add("scheduler")
 
+    def wake_triggerers(self) -> None:
+        self._wakeups.add("triggerer")
+
     def write(self) -> None:
         """Send what has gathered, for the sake of queries that follow in the same block."""
         alike: dict[tuple[type[Tracked], tuple[str, ...]], list[Tracked]] = defaultdict(list)

@@ -21,7 +21,7 @@ from orchestrator.database import OUTAGES, is_postgresql
 
 logger = logging.getLogger(__name__)
 
-Channel = Literal["scheduler", "journal"]
+Channel = Literal["scheduler", "triggerer", "journal"]
 RECONNECT_SECONDS = 1.0
 
 

@@ -1,5 +1,7 @@
 """The tables and their constraints. States change only through `orchestrator.journal`."""
 
+from orchestrator.models.asset import Asset, AssetAlias, AssetDelivery, AssetEvent, AssetLink
+from orchestrator.models.backfill import Backfill
 from orchestrator.models.connection import Connection
 from orchestrator.models.dag import Dag, DagTag
 from orchestrator.models.dag_file import DagFile
@@ -12,11 +14,18 @@ from orchestrator.models.pool import Pool
 from orchestrator.models.presence import Server, Worker
 from orchestrator.models.task_instance import TaskInstance
 from orchestrator.models.tracked import AT_ONCE, Tracked
+from orchestrator.models.trigger import Trigger
 from orchestrator.models.variable import Variable
 from orchestrator.models.xcom import XCom
 
 __all__ = [
     "AT_ONCE",
+    "Asset",
+    "AssetAlias",
+    "AssetDelivery",
+    "AssetEvent",
+    "AssetLink",
+    "Backfill",
     "Connection",
     "Dag",
     "DagFile",
@@ -30,6 +39,7 @@ __all__ = [
     "Server",
     "TaskInstance",
     "Tracked",
+    "Trigger",
     "Variable",
     "Worker",
     "XCom",

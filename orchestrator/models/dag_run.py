@@ -27,7 +27,9 @@ class DagRun(Tracked):
     conf = models.TextField(default="{}")  # JSON
     note = models.TextField(blank=True)
     triggering_user_name = models.TextField(blank=True)
+    trigger_nonce = models.TextField(blank=True)  # of the task's request that created or last reset it
     clear_number = models.PositiveIntegerField(default=0)
+    backfill = models.ForeignKey("Backfill", models.SET_NULL, null=True, related_name="runs", db_index=False)
 
     queued_at = models.DateTimeField()
     start_date = models.DateTimeField(null=True)
@@ -48,6 +50,9 @@ class DagRun(Tracked):
             models.Index(fields=["dag", "run_after"], name="run_history"),
             models.Index(fields=["dag", "state", "run_after"], condition=ACTIVE, name="run_active"),
             models.Index(fields=["review_at"], condition=AWAITS_REVIEW, name="run_review"),
+            models.Index(
+                fields=["backfill"], condition=models.Q(backfill__isnull=False), name="run_backfill"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,15 +1,17 @@
 from urllib.parse import quote
 
+import msgspec
 from django.conf import settings
 from django.db import models
 
 from orchestrator.models.fields import task_states
 from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
 from windvane import limits
-from windvane.protocol import TaskInfo
+from windvane.protocol import Resumption, TaskInfo
 from windvane.states import TaskState
 
 HOLDS_SLOTS = models.Q(launch__isnull=False)
+IS_DEFERRED = models.Q(state="deferred")
 WAITS_FOR_SLOTS = models.Q(state="scheduled")
 
 
@@ -38,7 +40,15 @@ class TaskInstance(Tracked):
     priority = models.BigIntegerField()
     has_own_limits = models.BooleanField(default=False)
 
-    resume_at = models.DateTimeField(null=True)  # when a retry's delay is over
+    map_size = models.IntegerField(null=True)  # how many instances its task has; null: to be worked out
+    map_label = models.TextField(blank=True)
+    map_length = models.IntegerField(null=True)  # of its result, if another task expands over that
+
+    # What one leg of a try leaves for the next.
+    reschedule_count = models.IntegerField(default=0)
+    resumption_json = models.TextField(blank=True)  # a Resumption; while deferred, that of a timeout
+    resume_at = models.DateTimeField(null=True)  # when a retry's, a sensor's or a deferral's wait is over
+
     scheduled_at = models.DateTimeField(null=True)
     queued_at = models.DateTimeField(null=True)
     start_date = models.DateTimeField(null=True)
@@ -57,6 +67,7 @@ class TaskInstance(Tracked):
         indexes = [
             models.Index(fields=["review_at"], condition=AWAITS_REVIEW, name="task_instance_review"),
             models.Index(fields=["launch"], condition=HOLDS_SLOTS, name="task_instance_launched"),
+            models.Index(fields=["pool"], condition=IS_DEFERRED, name="task_instance_deferred"),
             models.Index(
                 fields=["dag_run", "-priority", "id"], condition=WAITS_FOR_SLOTS, name="task_instance_waiting"
             ),
@@ -68,6 +79,15 @@ class TaskInstance(Tracked):
     @property
     def label(self) -> str:
         return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+
+    @property
+    def is_mid_try(self) -> bool:
+        """Whether its next launch goes on with a try, and does not begin one."""
+        return bool(self.reschedule_count or self.resumption_json)
+
+    @property
+    def resumption(self) -> Resumption | None:
+        return msgspec.json.decode(self.resumption_json, type=Resumption) if self.resumption_json else None
 
     def subject(self) -> dict[str, str | int]:
         task = {"task_id": self.task_id, "map_index": self.map_index, "try_number": self.try_number}
@@ -89,4 +109,6 @@ class TaskInstance(Tracked):
             end_date=self.end_date,
             hostname=self.hostname,
             log_url=f"{settings.PUBLIC_URL}{self.get_absolute_url()}?try_number={self.try_number}",
+            map_size=self.map_size,
+            reschedule_count=self.reschedule_count,
         )

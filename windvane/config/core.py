@@ -30,6 +30,13 @@ parallelism = Setting(
     "32",
     "The most tasks queued or running in the installation; 0 for no limit.",
 )
+max_map_length = Setting(
+    "core",
+    "max_map_length",
+    count,
+    "1024",
+    "The longest value that a task may return for another to map over.",
+)
 logging_level = Setting(
     "logging",
     "logging_level",

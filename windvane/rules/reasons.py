@@ -12,6 +12,9 @@ class Why(StrEnum):
     PAST = "depends_on_past"
     RETRY_DELAY = "retry_delay"
     PREVIOUS_TRY = "previous_try"
+    RESCHEDULED = "rescheduled"
+    DEFERRED = "deferred"
+    NO_TRIGGERER = "no_triggerer"
     READY = "ready"
 
     # A limit holds it back.
@@ -36,6 +39,8 @@ class Why(StrEnum):
     SKIPPED = "skipped"
     TRIGGER_RULE = "trigger_rule"
     BRANCH = "branch"
+    MAPPING = "mapping"
+    FAIL_FAST = "fail_fast"
     REMOVED = "removed"
     TIMED_OUT = "timed_out"
     DEADLOCKED = "all_tasks_deadlocked"
@@ -44,6 +49,9 @@ class Why(StrEnum):
     NOT_DUE = "not_due"
     MAX_ACTIVE_RUNS = "max_active_runs"
     NO_SCHEDULE = "no_schedule"
+    ASSETS = "waiting_for_assets"
+    TIMETABLE = "timetable"
+    BACKFILL = "backfill"
     IMPORT_ERROR = "import_error"
     SCHEDULER_ERROR = "scheduler_error"
 

@@ -1,0 +1,102 @@
+"""Assets, their ties to DAGs, their events, and each event's way to the DAGs that wait for it."""
+
+from django.db import models
+
+from windvane.calls import AssetEventInfo
+from windvane.spec import AssetRef, AssetSpec
+
+PENDING = models.Q(dag_run__isnull=True)
+
+
+class Asset(models.Model):
+    name = models.TextField(unique=True)
+    uri = models.TextField("URI", db_index=True)
+    group = models.TextField(blank=True)
+    extra = models.TextField(default="{}")  # JSON
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def spec(self) -> AssetSpec:
+        return AssetSpec(name=self.name, uri=self.uri, group=self.group, extra=self.extra)
+
+    def refs(self) -> list[AssetRef]:
+        return [AssetRef(kind="name", value=self.name), AssetRef(kind="uri", value=self.uri)]
+
+
+class AssetLink(models.Model):
+    """What a DAG's current version says of an asset or an alias, which need not exist yet."""
+
+    class Role(models.TextChoices):
+        SCHEDULE = "schedule"
+        INLET = "inlet"
+        OUTLET = "outlet"
+
+    dag = models.ForeignKey("Dag", models.CASCADE, related_name="asset_links", verbose_name="DAG")
+    task_id = models.TextField(blank=True)
+    role = models.CharField(max_length=20, choices=Role)
+    kind = models.CharField(max_length=20)  # these two are an AssetRef
+    value = models.TextField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.value} as {self.role} of {self.dag_id}"
+
+
+class AssetAlias(models.Model):
+    """An alias stands for every asset that was ever emitted through it."""
+
+    name = models.TextField()
+    asset = models.ForeignKey(Asset, models.CASCADE, related_name="aliases")
+
+    class Meta:
+        verbose_name_plural = "asset aliases"
+        constraints = [models.UniqueConstraint(fields=["name", "asset"], name="asset_alias_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AssetEvent(models.Model):
+    asset = models.ForeignKey(Asset, models.CASCADE, related_name="events", db_index=False)
+    timestamp = models.DateTimeField()
+    extra = models.TextField(default="{}")  # JSON
+    aliases = models.JSONField(default=list)  # the names that it was emitted through
+    actor = models.TextField()
+    source_run = models.ForeignKey("DagRun", models.SET_NULL, null=True, related_name="emitted_events")
+    source_task_id = models.TextField(blank=True)
+    source_map_index = models.IntegerField(default=-1)
+
+    class Meta:
+        indexes = [models.Index(fields=["asset", "timestamp"], name="asset_history")]
+
+    def __str__(self) -> str:
+        return f"{self.asset} at {self.timestamp:%Y-%m-%d %H:%M:%S}"
+
+    def info(self) -> AssetEventInfo:
+        return AssetEventInfo(
+            asset=self.asset.spec(),
+            timestamp=self.timestamp,
+            extra=self.extra,
+            aliases=tuple(self.aliases),
+            source_run=self.source_run.info() if self.source_run else None,
+            source_task_id=self.source_task_id or None,
+            source_map_index=self.source_map_index,
+        )
+
+
+class AssetDelivery(models.Model):
+    """An event for one DAG. It commits with the event, and is given its run when that is created."""
+
+    dag = models.ForeignKey("Dag", models.CASCADE, related_name="deliveries", verbose_name="DAG")
+    event = models.ForeignKey(AssetEvent, models.CASCADE, related_name="deliveries", db_index=False)
+    dag_run = models.ForeignKey("DagRun", models.CASCADE, null=True, related_name="deliveries")
+
+    class Meta:
+        verbose_name_plural = "asset deliveries"
+        constraints = [models.UniqueConstraint(fields=["event", "dag"], name="asset_delivery_once")]
+        indexes = [models.Index(fields=["dag"], condition=PENDING, name="asset_delivery_pending")]
+
+    def __str__(self) -> str:
+        return f"{self.event} for {self.dag_id}"

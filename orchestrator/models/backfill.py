@@ -1,0 +1,35 @@
+from django.db import models
+
+
+class Backfill(models.Model):
+    """Runs for a past period. They keep to its `max_active_runs`, and do not count against the DAG's."""
+
+    class Reprocess(models.TextChoices):
+        NONE = "none", "Only dates that have no run"
+        FAILED = "failed", "Also dates whose run failed"
+        COMPLETED = "completed", "Also dates whose run has ended"
+
+    dag = models.ForeignKey("Dag", models.CASCADE, related_name="backfills", verbose_name="DAG")
+    from_date = models.DateTimeField()
+    to_date = models.DateTimeField()
+    conf = models.TextField(default="{}")  # JSON
+    reprocess = models.CharField(max_length=20, choices=Reprocess)
+    max_active_runs = models.PositiveIntegerField()
+    run_backwards = models.BooleanField(default=False)
+    is_paused = models.BooleanField(default=False)
+    is_cancelled = models.BooleanField(default=False)
+
+    created_by = models.TextField()
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    completed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["dag"], condition=models.Q(completed_at__isnull=True), name="backfill_one_at_a_time"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.dag_id} from {self.from_date:%Y-%m-%d} to {self.to_date:%Y-%m-%d}"
