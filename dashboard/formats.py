@@ -11,15 +11,13 @@ def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{max(int(seconds * 1000), 0)} ms"
     if seconds < 10:
-        return f"{int(seconds * 10) / 10} s"
+        return f"{int(seconds * 10) / 10:g} s"
     minutes, seconds = divmod(int(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
-    if days:
-        return f"{days} d {hours} h"
-    if hours:
-        return f"{hours} h {minutes} min"
-    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+    amounts = [(days, "d"), (hours, "h"), (minutes, "min"), (seconds, "s")]
+    largest = next(index for index, (amount, _) in enumerate(amounts) if amount)
+    return " ".join(f"{amount} {unit}" for amount, unit in amounts[largest : largest + 2] if amount)
 
 
 def state_name(state: str) -> str:

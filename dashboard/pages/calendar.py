@@ -69,14 +69,16 @@ class Year(DagFragment, frozen=True):
         def day_of(day: date) -> Day:
             return self._day(day, states.get(day), day in planned, zone)
 
+        today = timezone.now().astimezone(zone).date()
+        months = [day.month for day in (*states, *planned, today) if day.year == self.year] or [1, 12]
         return {
             "months": [
                 (date(self.year, month, 1), [day and day_of(day) for day in _days(self.year, month)])
-                for month in range(1, 13)
+                for month in range(min(months), max(months) + 1)
             ],
             "totals": urgency.tally(sum(states.values(), Counter())),
             "zone": dag.graph.spec.schedule.timezone,
-            "today": timezone.now().astimezone(zone).date(),
+            "today": today,
         }
 
     def _day(self, day: date, states: Mapping[str, int] | None, is_planned: bool, zone: tzinfo) -> Day:

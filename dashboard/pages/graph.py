@@ -24,6 +24,20 @@ RUNS_OFFERED = 20
 MOST_NODES = 1500
 MOST_EDGES = 4000
 
+# Not templates, which take a second over a thousand nodes.
+TASK = (
+    '<a class="{kind}" id="task-{id}" data-task="{id}" data-state="{state}" title="{id}: {words}" {link}>'
+    '<span class="mark" role="img" aria-label="{words}"></span><b>{label}</b><small>{detail}</small></a>'
+)
+OPEN_GROUP = (
+    '<div class="cluster" id="group-{id}">'
+    '<button class="fold" id="fold-{id}" hx-get="{link}" aria-expanded="true">{label}</button></div>'
+)
+FOLDED_GROUP = (
+    '<button class="node several" id="group-{id}" data-state="{state}" hx-get="{link}" aria-expanded="false">'
+    '<span class="mark"></span><b class="fold">{label}</b><small>{detail}</small></button>'
+)
+
 
 @gzip_page
 @page(*SEE_RUNS)
@@ -123,35 +137,30 @@ def _states_in(run: DagRun | None) -> Mapping[str, list[str]]:
 
 
 def _task(entry: Entry, operator: str, run: DagRun | None, states: Sequence[str]) -> str:
-    counts = urgency.tally(states or ["none"])
-    if run is None or not states:
-        link, words = "", operator
-    else:
-        link = format_html(
-            'href="{}" data-run="{}"', links.task(run.dag_id, run.run_id, entry.id), run.run_id
-        )
-        words = (
-            f"{formats.state_name(states[0])} · {operator}" if len(states) == 1 else urgency.in_words(counts)
-        )
+    counts, is_mapped = urgency.tally(states or ["none"]), len(states) > 1
+    link = ""
+    if run and states:
+        url = links.task(run.dag_id, run.run_id, entry.id)
+        link = format_html('href="{}" data-run="{}"', url, run.run_id)
     return format_html(
-        '<a class="node{}" id="task-{}" data-task="{}" data-state="{}" title="{}" {}>'
-        '<span class="mark"></span><b>{}</b><small>{}</small></a>',
-        *(" several" if len(states) > 1 else "", entry.id, entry.id, counts[0][0], entry.id, link),
-        *(entry.label, words),
+        TASK,
+        kind="node several" if is_mapped else "node",
+        id=entry.id,
+        label=entry.label,
+        link=link,
+        state=counts[0][0],
+        words=formats.state_name(counts[0][0]),
+        detail=urgency.in_words(counts) if is_mapped else operator,
     )
 
 
 def _group(entry: Entry, is_folded: bool, toggle_link: str, states: Sequence[str]) -> str:
     counts = urgency.tally(states or ["none"])
-    if not is_folded:
-        return format_html(
-            '<div class="cluster" id="group-{}"><button class="fold" id="fold-{}" hx-get="{}" '
-            'aria-expanded="true">{}</button></div>',
-            *(entry.id, entry.id, toggle_link, entry.label),
-        )
     return format_html(
-        '<button class="node several" id="group-{}" data-state="{}" hx-get="{}" aria-expanded="false">'
-        '<span class="mark"></span><b class="fold">{}</b><small>{}</small></button>',
-        *(entry.id, counts[0][0], toggle_link, entry.label),
-        urgency.in_words(counts) if states else f"{len(entry.members or ())} in this group",
+        FOLDED_GROUP if is_folded else OPEN_GROUP,
+        id=entry.id,
+        label=entry.label,
+        link=toggle_link,
+        state=counts[0][0],
+        detail=urgency.in_words(counts) if states else formats.counted(len(entry.members or ()), "task"),
     )

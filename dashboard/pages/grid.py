@@ -25,7 +25,7 @@ from windvane.states import TaskState
 RUN_COUNTS = (10, 25, 50, 100)
 USUAL_RUN_COUNT = 25
 DATE_EVERY = 5  # columns
-LEGEND = [state for state in reversed(URGENCY) if state not in (TaskState.RESTARTING, TaskState.REMOVED)]
+LEGEND = [state for state in URGENCY if state not in (TaskState.RESTARTING, TaskState.REMOVED)]
 
 
 @gzip_page

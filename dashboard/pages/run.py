@@ -127,7 +127,7 @@ class Timeline(PartFragment, frozen=True):
         run = self.run()
         shown = Paginator(self.instances(run), PAGE_SIZE).get_page(self.page)
         axis = _axis(run, list(shown))
-        rows = [(ti, _waiting(axis, ti), axis.bar(ti.start_date, ti.end_date)) for ti in shown]
+        rows = [(ti, _waiting(axis, ti), _running(axis, ti)) for ti in shown]
         filters = links.run(self.dag_id, self.run_id) + links.query(task=self.task, group=self.group)
         return {"run": run, "rows": rows, "page": shown, "axis": axis, "filters": filters}
 
@@ -153,6 +153,10 @@ def _axis(run: DagRun, instances: list[TaskInstance]) -> Axis:
     if any(ti.state not in FINISHED_STATES for ti in instances) and moments and not run.end_date:
         moments.append(timezone.now())
     return Axis(min(moments, default=run.queued_at), max(moments, default=run.queued_at))
+
+
+def _running(axis: Axis, ti: TaskInstance) -> Bar | None:
+    return axis.bar(ti.start_date, ti.end_date) if ti.try_number else None
 
 
 def _waiting(axis: Axis, ti: TaskInstance) -> Bar | None:

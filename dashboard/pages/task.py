@@ -160,7 +160,8 @@ class History(TaskFragment, frozen=True):
             dag_id=self.dag_id, run_id=self.run_id, task_id=self.task_id, map_index=self.map_index
         )
         events = list(own.order_by("-id")[:EVENTS_SHOWN])[::-1]
-        return {"tries": [(n, list(group)) for n, group in groupby(events, _try_of)]}
+        tries = [(n, list(group)) for n, group in groupby(events, _try_of)]
+        return {"tries": [(n, story, _last_move(story)) for n, story in tries]}
 
 
 class Details(TaskFragment, frozen=True):
@@ -184,6 +185,10 @@ def _try_of(event: Event) -> int:
     """A try gets its number on being queued, but its story begins with the wait before."""
     is_before = event.new_state in (TaskState.NONE, TaskState.SCHEDULED)
     return max(event.try_number + is_before, 1)
+
+
+def _last_move(events: list[Event]) -> Event:
+    return next((event for event in reversed(events) if event.old_state != event.new_state), events[-1])
 
 
 def _blockers(ti: TaskInstance) -> list[TaskInstance]:

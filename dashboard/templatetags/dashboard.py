@@ -107,7 +107,7 @@ def clock(moment: datetime | None) -> str:
 @register.filter
 def took(start: datetime | None, end: Any = None) -> str:
     """How long something lasted. Without an end, the browser keeps counting."""
-    if start is None:
+    if start is None or start == end:  # it never ran
         return NOTHING
     if end:
         return formats.duration((end - start).total_seconds())

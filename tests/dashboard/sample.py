@@ -43,14 +43,13 @@ ValueError: orders total 1,204,331.10 but the ledger says 1,198,020.55""",
 
 def fill(days=28):
     now = datetime.now(UTC)
-    for name, slots in {"source_db": 2, "warehouse": 16}.items():
-        resources.save(Pool(name=name, slots=slots), actor="admin")
     _bring_processes_to_life(now - timedelta(days=days))
     with (
         patch.dict(os.environ, SETTINGS),
         time_machine.travel(now - timedelta(days=days), tick=False) as clock,
     ):
         engine = Engine()
+        resources.save(Pool(name="source_db", slots=2), actor="admin")
         _load(DAGS.read_text().replace("minutes=2", "minutes=10").replace("5000", "1000"))
         _play(engine, clock, now - timedelta(days=days // 2), now)
         _load(DAGS.read_text())

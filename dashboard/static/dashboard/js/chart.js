@@ -51,7 +51,7 @@ class DurationChart extends HTMLElement {
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       scales: { x: { time: false, range: [-0.6, points.length - 0.4] }, y: { range: (_, __, most) => [0, most * 1.1 || 1] } },
       axes: [
-        { ...axis, grid: { show: false }, size: 32, space: 120, incrs: [1, 2, 5, 10, 20, 50, 100, 200], values: (_, ticks) => ticks.map(date) },
+        { ...axis, grid: { show: false }, size: 36, gap: 10, space: 120, incrs: [1, 2, 5, 10, 20, 50, 100, 200], values: (_, ticks) => ticks.map(date) },
         { ...axis, size: 84, space: 44, incrs: STEPS, values: (_, ticks) => ticks.map((tick) => (tick ? duration(tick) : "0")) },
       ],
       series: [{}, bars("--green"), bars("--red"), { stroke: this.colour("--quiet"), dash: [4, 4], points: { show: false } }],

@@ -3,7 +3,7 @@ import { draw, layOut } from "./graph-drawing.js";
 import { selection, view } from "./panel.js";
 import { toast } from "./shell.js";
 
-const ZOOM = { least: 0.1, legible: 0.6, most: 1.6, step: 1.25 };
+const ZOOM = { least: 0.1, legible: 0.75, most: 1.6, step: 1.25 };
 
 const canvas = () => view.querySelector(".canvas");
 const frame = () => canvas().parentElement;
@@ -22,7 +22,9 @@ async function refresh() {
   drawnOn = canvas();
   draw(canvas(), layout);
   zoomTo(place ? zoom : Math.max(fitting(), ZOOM.legible));
-  frame().scrollTo(...(place ?? [0, (frame().scrollHeight - frame().clientHeight) / 2]));
+  const first = [".node[data-state=failed]", ".node[data-state=running]", ".node"].map((kind) => view.querySelector(kind)).find(Boolean);
+  if (place) frame().scrollTo(...place);
+  else first?.scrollIntoView({ block: "center", inline: "center" });
   showSelection(!place);
 }
 

@@ -10,10 +10,10 @@ export const brief = format({ month: "short", day: "numeric", hour: "2-digit", m
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 10) return `${Math.floor(seconds * 10) / 10} s`;
-  const [d, h, min, s] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
-  if (d) return `${d} d ${h} h`;
-  if (h) return `${h} h ${min} min`;
-  return min ? `${min} min ${s} s` : `${s} s`;
+  const amounts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const largest = amounts.findIndex(Boolean);
+  const words = amounts.map((amount, index) => amount && `${amount} ${["d", "h", "min", "s"][index]}`);
+  return words.slice(largest, largest + 2).filter(Boolean).join(" ");
 }
 
 function relative(moment) {
