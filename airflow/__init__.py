@@ -4,9 +4,13 @@ import pkgutil
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from windvane.sdk import old_paths
+
 __path__ = pkgutil.extend_path(__path__, __name__)  # Providers install themselves into this package.
 __version__ = "3.3.2"  # Providers choose their code paths by it.
 __all__ = ["DAG", "AirflowException", "XComArg", "__version__"]
+
+old_paths.install()
 
 if TYPE_CHECKING:
     from airflow.exceptions import AirflowException
@@ -18,5 +22,5 @@ _HOMES = {"DAG": "airflow.sdk", "XComArg": "airflow.sdk", "AirflowException": "a
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return old_paths.attributes_of(__name__)(name)
     return getattr(import_module(_HOMES[name]), name)

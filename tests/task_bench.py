@@ -88,6 +88,8 @@ class Bench(Host):
         match call:
             case calls.GetVariable():
                 return self.variables.get(call.key)
+            case calls.GetVariableKeys():
+                return sorted(key for key in self.variables if key.startswith(call.prefix))
             case calls.GetPreviousRun():
                 return self.previous_run
             case calls.GetTaskInstances():
@@ -96,7 +98,7 @@ class Bench(Host):
                 return [
                     xcom
                     for key, xcom in self.xcoms
-                    if key == call.key
+                    if call.key in (key, None)
                     and xcom.task_id in (call.task_ids or [xcom.task_id])
                     and xcom.map_index in (call.map_indexes or [xcom.map_index])
                 ]

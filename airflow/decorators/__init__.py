@@ -1,7 +1,31 @@
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.decorators.registry import TaskDecorators as TaskDecoratorCollection
-from windvane.sdk.decorators.registry import task
+from windvane.sdk.decorators.registry import (
+    bash_task,
+    branch_external_python_task,
+    branch_task,
+    branch_virtualenv_task,
+    external_python_task,
+    python_task,
+    short_circuit_task,
+    task,
+    virtualenv_task,
+)
 from windvane.sdk.decorators.task import TaskDecorator
 from windvane.sdk.decorators.task_group import task_group
 
-__all__ = ["TaskDecorator", "TaskDecoratorCollection", "dag", "task", "task_group"]
+__all__ = [
+    "TaskDecorator",
+    "TaskDecoratorCollection",
+    "bash_task",
+    "branch_external_python_task",
+    "branch_task",
+    "branch_virtualenv_task",
+    "dag",
+    "external_python_task",
+    "python_task",
+    "short_circuit_task",
+    "task",
+    "task_group",
+    "virtualenv_task",
+]

@@ -1,23 +1,63 @@
 from windvane.limits import ID_LENGTH as ID_LEN
+from windvane.sdk import old_paths
 from windvane.sdk.connection import Connection
+from windvane.sdk.dagbag import DagBag
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.operator import BaseOperator as Operator
 from windvane.sdk.definitions.params import Param
+from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.xcom_backend import BaseXCom as XCom
+from windvane.sdk.plugins.plugin import BaseOperatorLink
+from windvane.sdk.tables import (
+    Base,
+    DagModel,
+    DagPickle,
+    DagTag,
+    DagWarning,
+    Log,
+    Pool,
+    RenderedTaskInstanceFields,
+    SlaMiss,
+    TaskFail,
+    TaskReschedule,
+    Trigger,
+)
+from windvane.sdk.tables import ParseImportError as ImportError
 from windvane.sdk.variable import Variable
 from windvane.standard.skipmixin import SkipMixin
 
 __all__ = [
     "DAG",
     "ID_LEN",
+    "XCOM_RETURN_KEY",
+    "Base",
     "BaseOperator",
+    "BaseOperatorLink",
     "Connection",
+    "DagBag",
+    "DagModel",
+    "DagPickle",
     "DagRun",
+    "DagTag",
+    "DagWarning",
+    "ImportError",
+    "Log",
     "Operator",
     "Param",
+    "Pool",
+    "RenderedTaskInstanceFields",
     "SkipMixin",
+    "SlaMiss",
+    "TaskFail",
     "TaskInstance",
+    "TaskReschedule",
+    "Trigger",
     "Variable",
+    "XCom",
+    "XComArg",
 ]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,3 +1,5 @@
 from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.state import DagRunType
+from windvane.states import RunState as DagRunState
 
-__all__ = ["DagRun"]
+__all__ = ["DagRun", "DagRunState", "DagRunType"]

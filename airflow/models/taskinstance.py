@@ -1,4 +1,5 @@
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.task_instance import TaskInstance, TaskInstanceKey
+from windvane.sdk.state import State, TaskInstanceState
 
-__all__ = ["Context", "TaskInstance", "TaskInstanceKey", "set_current_context"]
+__all__ = ["Context", "State", "TaskInstance", "TaskInstanceKey", "TaskInstanceState", "set_current_context"]

@@ -1,4 +1,21 @@
+from windvane.sdk.decorators.registry import task
 from windvane.sdk.execution.context import get_current_context
+from windvane.standard.operators.isolated import (
+    BranchExternalPythonOperator,
+    BranchPythonVirtualenvOperator,
+    ExternalPythonOperator,
+    PythonVirtualenvOperator,
+)
 from windvane.standard.operators.python import BranchPythonOperator, PythonOperator, ShortCircuitOperator
 
-__all__ = ["BranchPythonOperator", "PythonOperator", "ShortCircuitOperator", "get_current_context"]
+__all__ = [
+    "BranchExternalPythonOperator",
+    "BranchPythonOperator",
+    "BranchPythonVirtualenvOperator",
+    "ExternalPythonOperator",
+    "PythonOperator",
+    "PythonVirtualenvOperator",
+    "ShortCircuitOperator",
+    "get_current_context",
+    "task",
+]

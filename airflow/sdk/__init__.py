@@ -16,8 +16,25 @@ from windvane.sdk.definitions.xcom_arg import XComArg
 from windvane.sdk.execution.context import Context, get_current_context
 from windvane.sdk.execution.parsing_context import get_parsing_context
 from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.hook import BaseHook
+from windvane.sdk.missing import (
+    AsyncCallback,
+    BaseDeadlineReference,
+    CronPartitionTimetable,
+    DeadlineAlert,
+    DeadlineReference,
+    ExceptionRetryPolicy,
+    ObjectStoragePath,
+    PartitionedAtRuntime,
+    RetryAction,
+    RetryDecision,
+    RetryPolicy,
+    RetryRule,
+    SyncCallback,
+)
 from windvane.sdk.notifier import BaseNotifier
+from windvane.sdk.plugins.plugin import BaseOperatorLink
 from windvane.sdk.state import TaskInstanceState
 from windvane.sdk.templating import literal
 from windvane.sdk.timetables.events import EventsTimetable
@@ -34,25 +51,40 @@ from windvane.states import RunState as DagRunState
 
 __all__ = [
     "DAG",
+    "AsyncCallback",
     "BaseBranchOperator",
+    "BaseDeadlineReference",
     "BaseHook",
     "BaseNotifier",
     "BaseOperator",
+    "BaseOperatorLink",
+    "BaseXCom",
     "BranchMixIn",
     "Connection",
     "Context",
     "CronDataIntervalTimetable",
+    "CronPartitionTimetable",
     "CronTriggerTimetable",
     "DagRunState",
+    "DeadlineAlert",
+    "DeadlineReference",
     "DeltaDataIntervalTimetable",
     "DeltaTriggerTimetable",
     "EdgeModifier",
     "EventsTimetable",
+    "ExceptionRetryPolicy",
     "Label",
     "MultipleCronTriggerTimetable",
+    "ObjectStoragePath",
     "Param",
     "ParamsDict",
+    "PartitionedAtRuntime",
+    "RetryAction",
+    "RetryDecision",
+    "RetryPolicy",
+    "RetryRule",
     "SkipMixin",
+    "SyncCallback",
     "TaskGroup",
     "TaskInstance",
     "TaskInstanceState",

@@ -109,4 +109,4 @@ def test_only_a_zip_with_dag_files_is_noticed(folder):
         with ZipFile(folder / name, "w") as archive:
             archive.writestr(member, DAG)
     assert list(list_folder(folder).dag_files) == [folder / "packed.zip"]
-    assert names(folder) == set()
+    assert names(folder) == {"packed.zip"}

@@ -89,7 +89,7 @@ def test_secrets_are_masked_in_errors(parse, ending):
 
 
 @pytest.mark.parametrize(
-    ("name", "cure"), [(os.fsdecode(b"caf\xe9.py"), "Rename it"), ("a.zip", "Unpack it")]
+    ("name", "cure"), [(os.fsdecode(b"caf\xe9.py"), "Rename it"), ("a.zip", "Zip the DAG files again")]
 )
 def test_a_file_that_cannot_be_used_gets_a_cure(parse, name, cure):
     assert cure.encode() in parse(GOOD, name).error.encode()

@@ -9,3 +9,6 @@ conf_overrides_params = Setting(
     "True",
     "Whether the values in a run's conf replace the params of the same names.",
 )
+xcom_backend = Setting(
+    "core", "xcom_backend", str, "airflow.sdk.bases.xcom.BaseXCom", "The class that stores XComs' values."
+)

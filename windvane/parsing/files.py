@@ -6,16 +6,18 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple
-from zipfile import ZipFile
+from typing import NamedTuple
+from zipfile import is_zipfile
 
 from windvane import limits
 from windvane.config import parsing
+from windvane.errors import InvalidError
+from windvane.parsing.archives import top_modules
 from windvane.parsing.ignoring import Rule, is_ignored, read_rules
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".py", ".zip")  # a zip of DAG files is listed so that its import error can say what to do
+SUFFIXES = (".py", ".zip")
 NEVER_ENTERED = (".git", "__pycache__")
 
 
@@ -37,12 +39,13 @@ class Listing:
 
 def dag_files(folder: Path) -> list[Path]:
     """The files to parse, each as `folder / name`. A folder that does not exist has none."""
-    return sorted(path for path in list_folder(folder).dag_files if path.suffix == ".py")
+    return sorted(list_folder(folder).dag_files)
 
 
-def list_folder(root: Path) -> Listing:
+def list_folder(root: Path, *, safe_mode: bool | None = None) -> Listing:
     """Follow links, but take what several paths lead to only once, by the shortest."""
-    listing, syntax, safe_mode = Listing(), parsing.ignore_syntax(), parsing.safe_mode.get()
+    listing, syntax = Listing(), parsing.ignore_syntax()
+    safe_mode = parsing.safe_mode.get() if safe_mode is None else safe_mode
     above = resolved(root).parents
     waiting: deque[tuple[str, tuple[Rule, ...]]] = deque([("", ())])
     while waiting:
@@ -100,14 +103,12 @@ def _may_define_dags(path: Path, _: Stamp) -> bool:
     try:
         if path.suffix == ".py":
             with path.open("rb") as file:
-                return _mentions_dags(file)
-        with ZipFile(path) as archive:
-            modules = (name for name in archive.namelist() if name.endswith(".py") and "/" not in name)
-            return any(_mentions_dags(archive.open(name)) for name in modules)
-    except Exception:  # zipfile has many kinds of errors
-        return path.suffix == ".py"
+                return mentions_dags(file.read(limits.DAG_BYTES))
+        return any(map(mentions_dags, top_modules(path).values()))
+    except (OSError, InvalidError):
+        return path.suffix == ".py" or is_zipfile(path)
 
 
-def _mentions_dags(file: IO[bytes]) -> bool:
-    text = file.read(limits.DAG_BYTES).replace(b"\0", b"").lower()
+def mentions_dags(source: bytes) -> bool:
+    text = source.replace(b"\0", b"").lower()
     return b"airflow" in text and (b"dag" in text or b"asset" in text)

@@ -1,4 +1,4 @@
-"""One parse of one file, in a child process. Whatever the file does, the outcome is a ParsedFile."""
+"""One parse of one file, in a child process. Whatever the file does, the outcome is a ReviewedFile."""
 
 import math
 import time
@@ -14,7 +14,8 @@ from windvane import limits
 from windvane.calls import Call, call_named
 from windvane.config import parsing
 from windvane.errors import InvalidError
-from windvane.spec import ParsedFile
+from windvane.parsing.archives import top_modules
+from windvane.parsing.reviewed import ReviewedFile
 from windvane.worker.children.child import Child
 from windvane.worker.children.messages import Ask, Deadline, Ended, ParseFile, Question
 from windvane.worker.children.nursery import Nursery
@@ -43,13 +44,13 @@ class Parse:
         self._child: Child | None = None
         self._cpu_seconds = 0.0
 
-    def run(self, nursery: Nursery, on_slow: Callable[[], object] = lambda: None) -> ParsedFile:
+    def run(self, nursery: Nursery, on_slow: Callable[[], object] = lambda: None) -> ReviewedFile:
         started_at = time.monotonic()
         try:
             self.source = _read_source(self.path)
             parsed = self._in_child(nursery, on_slow)
         except InvalidError as error:
-            parsed = ParsedFile(error=f"{self.path}: {error}")
+            parsed = ReviewedFile(error=f"{self.path}: {error}")
         self.seconds = time.monotonic() - started_at
         return msgspec.structs.replace(
             parsed, error=parsed.error and storable(self._masker.text(parsed.error))
@@ -76,7 +77,7 @@ class Parse:
             raise InvalidError(f"Windvane was handed a value of the wrong type: {error}.") from None
         return self._answer(call)
 
-    def _in_child(self, nursery: Nursery, on_slow: Callable[[], object]) -> ParsedFile:
+    def _in_child(self, nursery: Nursery, on_slow: Callable[[], object]) -> ReviewedFile:
         now = time.monotonic()
         deadline = Deadline(stop_at=now + self._timeout, grace=GRACE_SECONDS)
         child = self._child = nursery.start(ParseFile(str(self.path)), deadline)
@@ -106,7 +107,7 @@ class Parse:
                 before, self._cpu_seconds = self._cpu_seconds, sum(psutil.Process(child.pid).cpu_times()[:2])
                 self.load = 0.5 if self._cpu_seconds - before > IDLE_CPU_SHARE * SLOW_SECONDS else 0.1
 
-    def _outcome(self, child: Child, ended: Ended) -> ParsedFile:
+    def _outcome(self, child: Child, ended: Ended) -> ReviewedFile:
         if self._output.bytes_written > limits.PARSE_OUTPUT_BYTES:
             limit = limits.PARSE_OUTPUT_BYTES // limits.MIB
             cause = (
@@ -114,7 +115,7 @@ class Parse:
             )
         elif child.product is not None:
             try:
-                return msgspec.json.decode(child.product, type=ParsedFile)
+                return msgspec.json.decode(child.product, type=ReviewedFile)
             except msgspec.ValidationError as error:
                 raise InvalidError(f"A DAG has a value that cannot be stored: {error}.") from None
         elif ended.overdue:
@@ -137,7 +138,8 @@ def _read_source(path: Path) -> str:
     if printable(str(path)) != str(path):
         raise InvalidError("The file's name is not UTF-8. Rename it.")
     if path.suffix == ".zip":
-        raise InvalidError("Windvane does not read DAGs from zip files. Unpack it into the DAG folder.")
+        parts = (f"# {name}\n{_text(source)}" for name, source in sorted(top_modules(path).items()))
+        return "\n\n".join(parts)
     try:
         with path.open("rb") as file:
             source = file.read(limits.DAG_BYTES + 1)
@@ -146,4 +148,8 @@ def _read_source(path: Path) -> str:
     if len(source) > limits.DAG_BYTES:
         limit = limits.DAG_BYTES // limits.MIB
         raise InvalidError(f"The file is larger than {limit} MiB. Move its data into a file of its own.")
+    return _text(source)
+
+
+def _text(source: bytes) -> str:
     return storable(source.decode("utf-8-sig", errors="replace"))

@@ -46,7 +46,7 @@ class Recollection(Host):
         found = [
             xcom
             for key, xcom in self._xcoms
-            if key == call.key
+            if call.key in (key, None)
             and (call.task_ids is None or xcom.task_id in call.task_ids)
             and (call.map_indexes is None or xcom.map_index in call.map_indexes)
         ]

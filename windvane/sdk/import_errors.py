@@ -1,10 +1,12 @@
 """Words the failure of a DAG file: file, line, cause and cure, then the user's part of the traceback."""
 
+import re
 from pathlib import Path
 from traceback import StackSummary, TracebackException, extract_tb
 
 from windvane import limits
 from windvane.sdk.definitions.origin import Origin, blamed_for, is_users_file
+from windvane.sdk.providers import MissingProviderError, is_installed, provider_of
 
 
 def explain(error: BaseException, path: Path) -> str:
@@ -31,10 +33,28 @@ def _cause(error: BaseException) -> str:
             return f"SyntaxError: {error.msg}. Save it as UTF-8."
         case SyntaxError():
             return f"{type(error).__name__}: {error.msg}."
+        case MissingProviderError():
+            return f"ModuleNotFoundError: {error}"
+        case ModuleNotFoundError() if provider := _missing_provider(error):
+            return f"ModuleNotFoundError: {MissingProviderError.needed_by('This line', provider)}"
+        case ModuleNotFoundError(name=str(name)) if name.startswith("airflow.") and not provider_of(name):
+            return f"ModuleNotFoundError: {error}. Check its spelling, and see docs/compatibility.md."
+        case ModuleNotFoundError(name=str(name)) if provider := provider_of(name):
+            return f"ModuleNotFoundError: {error}. The installed version of the {provider} provider lacks it."
         case ModuleNotFoundError(name=str()):
             return f"ModuleNotFoundError: {error}. Install its package, or put the module in the DAG folder."
     # Unlike str(error), this survives an exception whose __str__ raises.
     return f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}".removesuffix(": ")
+
+
+def _missing_provider(error: ModuleNotFoundError) -> str | None:
+    """Python names only the first missing package, such as `airflow.providers.apache`. The line has more."""
+    if not (error.name or "").startswith("airflow.providers."):
+        return None
+    lines = " ".join(frame.line or "" for frame in reversed(extract_tb(error.__traceback__)))
+    written = re.search(rf"{re.escape(str(error.name))}[\w.]*", lines)
+    provider = provider_of(written[0] if written else str(error.name))
+    return provider if provider and not is_installed(provider) else None
 
 
 def _users_traceback(error: BaseException, path: Path) -> str:

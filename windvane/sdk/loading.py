@@ -1,57 +1,91 @@
 """Executes a DAG file: to run one of its tasks, or to describe it to the servers."""
 
-import ast
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
 from pathlib import Path
 
+from windvane.config import parsing
+from windvane.errors import InvalidError
+from windvane.parsing.archives import top_modules
+from windvane.parsing.files import mentions_dags
+from windvane.parsing.reviewed import ReviewedFile
 from windvane.sdk import users_modules
 from windvane.sdk.definitions import scope
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.origin import blaming, is_users_file
 from windvane.sdk.describing import describe_dag
+from windvane.sdk.differences import differences, idle_policies, missing_providers
 from windvane.sdk.import_errors import explain
-from windvane.spec import ParsedFile
+from windvane.sdk.plugins import policies
+from windvane.sdk.sources import Sources, texts_of
+from windvane.sdk.users_modules import SourceOnlyLoader
 
 
-def load_dags(path: Path) -> dict[str, DAG]:
+class ZippedLoader(SourceOnlyLoader):
+    def __init__(self, name: str, path: str, source: bytes) -> None:
+        super().__init__(name, path)
+        self._source = source
+
+    def get_data(self, path: str) -> bytes:
+        return self._source
+
+
+def load_dags(path: Path, *, traces_lines: bool = False) -> dict[str, DAG]:
     """Execute the file's current source. Its DAGs are those of its `with` blocks and its globals."""
-    return _execute(path.absolute(), traces_lines=False)
+    users_modules.import_from_source()
+    dags = _by_id(dag for loader in _loaders(path.absolute()) for dag in _execute(loader, traces_lines))
+    for dag in dags.values():
+        for task in dag.tasks:
+            task.set_xcomargs_dependencies()  # for template fields that were assigned after construction
+    return policies.admitted(dags)
 
 
-def describe_file(path: Path) -> ParsedFile:
+def describe_file(path: Path) -> ReviewedFile:
     """Execute the file in this process, which should be thrown away afterwards. Never raises."""
     path = path.absolute()
     already_read = len(users_modules.files_read)
     try:
-        dags, error = tuple(map(describe_dag, _execute(path, traces_lines=True).values())), None
+        dags = list(load_dags(path, traces_lines=True).values())
+        specs, warnings, error = tuple(map(describe_dag, dags)), idle_policies(), None
     except BaseException as failure:
-        dags, error = (), explain(failure, path)
-    sources = set(users_modules.files_read[already_read:])
-    return ParsedFile(
-        dags=dags, error=error, libraries=_libraries(sources), helpers=tuple(sorted(sources - {str(path)}))
+        dags, specs, warnings, error = [], (), (), explain(failure, path)
+    helpers = {
+        file for file in users_modules.files_read[already_read:] if not Path(file).is_relative_to(path)
+    }
+    sources = Sources([*_own_texts(path), *texts_of(helpers)])
+    return ReviewedFile(
+        dags=specs,
+        error=error,
+        libraries=tuple(sorted(filter(_is_library, sources.imports))),
+        helpers=tuple(sorted(helpers)),
+        warnings=(*differences(dags, sources), *warnings),
+        missing_providers=missing_providers(sources),
     )
 
 
-def _execute(path: Path, *, traces_lines: bool) -> dict[str, DAG]:
-    users_modules.import_from_source()
-    # The prefix keeps a file called email.py from replacing the real module.
-    name = "dag_file__" + "".join(letter if letter.isalnum() else "_" for letter in path.stem)
-    loader = users_modules.SourceOnlyLoader(name, str(path))
-    module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader, origin=str(path)))
-    module.__file__ = str(path)
-    file = scope.DagFile(str(path), traces_lines=traces_lines)
+def _loaders(path: Path) -> Iterator[SourceOnlyLoader]:
+    if path.suffix != ".zip":
+        yield SourceOnlyLoader(_module_name(path), str(path))
+        return
+    if str(path) not in sys.path:
+        sys.path.insert(0, str(path))  # first, as on Airflow: an archive may bring its own libraries
+    for name, source in sorted(top_modules(path).items()):
+        if mentions_dags(source) or not parsing.safe_mode.get():
+            yield ZippedLoader(_module_name(path / name), str(path / name), source)
+
+
+def _module_name(path: Path) -> str:
+    """The prefix keeps a file called email.py from replacing the real module."""
+    return "dag_file__" + "".join(letter if letter.isalnum() else "_" for letter in path.stem)
+
+
+def _execute(loader: SourceOnlyLoader, traces_lines: bool) -> list[DAG]:
+    file = scope.DagFile(loader.path, traces_lines=traces_lines)
     with scope.executing(file):
-        loader.exec_module(module)
+        module = users_modules.execute(loader)
     # type() leaves lazy proxies alone, where isinstance() would ask them for their __class__.
-    dags = _by_id([*file.dags, *(value for value in vars(module).values() if issubclass(type(value), DAG))])
-    for dag in dags.values():
-        for task in dag.tasks:
-            task.set_xcomargs_dependencies()  # for template fields that were assigned after construction
-    return dags
+    return [*file.dags, *(value for value in vars(module).values() if issubclass(type(value), DAG))]
 
 
 def _by_id(found: Iterable[DAG]) -> dict[str, DAG]:
@@ -65,22 +99,12 @@ def _by_id(found: Iterable[DAG]) -> dict[str, DAG]:
     return dags
 
 
-def _libraries(sources: Iterable[str]) -> tuple[str, ...]:
-    """The installed modules that these files name and that are now loaded, whoever loaded them first."""
-    named = {name for source in sources for name in _imports(source)}
-    return tuple(sorted(filter(_is_library, named)))
-
-
-def _imports(source: str) -> Iterator[str]:
-    with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError):  # Executing it told why.
-        for node in ast.walk(ast.parse(Path(source).read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def _own_texts(path: Path) -> Iterator[bytes]:
+    with suppress(InvalidError):  # Executing it told why.
+        yield from top_modules(path).values() if path.suffix == ".zip" else texts_of([str(path)])
 
 
 def _is_library(name: str) -> bool:
+    """Whether it is an installed module that is now loaded, whoever loaded it first."""
     file = getattr(sys.modules.get(name), "__file__", None)
     return isinstance(file, str) and not is_users_file(file)

@@ -15,6 +15,8 @@ import dateutil.relativedelta
 import dateutil.tz
 import pendulum
 
+from windvane.sdk.plugins.registry import plugins
+
 __all__ = [
     "datetime",
     "datetime_diff_for_humans",
@@ -54,7 +56,11 @@ def datetime_diff_for_humans(dt: dt.datetime, since: pendulum.DateTime | None = 
 def __getattr__(name: str) -> ModuleType:
     if name == "yaml":
         return _optional("yaml", package="pyyaml", user="macros.yaml")
-    raise AttributeError(f"There is no macro {name!r}. The macros are {', '.join(__all__)} and yaml.")
+    if not name.startswith("__") and (macros := plugins().macros_of(name)):
+        return macros
+    raise AttributeError(
+        f"There is no macro {name!r}. The macros are {', '.join(__all__)}, yaml, and each plugin's name."
+    )
 
 
 def _read(ds: str, pattern: str) -> datetime:

@@ -7,6 +7,7 @@ edit could go unnoticed. Writing none also keeps __pycache__ out of DAG folders.
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec
 from types import CodeType, ModuleType
 
 from windvane.sdk.definitions.origin import is_users_file
@@ -42,3 +43,11 @@ def import_from_source() -> None:
     """From now on, since a task's function may import a helper long after its file was executed."""
     if SourceOnlyFinder not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), SourceOnlyFinder)
+
+
+def execute(loader: SourceOnlyLoader) -> ModuleType:
+    """Run a file as a new module, whether or not it could be imported."""
+    module = sys.modules[loader.name] = module_from_spec(ModuleSpec(loader.name, loader, origin=loader.path))
+    module.__file__ = loader.path
+    loader.exec_module(module)
+    return module

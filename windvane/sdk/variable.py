@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from windvane import limits
-from windvane.calls import DeleteVariable, SetVariable
+from windvane.calls import DeleteVariable, GetVariableKeys, SetVariable
 from windvane.sdk import lookup
 from windvane.sdk.exceptions import ErrorResponse, ErrorType, VariableNotFound
 from windvane.sdk.host import current_host
@@ -80,6 +80,11 @@ class Variable:
                 raise ValueError(f"Variable {key!r} does not exist, and None cannot be stored.") from None
         cls.set(key, default, description, serialize_json=deserialize_json)
         return default
+
+    @classmethod
+    def keys(cls, prefix: str | None = None) -> list[str]:
+        """Those in the database. Variables in the environment are not listed."""
+        return current_host().ask(GetVariableKeys(prefix=prefix or ""))
 
     @classmethod
     def delete(cls, key: str, session: Any = None) -> None:

@@ -157,3 +157,9 @@ def test_a_run_lists_its_task_instances(bench):
         ])
     """)
     assert bench.returned() == [list(states), ["removed"], ["job", "waiting"], None]
+
+
+def test_variables_are_listed_by_prefix(bench):
+    bench.variables = {"sales_region": "eu", "size": "1"}
+    bench.write("from airflow.sdk import Variable\npython(lambda: Variable.keys('sales_'))")
+    assert bench.returned() == ["sales_region"]

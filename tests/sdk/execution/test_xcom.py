@@ -98,3 +98,10 @@ def test_an_xcom_may_fill_the_limit_but_not_pass_it(bench, monkeypatch):
     """)
     assert bench.run().outcome == "success"
     assert "the limit is 1 MiB" in bench.run("over").failure.message
+
+
+def test_a_pull_without_a_key_takes_the_latest_under_any(bench):
+    bench.store("a", "earlier")
+    bench.store("a", "later", key="note")
+    bench.write("python(lambda ti: ti.xcom_pull('a', key=None))")
+    assert bench.returned() == "later"

@@ -1,5 +1,6 @@
 from windvane.cli.arguments import CONF, DAG_ID, OUTPUT, YES, expression, moment
 from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.config import core
 from windvane.config.setting import path
 
 HANDLERS = "orchestrator.management.commands.dags"
@@ -16,6 +17,26 @@ GROUP = Group(
     "dags",
     "List, run and pause DAGs.",
     [
+        Command(
+            "check",
+            "Say whether a folder's DAGs load, and what will differ from Airflow. Exits with 1 on errors.",
+            "windvane.cli.checking:check",
+            [
+                Argument(
+                    "place",
+                    nargs="?",
+                    type=path,
+                    metavar="FOLDER",
+                    help="A folder or one file. The DAG folder, if left out.",
+                ),
+                Argument("--dialect", overrides=core.dialect),
+                Argument("--plugins-folder", overrides=core.plugins_folder),
+                Argument(
+                    "-o", "--output", choices=("text", "json"), default="text", help="The output's format."
+                ),
+            ],
+            needs_django=False,
+        ),
         Command("list", "List the DAGs.", f"{HANDLERS}:list_dags", [OUTPUT]),
         Command(
             "list-import-errors",

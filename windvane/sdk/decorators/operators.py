@@ -1,4 +1,4 @@
-"""The operators behind @task, @task.branch, @task.short_circuit and @task.bash."""
+"""The operators behind @task and its variants."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from windvane.sdk.decorators.task import DecoratedOperator
 from windvane.sdk.execution.callables import determine_kwargs
 from windvane.sdk.execution.context import Context
+from windvane.sdk.unavailable import UnavailableError
+from windvane.standard.operators import isolated
 from windvane.standard.operators.bash import BashOperator
 from windvane.standard.operators.python import BranchPythonOperator, PythonOperator, ShortCircuitOperator
 
@@ -20,6 +22,30 @@ class DecoratedBranchOperator(BranchPythonOperator):
 
 class DecoratedShortCircuitOperator(ShortCircuitOperator):
     custom_operator_name = "@task.short_circuit"
+
+
+class DecoratedVirtualenvOperator(isolated.PythonVirtualenvOperator):
+    custom_operator_name = "@task.virtualenv"
+
+
+class DecoratedExternalPythonOperator(isolated.ExternalPythonOperator):
+    custom_operator_name = "@task.external_python"
+
+
+class DecoratedBranchVirtualenvOperator(isolated.BranchPythonVirtualenvOperator):
+    custom_operator_name = "@task.branch_virtualenv"
+
+
+class DecoratedBranchExternalPythonOperator(isolated.BranchExternalPythonOperator):
+    custom_operator_name = "@task.branch_external_python"
+
+
+class DecoratedStubOperator(DecoratedOperator):
+    custom_operator_name = "@task.stub"
+    cannot_run = "Windvane runs only Python, so @task.stub tasks fail. Start the program with @task.bash."
+
+    def execute(self, context: Context) -> Any:
+        raise UnavailableError(self.cannot_run)
 
 
 class DecoratedBashOperator(DecoratedOperator, BashOperator):

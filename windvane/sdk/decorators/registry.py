@@ -17,12 +17,27 @@ def decorator_for(operator_class: type[BaseOperator]) -> TaskDecorator:
     return partial(task_decorator_factory, decorated_operator_class=operator_class)
 
 
+python_task = decorator_for(operators.DecoratedPythonOperator)
+branch_task = decorator_for(operators.DecoratedBranchOperator)
+short_circuit_task = decorator_for(operators.DecoratedShortCircuitOperator)
+bash_task = decorator_for(operators.DecoratedBashOperator)
+virtualenv_task = decorator_for(operators.DecoratedVirtualenvOperator)
+external_python_task = decorator_for(operators.DecoratedExternalPythonOperator)
+branch_virtualenv_task = decorator_for(operators.DecoratedBranchVirtualenvOperator)
+branch_external_python_task = decorator_for(operators.DecoratedBranchExternalPythonOperator)
+stub = decorator_for(operators.DecoratedStubOperator)
+
 # Each entry is offered as @task.NAME.
 VARIANTS: dict[str, TaskDecorator] = {
-    "python": decorator_for(operators.DecoratedPythonOperator),
-    "branch": decorator_for(operators.DecoratedBranchOperator),
-    "short_circuit": decorator_for(operators.DecoratedShortCircuitOperator),
-    "bash": decorator_for(operators.DecoratedBashOperator),
+    "python": python_task,
+    "branch": branch_task,
+    "short_circuit": short_circuit_task,
+    "bash": bash_task,
+    "virtualenv": virtualenv_task,
+    "external_python": external_python_task,
+    "branch_virtualenv": branch_virtualenv_task,
+    "branch_external_python": branch_external_python_task,
+    "stub": stub,
 }
 
 

@@ -96,6 +96,8 @@ class DAG(TaskGraph):
             self.start_date = None  # There it is only the tasks' default, so a task may start earlier.
         self.end_date = checks.checked(whose, "end_date", optional(checks.instant), end_date)
         self.schedule = written_schedule(whose, schedule, schedule_interval, timetable)
+        left_out = {"schedule": self.schedule is NOTSET, "catchup": catchup is None}
+        self.unstated = {name for name, is_left_out in left_out.items() if is_left_out}
         if self.schedule is NOTSET:
             self.schedule = timedelta(days=1) if start and core.dialect.get() == "2" else None
         try:

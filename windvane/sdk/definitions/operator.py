@@ -19,6 +19,7 @@ from windvane.sdk.definitions.params import ParamsDict
 from windvane.sdk.definitions.task_options import OPTIONS, TaskOptions
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg, outputs_within
 from windvane.sdk.logging_mixin import LoggingMixin
+from windvane.sdk.plugins.registry import plugins
 from windvane.sdk.templating import Templater
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
     is_setup = False
     is_teardown = False
     is_mapped = False
+    cannot_run: str | None = None  # why not, if it loads only so that the rest of its DAG can
     _log_config_logger_name = "airflow.task.operators"
     _own_params: Mapping[str, Any] = {}
 
@@ -162,6 +164,24 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
         """Its name within its group."""
         prefix = self.task_group.prefix if self.task_group else ""
         return self._task_display_name or self.task_id.removeprefix(prefix)
+
+    @property
+    def operator_extra_link_dict(self) -> dict[str, Any]:
+        """A plugin's link replaces the operator's own of the same name."""
+        links = (*self.operator_extra_links, *plugins().links_for(self.operator_class))
+        return {link.name: link for link in links}
+
+    @property
+    def global_operator_extra_link_dict(self) -> dict[str, Any]:
+        return {link.name: link for link in plugins().global_links}
+
+    @property
+    def extra_links(self) -> list[str]:
+        return sorted(self.global_operator_extra_link_dict | self.operator_extra_link_dict)
+
+    def get_extra_links(self, ti: Any, link_name: str) -> str | None:
+        link = (self.global_operator_extra_link_dict | self.operator_extra_link_dict).get(link_name)
+        return link.get_link(self, ti_key=ti.key) if link else None
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)

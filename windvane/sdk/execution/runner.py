@@ -15,6 +15,7 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
 from windvane.sdk.execution.task_try import try_task
 from windvane.sdk.loading import load_dags
+from windvane.sdk.plugins.registry import plugins
 
 
 def run(work: Work, dag: DAG | None = None) -> Result:
@@ -33,7 +34,7 @@ def _run(work: Work, dag: DAG) -> Result:
         return _run_dag_callback(work, dag_run)
     assert work.task
     ti = _task_instance(work.task, dag_run)
-    return try_task(ti) if work.kind == "task" else _run_task_callback(work, ti)
+    return try_task(ti, plugins().listeners) if work.kind == "task" else _run_task_callback(work, ti)
 
 
 def _load_dag(work: Work) -> DAG:

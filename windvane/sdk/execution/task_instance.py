@@ -148,13 +148,13 @@ class TaskInstance(LoggingMixin):
         return self.task
 
     def xcom_push(self, key: str, value: Any, execution_date: object = None, session: object = None) -> None:
-        current_host().ask(SetXCom(key=key, value=xcom.encode(key, value)))
+        current_host().ask(SetXCom(key=key, value=xcom.encode(self, key, value)))
 
     def xcom_pull(
         self,
         task_ids: str | Iterable[str] | None = None,
         dag_id: str | None = None,
-        key: str = XCOM_RETURN_KEY,
+        key: str | None = XCOM_RETURN_KEY,
         include_prior_dates: bool = False,
         session: object = None,
         *,

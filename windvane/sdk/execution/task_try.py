@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
@@ -22,10 +23,12 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
 from windvane.sdk.host import current_host
+from windvane.sdk.plugins.listeners import notify
 from windvane.spec import JsonText
+from windvane.states import TaskState
 
 
-def try_task(ti: TaskInstance) -> Result:
+def try_task(ti: TaskInstance, listeners: Sequence[Any] = ()) -> Result:
     context = ti.get_template_context()
     log.info(
         "Starting %s.%s in run %s, try %s of %s",
@@ -35,9 +38,13 @@ def try_task(ti: TaskInstance) -> Result:
         ti.try_number,
         max(ti.try_number, ti.max_tries + 1),
     )
+    notify(listeners, "on_starting", component=ti)
+    notify(listeners, "on_task_instance_running", previous_state=TaskState.QUEUED, task_instance=ti)
     result = _attempt(ti, context)
-    if callbacks.awaits_outcome(ti.task):
-        _run_due_callback(ti, context, result)
+    if (listeners or callbacks.awaits_outcome(ti.task)) and _settle(ti, context, result):
+        ending = {"previous_state": TaskState.RUNNING, "task_instance": ti, "error": context.get("exception")}
+        notify(listeners, f"on_task_instance_{result.outcome}", **ending)
+    notify(listeners, "before_stopping", component=ti)
     return result
 
 
@@ -111,7 +118,7 @@ def _xcoms_of(ti: TaskInstance, returned: Any) -> dict[str, JsonText]:
     cut_short = ti.skipping and ti.skipping.task_ids and core.dialect.get() == "3"
     if cut_short or not ti.task.do_xcom_push:
         return {}
-    return xcom.encode_returned(returned, multiple_outputs=ti.task.multiple_outputs)
+    return xcom.encode_returned(ti, returned, multiple_outputs=ti.task.multiple_outputs)
 
 
 def _with_skipping(result: Result, ti: TaskInstance) -> Result:
@@ -130,12 +137,14 @@ def _end_fork(error: BaseException) -> NoReturn:
     os._exit(code if isinstance(code, int) else 1)
 
 
-def _run_due_callback(ti: TaskInstance, context: Context, result: Result) -> None:
+def _settle(ti: TaskInstance, context: Context, result: Result) -> bool:
+    """Commit the result and run the callback that is due. False if the result came too late."""
     try:
         receipt = current_host().settle(result)
     except WindvaneError as refusal:
         log.warning("No callback runs here, because the result was not accepted: %s", refusal)
-        return
+        return False
     ti.state, ti.end_date = receipt.state or ti.state, datetime.now(UTC)
     if receipt.callback:
         callbacks.run(ti.task, receipt.callback, context)
+    return True

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from windvane.config import running
 from windvane.errors import ConfigError
 from windvane.protocol import RunInfo, TaskInfo
 from windvane.sdk.decorators.registry import TaskDecorators
@@ -19,6 +20,7 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
 from windvane.sdk.execution.task_try import try_task
 from windvane.sdk.host import Host, hosted_by
+from windvane.sdk.plugins.registry import entry_points
 from windvane.states import RunState, RunType, TaskState
 
 _REHEARSALS = 10  # Python specialises a function's bytecode after several calls.
@@ -39,7 +41,9 @@ _RUN = RunInfo(
 def warm_up() -> None:
     """Run a task of our own, unseen. It starts no thread, and leaves only filled caches behind."""
     codecs.lookup("utf-8-sig")
+    entry_points()
     environment = dict(os.environ)
+    os.environ["WINDVANE__CORE__XCOM_BACKEND"] = running.xcom_backend.default  # The user's would store ours.
     # A bad setting is for each task to report, in its own log.
     with suppress(ConfigError), hosted_by(Host()), redirect_stdout(io.StringIO()), logging_to_stdout():
         logging.root.setLevel(logging.INFO)

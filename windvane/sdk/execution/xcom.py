@@ -1,27 +1,33 @@
 """XComs from a task's side: checking what it pushes, and arranging what it pulls."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from windvane import limits
 from windvane.calls import GetXComs
 from windvane.config import core
-from windvane.sdk import serde
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.exceptions import AirflowException
+from windvane.sdk.execution import xcom_backend
 from windvane.sdk.host import current_host
 from windvane.spec import JsonText
+
+if TYPE_CHECKING:
+    from windvane.sdk.execution.task_instance import TaskInstance
 
 XCOM_SKIPMIXIN_KEY = "skipmixin_key"
 XCOM_SKIPMIXIN_SKIPPED = "skipped"
 XCOM_SKIPMIXIN_FOLLOWED = "followed"
 
 
-def encode(key: str, value: Any) -> JsonText:
+def encode(ti: TaskInstance, key: str, value: Any) -> JsonText:
     _check_key(key)
+    place = {"dag_id": ti.dag_id, "task_id": ti.task_id, "run_id": ti.run_id, "map_index": ti.map_index}
     try:
-        text = serde.dumps(value)
+        text = xcom_backend.to_text(value, key=key, **place)
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(
             f"The XCom {key!r} cannot be stored: {str(error).rstrip('.')}. "
@@ -35,7 +41,7 @@ def encode(key: str, value: Any) -> JsonText:
     return text
 
 
-def encode_returned(value: Any, *, multiple_outputs: bool) -> dict[str, JsonText]:
+def encode_returned(ti: TaskInstance, value: Any, *, multiple_outputs: bool) -> dict[str, JsonText]:
     """The XComs that a task's return value becomes."""
     if value is None:
         return {}
@@ -45,7 +51,7 @@ def encode_returned(value: Any, *, multiple_outputs: bool) -> dict[str, JsonText
             "Return a dict, or set multiple_outputs=False."
         )
     outputs = {**value, XCOM_RETURN_KEY: value} if multiple_outputs else {XCOM_RETURN_KEY: value}
-    return {key: encode(key, output) for key, output in outputs.items()}
+    return {key: encode(ti, key, output) for key, output in outputs.items()}
 
 
 class Source(NamedTuple):
@@ -53,19 +59,24 @@ class Source(NamedTuple):
 
     dag_id: str
     run_id: str
-    key: str
+    key: str | None  # None: the latest under any key
     include_prior_dates: bool
 
     def values(
         self, task_ids: tuple[str, ...] | None, map_indexes: tuple[int, ...] | None
     ) -> dict[str, dict[int, JsonText]]:
-        _check_key(self.key)
+        if self.key is not None:
+            _check_key(self.key)
         found: dict[str, dict[int, JsonText]] = defaultdict(dict)
         for info in current_host().ask(
             GetXComs(**self._asdict(), task_ids=task_ids, map_indexes=map_indexes)
         ):
-            found[info.task_id][info.map_index] = info.value
+            found[info.task_id].setdefault(info.map_index, info.value)
         return found
+
+    def decode(self, text: JsonText, task_id: str, map_index: int) -> Any:
+        place = {"dag_id": self.dag_id, "run_id": self.run_id, "key": self.key}
+        return xcom_backend.from_text(text, task_id=task_id, map_index=map_index, **place)
 
 
 def pull(
@@ -93,16 +104,19 @@ def pull(
     found = source.values(tasks, indexes)
     tasks = tasks or tuple(found)[:1] or (own_task_id,)
     wanted = [(task, index) for task in tasks for index in indexes or sorted(found[task]) or (-1,)]
-    texts = [found[task].get(index) for task, index in wanted]
+    values = {
+        (task, index): source.decode(found[task][index], task, index)
+        for task, index in wanted
+        if index in found[task]
+    }
 
     one_task = task_ids is None or isinstance(task_ids, str)
     one_index = isinstance(map_indexes, int) or (indexes is None and wanted[0][1] < 0)
     if one_task and one_index:
-        return default if texts[0] is None else serde.loads(texts[0])
+        return values.get(wanted[0], default)
     # Airflow 2 leaves out what is missing; Airflow 3 keeps its place.
-    if None in texts and core.dialect.get() == "2":
-        texts = [text for text in texts if text is not None]
-    return [default if text is None else serde.loads(text) for text in texts]
+    keeps_places = core.dialect.get() == "3"
+    return [values.get(place, default) for place in wanted if keeps_places or place in values]
 
 
 def _check_key(key: object) -> None:

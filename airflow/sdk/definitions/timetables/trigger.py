@@ -1,7 +1,13 @@
+from windvane.sdk.missing import CronPartitionTimetable
 from windvane.sdk.timetables.trigger import (
     CronTriggerTimetable,
     DeltaTriggerTimetable,
     MultipleCronTriggerTimetable,
 )
 
-__all__ = ["CronTriggerTimetable", "DeltaTriggerTimetable", "MultipleCronTriggerTimetable"]
+__all__ = [
+    "CronPartitionTimetable",
+    "CronTriggerTimetable",
+    "DeltaTriggerTimetable",
+    "MultipleCronTriggerTimetable",
+]

@@ -1,0 +1,3 @@
+from windvane.sdk.dagbag import DagBag, FileLoadStat
+
+__all__ = ["DagBag", "FileLoadStat"]

@@ -1,0 +1,3 @@
+from windvane.sdk.missing import ObjectStoragePath
+
+__all__ = ["ObjectStoragePath"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Job
+
+__all__ = ["Job"]

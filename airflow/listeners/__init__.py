@@ -1,0 +1,3 @@
+from windvane.sdk.plugins.plugin import hookimpl
+
+__all__ = ["hookimpl"]

@@ -1,1 +1,0 @@
-from windvane.sdk.macros import *  # noqa: F403

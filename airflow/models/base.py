@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Base
+
+__all__ = ["Base"]

@@ -1,0 +1,3 @@
+from windvane.sdk.plugins.plugin import BaseOperatorLink
+
+__all__ = ["BaseOperatorLink"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import DagCode
+
+__all__ = ["DagCode"]

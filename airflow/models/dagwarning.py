@@ -1,0 +1,3 @@
+from windvane.sdk.tables import DagWarning
+
+__all__ = ["DagWarning"]

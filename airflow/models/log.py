@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Log
+
+__all__ = ["Log"]

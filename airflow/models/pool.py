@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Pool
+
+__all__ = ["Pool"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import RenderedTaskInstanceFields
+
+__all__ = ["RenderedTaskInstanceFields"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import SerializedDagModel
+
+__all__ = ["SerializedDagModel"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import SlaMiss
+
+__all__ = ["SlaMiss"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import TaskFail
+
+__all__ = ["TaskFail"]

@@ -1,0 +1,3 @@
+from windvane.sdk.tables import TaskReschedule
+
+__all__ = ["TaskReschedule"]

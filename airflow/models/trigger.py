@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Trigger
+
+__all__ = ["Trigger"]

@@ -1,0 +1,3 @@
+from windvane.standard.operators.email import EmailOperator
+
+__all__ = ["EmailOperator"]

@@ -1,0 +1,3 @@
+from windvane.standard.operators.calendar import LatestOnlyOperator
+
+__all__ = ["LatestOnlyOperator"]

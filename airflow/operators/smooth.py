@@ -1,0 +1,3 @@
+from windvane.standard.operators.smooth import SmoothOperator
+
+__all__ = ["SmoothOperator"]

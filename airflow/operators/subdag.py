@@ -1,0 +1,3 @@
+from windvane.sdk.missing import SkippedStatePropagationOptions, SubDagOperator
+
+__all__ = ["SkippedStatePropagationOptions", "SubDagOperator"]

@@ -1,0 +1,3 @@
+from windvane.sdk.decorators.registry import python_task
+
+__all__ = ["python_task"]

@@ -1,0 +1,3 @@
+from windvane.sdk.decorators.registry import virtualenv_task
+
+__all__ = ["virtualenv_task"]

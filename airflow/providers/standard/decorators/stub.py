@@ -1,0 +1,3 @@
+from windvane.sdk.decorators.registry import stub
+
+__all__ = ["stub"]

@@ -1,0 +1,3 @@
+from windvane.standard.hooks.filesystem import FSHook
+
+__all__ = ["FSHook"]

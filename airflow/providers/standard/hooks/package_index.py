@@ -1,0 +1,3 @@
+from windvane.standard.hooks.package_index import PackageIndexHook
+
+__all__ = ["PackageIndexHook"]

@@ -1,0 +1,3 @@
+from windvane.standard.operators.hitl import HITLTrigger
+
+__all__ = ["HITLTrigger"]

@@ -1,0 +1,3 @@
+from windvane.standard.weekday import WeekDay
+
+__all__ = ["WeekDay"]

@@ -1,0 +1,2 @@
+# What Airflow's own providers and examples choose their code paths by.
+AIRFLOW_V_3_0_PLUS = AIRFLOW_V_3_1_PLUS = AIRFLOW_V_3_2_PLUS = AIRFLOW_V_3_3_PLUS = True

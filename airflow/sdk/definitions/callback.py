@@ -1,0 +1,3 @@
+from windvane.sdk.missing import AsyncCallback, SyncCallback
+
+__all__ = ["AsyncCallback", "SyncCallback"]

@@ -1,0 +1,3 @@
+from windvane.sdk.missing import PriorityWeightStrategy
+
+__all__ = ["PriorityWeightStrategy"]

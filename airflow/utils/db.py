@@ -1,0 +1,3 @@
+from windvane.sdk.session import create_session, initdb, merge_conn, provide_session, resetdb, upgradedb
+
+__all__ = ["create_session", "initdb", "merge_conn", "provide_session", "resetdb", "upgradedb"]

@@ -1,0 +1,3 @@
+from windvane.sdk.utilities import md5
+
+__all__ = ["md5"]

@@ -1,0 +1,3 @@
+from windvane.sdk.utilities import execute_in_subprocess, patch_environ
+
+__all__ = ["execute_in_subprocess", "patch_environ"]

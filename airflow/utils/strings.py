@@ -1,0 +1,3 @@
+from windvane.sdk.utilities import get_random_string, to_boolean
+
+__all__ = ["get_random_string", "to_boolean"]

@@ -1,0 +1,61 @@
+import json
+import os
+from unittest import mock
+
+import pytest
+
+OLD = "from datetime import datetime\nfrom airflow import DAG\nSTART = datetime(2024, 1, 1)\n"
+FILES = {
+    "clean.py": "from airflow.sdk import DAG\nimport team\ndag = DAG(team.NAME, schedule='@daily')",
+    "copy.py": OLD + "dag = DAG('sales')",
+    "older/daily.py": OLD + "dag = DAG('daily', schedule_interval='@daily', start_date=START)",
+    "provider.py": OLD + "import airflow.hooks.S3_hook\ndef later(): import airflow.providers.dbt.cloud",
+    "typo.py": OLD + "dag = DAG('typo', shedule=None)",
+    "variable.py": OLD + "from airflow.models import Variable\ndag = DAG(Variable.get('name', 'fallback'))",
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, text in {**FILES, "../plugins/team.py": "NAME = 'sales'"}.items():
+        (path := (tmp_path / "dags" / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    with mock.patch.dict(os.environ, WINDVANE_HOME=str(tmp_path / "home")):
+        yield tmp_path / "dags"
+    assert not (tmp_path / "home").exists()
+
+
+def test_each_file_gets_its_dags_or_its_error_and_what_will_differ(windvane, folder):
+    done = windvane("dags", "check", str(folder), "--output", "json")
+    files = {file["path"]: file for file in json.loads(done.out)["files"]}
+    assert (done.code, list(files)) == (1, list(FILES))
+    assert files["clean.py"] == {"path": "clean.py", "dags": ["sales"], "error": None, "warnings": []}
+    assert "clean.py also defines the DAG 'sales'" in files["copy.py"]["error"]
+    catchup, dates = files["older/daily.py"]["warnings"]
+    assert catchup.startswith("daily: catchup is not given, so it is False here, and True on Airflow 2.")
+    assert "one period later here" in dates
+    assert files["provider.py"]["warnings"][0].endswith("windvane providers install amazon dbt-cloud")
+    assert "line 4: TypeError" in files["typo.py"]["error"]
+    assert files["variable.py"]["dags"] == ["fallback"]
+    assert "set AIRFLOW_VAR_NAME" in files["variable.py"]["warnings"][0]
+
+
+def test_the_summary_counts_and_gives_the_next_step(windvane, folder):
+    out = windvane("dags", "check", str(folder)).out
+    assert "error    typo.py, line 4:" in out
+    assert "Files: 3 load, 3 fail, 3 with notes. DAGs: 3. Dialect: 3." in out
+    assert out.endswith("Next, run: windvane providers install amazon dbt-cloud\n")
+
+
+def test_the_matching_dialect_leaves_nothing_to_note(windvane, folder):
+    done = windvane("dags", "check", str(folder / "older/daily.py"), "--dialect", "2")
+    assert (done.code, done.out.splitlines()[:2]) == (0, ["ok       daily.py: daily", ""])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("../plugins", "holds no DAG files"), ("gone", "does not exist")]
+)
+def test_a_wrong_folder_does_not_pass(windvane, folder, name, cause):
+    done = windvane("dags", "check", str(folder / name))
+    assert done.code == 1
+    assert cause in done.err

@@ -1,0 +1,146 @@
+import json
+import sys
+import textwrap
+
+import pytest
+
+from windvane.calls import XComInfo
+from windvane.sdk.loading import describe_file
+from windvane.sdk.plugins.registry import plugins
+
+PLUGIN = """
+from airflow.listeners import hookimpl
+from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import BaseOperatorLink
+from airflow.operators.python import PythonOperator
+from airflow.timetables.base import Timetable
+from tests.task_bench import notes
+
+def shout(text):
+    return text.upper()
+
+class Workdays(Timetable): pass
+
+class Wiki(BaseOperatorLink):
+    name, operators = "Wiki", [PythonOperator]
+    def get_link(self, operator, *, ti_key):
+        return f"https://wiki.example.com/{ti_key.task_id}"
+
+class Listener:
+    @hookimpl
+    def on_task_instance_running(self, previous_state, task_instance, session):
+        notes.append("running")
+        raise RuntimeError("a listener's own fault")
+    @hookimpl(trylast=True)
+    def on_task_instance_success(self, task_instance):
+        notes.append(f"{task_instance.task_id} succeeded")
+    @hookimpl
+    def on_task_instance_failed(self, error):
+        notes.append(repr(error))
+
+class Team(AirflowPlugin):
+    name = "team"
+    macros, timetables, operator_extra_links, listeners = [shout], [Workdays], [Wiki()], [Listener()]
+"""
+BACKEND = """
+import json, pathlib
+from airflow.models.xcom import BaseXCom
+
+class Files(BaseXCom):
+    @staticmethod
+    def serialize_value(value, key=None, task_id=None):
+        path = pathlib.Path(__file__).with_name(f"{task_id}.{key}")
+        path.write_text(json.dumps(value))
+        return BaseXCom.serialize_value(path.name)
+
+    @staticmethod
+    def deserialize_value(result):
+        return json.loads(pathlib.Path(__file__).with_name(BaseXCom.deserialize_value(result)).read_text())
+"""
+
+
+@pytest.fixture
+def install(bench, monkeypatch):
+    """Writes a module into the home. It is forgotten afterwards."""
+    written = []
+
+    def install(name, source):
+        (path := bench.folder / name).parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(source))
+        written.append(path.stem)
+
+    monkeypatch.setattr(sys, "path", [*sys.path, str(bench.folder / "plugins")])
+    yield install
+    for name in written:
+        sys.modules.pop(name, None)
+
+
+def test_a_plugin_adds_macros_links_and_timetables_though_another_is_broken(bench, install):
+    install("plugins/team.py", PLUGIN)
+    install("plugins/broken.py", "class Oops(AirflowPlugin): pass")
+    install("plugins/unrelated.py", "raise SystemExit")
+    bench.write("""
+        python(lambda text, task, ti: [text, task.extra_links, task.get_extra_links(ti, "Wiki")],
+               op_args=["{{ macros.team.shout('hi') }}"])
+    """)
+    assert bench.returned() == ["HI", ["Wiki"], "https://wiki.example.com/job"]
+    assert list(plugins().timetables) == ["team.Workdays"]
+    [error] = plugins().errors
+    assert "broken.py, line 1: NameError" in error
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "last"), [("1", "success", "job succeeded"), ("{}[3]", "failed", "KeyError(3)")]
+)
+def test_listeners_hear_how_a_task_went_and_cannot_fail_it(bench, install, body, outcome, last):
+    install("plugins/team.py", PLUGIN)
+    bench.write(f"python(lambda: {body})")
+    assert bench.run().outcome == outcome
+    assert bench.notes == ["running", last]
+
+
+@pytest.mark.parametrize("dialect", ["2", "3"])
+def test_a_backend_keeps_values_out_of_the_database(bench, install, monkeypatch, dialect):
+    install("plugins/store.py", BACKEND)
+    monkeypatch.setenv("AIRFLOW__CORE__XCOM_BACKEND", "store.Files")
+    monkeypatch.setenv("AIRFLOW__CORE__DIALECT", dialect)
+    bench.write(
+        "python(lambda rows: notes.append(rows), op_args=[python(lambda: [1, 2], task_id='a').output])"
+    )
+    stored = bench.run("a").xcoms["return_value"]
+    assert json.loads(stored) == "a.return_value"
+    bench.xcoms.append(("return_value", XComInfo(task_id="a", map_index=-1, value=stored)))
+    bench.run()
+    assert bench.notes == [[1, 2]]
+
+
+def test_a_backend_that_is_not_there_is_named(bench, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__XCOM_BACKEND", "nowhere.Files")
+    bench.write("python(lambda: 1)")
+    assert "[core] xcom_backend names nowhere.Files" in bench.run().failure.message
+
+
+def test_policies_change_skip_and_refuse_dags(bench, install):
+    install(
+        "config/airflow_local_settings.py",
+        """
+        from airflow.exceptions import AirflowClusterPolicySkipDag, AirflowClusterPolicyViolation
+
+        def dag_policy(dag):
+            if "draft" in dag.tags:
+                raise AirflowClusterPolicySkipDag
+            if not dag.tags:
+                raise AirflowClusterPolicyViolation("Every DAG needs a tag")
+
+        def task_policy(task):
+            task.retries = 7
+        """,
+    )
+
+    def parsed(tags):
+        bench.write("python(lambda task: task.retries)", f"tags={tags}")
+        return describe_file(bench.folder / "demo.py")
+
+    assert parsed(["sales"]).dags[0].tasks[0].retries == bench.returned() == 7
+    assert (parsed(["draft"]).dags, parsed(["draft"]).error) == ((), None)
+    assert "Every DAG needs a tag" in parsed([]).error

@@ -1,0 +1,59 @@
+"""What teams' own test suites do, with no server."""
+
+import sys
+from zipfile import ZipFile
+
+import pytest
+
+from airflow.decorators import task
+from airflow.models import Connection, DagBag
+from airflow.operators.bash import BashOperator
+from airflow.operators.python import PythonOperator
+from airflow.utils.dag_cycle_tester import check_cycle
+
+HEADER = "from airflow import DAG\nfrom airflow.operators.empty import EmptyOperator as E\n"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    yield tmp_path
+    sys.modules.pop("bag_names", None)
+
+
+def test_a_dagbag_has_the_dags_that_load_and_the_errors_of_the_rest(folder):
+    (folder / "bag_names.py").write_text("SALES = 'sales'")
+    for name, body in {
+        "a": "import bag_names\nwith DAG(bag_names.SALES): E(task_id='one')",
+        "b": "dag = DAG('sales')",
+        "c": "with DAG('loop'):\n  x, y = E(task_id='x'), E(task_id='y')\n  x >> y >> x",
+    }.items():
+        (folder / f"{name}.py").write_text(HEADER + body)
+    bag = DagBag(dag_folder=str(folder), include_examples=False)
+    assert (bag.dag_ids, bag.size(), bag.get_dag("loop")) == (["sales"], 1, None)
+    assert bag.get_dag("sales").task_ids == ["one"]
+    assert check_cycle(bag.dags["sales"]) is None
+    assert "also defined in" in bag.import_errors[str(folder / "b.py")]
+    assert "cycle" in bag.import_errors[str(folder / "c.py")].lower()
+    assert [stat.dag_num for stat in bag.dagbag_stats] == [1, 0, 0]
+
+
+def test_a_zip_brings_its_dag_files_and_their_modules(folder):
+    with ZipFile(folder / "good.zip", "w") as archive:
+        archive.writestr("etl.py", HEADER + "import bag_names\ndag = DAG(bag_names.SALES)")
+        archive.writestr("bag_names.py", "SALES = 'sales'")
+        archive.writestr("deeper/unseen.py", HEADER + "dag = DAG('unseen')")
+    with ZipFile(folder / "bad.zip", "w") as archive:
+        archive.writestr("oops.py", HEADER + "1 / 0")
+    bag = DagBag(folder)
+    assert [dag.fileloc for dag in bag.dags.values()] == [str(folder / "good.zip/etl.py")]
+    assert bag.import_errors[str(folder / "bad.zip")].startswith(f"{folder}/bad.zip/oops.py, line 3: Zero")
+
+
+def test_operators_and_functions_run_on_their_own(monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", Connection(conn_type="http", host="shop", port=81).get_uri())
+    port = PythonOperator(task_id="port", python_callable=lambda: Connection.get("shop").port)
+    assert port.execute({}) == 81
+    assert BashOperator(task_id="greet", bash_command="echo hello").execute({}) == "hello"
+    assert task(lambda number: number * 2).function(4) == 8

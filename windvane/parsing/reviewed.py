@@ -1,0 +1,8 @@
+"""What a parse finds, with what the file's author should know about it."""
+
+from windvane.spec import ParsedFile
+
+
+class ReviewedFile(ParsedFile, kw_only=True):
+    warnings: tuple[str, ...] = ()  # what will behave differently than on Airflow
+    missing_providers: tuple[str, ...] = ()

@@ -1,0 +1,104 @@
+"""DagBag: every DAG of a folder, loaded into this process. Teams' own tests are built on it."""
+
+import os
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from windvane.config import core
+from windvane.parsing.files import list_folder
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.exceptions import AirflowDagDuplicatedIdException
+from windvane.sdk.import_errors import explain
+from windvane.sdk.loading import load_dags
+from windvane.sdk.logging_mixin import LoggingMixin
+from windvane.worker.children.imports import open_folders
+
+
+class FileLoadStat(NamedTuple):
+    file: str
+    duration: timedelta
+    dag_num: int
+    task_num: int
+    dags: str
+
+
+class DagBag(LoggingMixin):
+    """Airflow's arguments about its examples and its database are accepted, and change nothing."""
+
+    def __init__(
+        self,
+        dag_folder: str | os.PathLike[str] | None = None,
+        include_examples: bool | None = None,
+        safe_mode: bool | None = None,
+        *,
+        collect_dags: bool = True,
+        **_: Any,
+    ) -> None:
+        self.dag_folder = dag_folder or str(core.dags_folder.get())
+        self.dags: dict[str, DAG] = {}
+        self.import_errors: dict[str, str] = {}
+        self.dagbag_stats: list[FileLoadStat] = []
+        if collect_dags:
+            self.collect_dags(safe_mode=safe_mode)
+
+    @property
+    def dag_ids(self) -> list[str]:
+        return list(self.dags)
+
+    def size(self) -> int:
+        return len(self.dags)
+
+    def get_dag(self, dag_id: str, session: object = None) -> DAG | None:
+        return self.dags.get(dag_id)
+
+    def collect_dags(
+        self, dag_folder: str | os.PathLike[str] | None = None, *, safe_mode: bool | None = None, **_: Any
+    ) -> None:
+        place = Path(dag_folder or self.dag_folder).absolute()
+        is_file = place.is_file()
+        open_folders([str(place.parent if is_file else place)])
+        for path in [place] if is_file else sorted(list_folder(place, safe_mode=safe_mode).dag_files):
+            started_at = time.monotonic()
+            dags = self.process_file(path)
+            self.dagbag_stats.append(
+                FileLoadStat(
+                    file=str(path).removeprefix(str(core.dags_folder.get())),
+                    duration=timedelta(seconds=time.monotonic() - started_at),
+                    dag_num=len(dags),
+                    task_num=sum(dag.task_count for dag in dags),
+                    dags=str([dag.dag_id for dag in dags]),
+                )
+            )
+
+    def process_file(self, filepath: str | os.PathLike[str], *args: Any, **_: Any) -> list[DAG]:
+        """The file's DAGs. If it fails there are none, and `import_errors` says why."""
+        path = Path(filepath).absolute()
+        open_folders(map(str, [core.dags_folder.get(), core.plugins_folder.get()]))
+        self.import_errors.pop(str(path), None)
+        try:
+            dags = list(load_dags(path, traces_lines=True).values())
+            for dag in dags:
+                self._admit(dag)
+        except (Exception, SystemExit) as error:
+            self.import_errors[str(path)] = explain(error, path)
+            return []
+        self.dags.update({dag.dag_id: dag for dag in dags})
+        return dags
+
+    def bag_dag(self, dag: DAG, root_dag: DAG | None = None) -> None:
+        self._admit(dag)
+        self.dags[dag.dag_id] = dag
+
+    def dagbag_report(self) -> str:
+        return "\n".join(
+            f"{stat.file}: {stat.dag_num} DAGs, {stat.task_num} tasks, {stat.duration.total_seconds():.3f} s"
+            for stat in self.dagbag_stats
+        )
+
+    def _admit(self, dag: DAG) -> None:
+        dag.validate()
+        dag.resolve_template_files()
+        if (known := self.dags.get(dag.dag_id)) and known.fileloc != dag.fileloc:
+            raise AirflowDagDuplicatedIdException(dag.dag_id, dag.fileloc, known.fileloc)

@@ -1,0 +1,129 @@
+"""What a DAG file will do differently here than on the Airflow that it was written for."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from dateutil.relativedelta import relativedelta
+
+from windvane.config import authoring, core, schedules
+from windvane.sdk import old_paths, providers, session
+from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.plugins import policies
+from windvane.sdk.sources import Sources
+from windvane.sdk.timetables.builtin import RecurringTimetable
+from windvane.sdk.timetables.interval import DataIntervalTimetable
+from windvane.sdk.unavailable import Unavailable
+
+DAG_ARGUMENTS_WITHOUT_EFFECT = (
+    "access_control",
+    "allowed_run_types",
+    "deadline",
+    "fail_fast",
+    "max_consecutive_failed_dag_runs",
+    "sla_miss_callback",
+)
+TASK_ARGUMENTS_WITHOUT_EFFECT = (
+    "executor",
+    "executor_config",
+    "resources",
+    "retry_policy",
+    "run_as_user",
+    "sla",
+    "wait_for_past_depends_before_skipping",
+)
+POLICIES_WITHOUT_EFFECT = ("task_instance_mutation_hook", "get_airflow_context_vars")
+
+_ONLY_IN_AIRFLOW_3 = ("airflow.sdk", "airflow.providers.standard")
+_OPEN_SESSIONS = (session.Session, session.provide_session)
+
+
+def differences(dags: Iterable[DAG], sources: Sources) -> tuple[str, ...]:
+    """One sentence for each, however many of the file's DAGs share it."""
+    # Imports only hint at the version, so they choose what is said and never what is done.
+    theirs = "3" if any(name.startswith(_ONLY_IN_AIRFLOW_3) for name in sources.imports) else "2"
+    is_foreign = theirs != core.dialect.get()
+    affected: dict[str, list[str]] = {}
+    for dag in dags:
+        for remark in (*(_defaults(dag, theirs) if is_foreign else ()), *_without_effect(dag)):
+            affected.setdefault(remark, []).append(dag.dag_id)
+    remarks = [f"{_listed(dag_ids)}: {remark}" for remark, dag_ids in affected.items()]
+    if is_foreign:
+        remarks += _pulls(sources, theirs)
+    return tuple(dict.fromkeys([*remarks, *_unavailable(sources)]))
+
+
+def idle_policies() -> tuple[str, ...]:
+    idle = filter(policies.named, POLICIES_WITHOUT_EFFECT)
+    return tuple(f"The cluster policy {name} is never called. Use task_policy." for name in idle)
+
+
+def missing_providers(sources: Sources) -> tuple[str, ...]:
+    """All that the files import, where running them stops at the first and skips those inside functions."""
+    names = [name for name in sources.imports if name.startswith("airflow.") and name not in sys.modules]
+    needed = {providers.provider_of(name) or old_paths.missing_provider(name) for name in names}
+    return tuple(sorted(name for name in needed if name and not providers.is_installed(name)))
+
+
+def _defaults(dag: DAG, theirs: str) -> Iterator[str]:
+    cure = f"set {core.dialect} = {theirs}"
+    if "schedule" in dag.unstated and (dag.start_date or dag.default_args.get("start_date")):
+        here, there = ("only when triggered", "daily") if theirs == "2" else ("daily", "only when triggered")
+        yield f"with no schedule it runs {here} here, but {there} on Airflow {theirs}. Give one, or {cure}."
+    if not isinstance(dag.timetable, RecurringTimetable):
+        return
+    if "catchup" in dag.unstated and authoring.catchup_by_default.get() is None:
+        yield (
+            f"catchup is not given, so it is {dag.catchup} here, and {not dag.catchup} on Airflow {theirs}. "
+            f"Write the one that you mean, or {cure}."
+        )
+    setting = (
+        schedules.cron_data_intervals if isinstance(dag.schedule, str) else schedules.delta_data_intervals
+    )
+    if isinstance(dag.schedule, str | timedelta | relativedelta) and setting.get() is None:
+        later = "earlier" if isinstance(dag.timetable, DataIntervalTimetable) else "later"
+        yield (
+            f"a run's logical date (ds) is one period {later} here than on Airflow {theirs}, and its data "
+            f"interval differs. If tasks use them, {cure}."
+        )
+
+
+def _without_effect(dag: DAG) -> Iterator[str]:
+    given = [name for name in DAG_ARGUMENTS_WITHOUT_EFFECT if getattr(dag, name)]
+    given += [
+        name for name in TASK_ARGUMENTS_WITHOUT_EFFECT if any(getattr(task, name) for task in dag.tasks)
+    ]
+    if any(task.email and (task.email_on_failure or task.email_on_retry) for task in dag.tasks):
+        given.append("email")
+    if given:
+        yield f"{', '.join(given)} {'has' if len(given) == 1 else 'have'} no effect here."
+    yield from sorted({task.cannot_run for task in dag.tasks if task.cannot_run})
+
+
+def _pulls(sources: Sources, theirs: str) -> Iterator[str]:
+    calls = sources.calls_of("xcom_pull")
+    if any(
+        not call.args and all(word.arg not in ("task_ids", None) for word in call.keywords) for call in calls
+    ):
+        here, there = ("its own task", "any task") if theirs == "2" else ("any task", "its own task")
+        yield (
+            f"xcom_pull without task_ids reads from {here} here, and from {there} on Airflow {theirs}. "
+            f"Name the task, or set {core.dialect} = {theirs}."
+        )
+
+
+def _unavailable(sources: Sources) -> Iterator[str]:
+    for path in sorted(name for name in sources.imports if name.startswith("airflow.")):
+        module, _, name = path.rpartition(".")
+        value = vars(sys.modules[module]).get(name) if module in sys.modules else None
+        if isinstance(value, Unavailable):
+            yield value.explanation
+        elif any(value is opener for opener in _OPEN_SESSIONS):
+            yield session.Session.explanation
+    if "airflow.settings" in sources.imports and sources.calls_of("Session"):
+        yield session.Session.explanation
+
+
+def _listed(dag_ids: list[str]) -> str:
+    more = f" and {len(dag_ids) - 3} more" if len(dag_ids) > 3 else ""
+    return ", ".join(dag_ids[:3]) + more

@@ -1,0 +1,91 @@
+"""Import paths that Airflow has retired. `names.tsv` lists each old module, its names and their homes."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from importlib import import_module
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from windvane.sdk.providers import MissingProviderError, is_installed, provider_of
+
+
+class OldModules(Loader):
+    """Comes last among the finders, so it is asked only for what no file provides."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not name.startswith("airflow."):
+            return None
+        is_package = any(module.startswith(f"{name}.") for module in _homes())
+        return ModuleSpec(name, self, is_package=is_package) if is_package or name in _homes() else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+        if not hasattr(module, "__path__") and (provider := missing_provider(name)):
+            raise MissingProviderError.needed_by(name, provider)
+        vars(module).update(__getattr__=attributes_of(name), __all__=list(_homes().get(name, ())))
+
+
+_FINDER = OldModules()
+
+
+def install() -> None:
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.append(_FINDER)
+
+
+def attributes_of(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`: the names that it once had, and its submodules without their import."""
+    return partial(_attribute, module)
+
+
+def missing_provider(module: str) -> str | None:
+    """The provider without which an old module has nothing to offer."""
+    providers = [provider_of(home) for home in _homes().get(module, {}).values()]
+    if not providers or any(provider is None or is_installed(provider) for provider in providers):
+        return None
+    return max(providers, key=providers.count)
+
+
+def _attribute(module: str, name: str) -> Any:
+    if not name.startswith("__"):
+        if hasattr(sys.modules[module], "__path__") and find_spec(f"{module}.{name}"):
+            return import_module(f"{module}.{name}")
+        if home := _homes().get(module, {}).get(name):
+            return _fetch(f"{module}.{name}", home)
+    raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+
+def _fetch(old: str, home: str) -> Any:
+    provider = provider_of(home)
+    if provider and not is_installed(provider):
+        raise MissingProviderError.needed_by(old, provider)
+    module, _, name = home.partition(":")
+    try:
+        return getattr(import_module(module), name)
+    except (AttributeError, ModuleNotFoundError) as error:
+        if not provider or (not f"{module}.".startswith(f"{error.name}.") and error.name != name):
+            raise
+        raise ImportError(
+            f"{old} became {module}.{name}, which the installed {provider} provider no longer has. "
+            "Its changelog names the replacement."
+        ) from None
+
+
+@cache
+def _homes() -> dict[str, dict[str, str]]:
+    homes: dict[str, dict[str, str]] = defaultdict(dict)
+    for line in Path(__file__).with_name("names.tsv").read_text().splitlines():
+        if not line.startswith("#"):
+            old, new, names = line.split("\t")
+            for name in names.split():
+                was, _, now = name.partition("=")
+                homes[f"airflow.{old}"][was] = f"airflow.{new}:{now or was}"
+    return dict(homes)

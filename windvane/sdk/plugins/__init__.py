@@ -1,0 +1,1 @@
+"""What an installation adds to every DAG: plugins, listeners and cluster policies."""

@@ -1,0 +1,57 @@
+"""The classes and the decorator that plugins are written with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_MARK = "airflow_impl"  # as pluggy names it, so that its own marker works too
+
+
+class AirflowPluginException(Exception): ...
+
+
+class AirflowPlugin:
+    """Airflow's attributes for its web pages may be set too, and have no effect."""
+
+    name: str | None = None
+    macros: Sequence[Any] = ()
+    listeners: Sequence[Any] = ()
+    timetables: Sequence[type] = ()
+    operator_extra_links: Sequence["BaseOperatorLink"] = ()
+    global_operator_extra_links: Sequence["BaseOperatorLink"] = ()
+
+    @classmethod
+    def validate(cls) -> None:
+        if not cls.name:
+            raise AirflowPluginException(f"The plugin {cls.__name__} has no name. Give it one: name = '…'.")
+
+    @classmethod
+    def on_load(cls, *args: Any, **kwargs: Any) -> None:
+        """Runs once in each process that loads the plugin."""
+
+
+class BaseOperatorLink(ABC):
+    """A link from a task to a page elsewhere. A plugin's link is for the classes in `operators`."""
+
+    name: str
+    operators: Sequence[type] = ()
+
+    @property
+    def xcom_key(self) -> str:
+        return f"_link_{type(self).__name__}"
+
+    @abstractmethod
+    def get_link(self, operator: Any, *, ti_key: Any) -> str: ...
+
+
+def hookimpl(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Marks a function as a listener's or a policy's. It is called for the event that it is named after."""
+    if function is None:
+        return hookimpl
+    setattr(function, _MARK, options)
+    return function
+
+
+def implementation(owner: object, event: str) -> Callable[..., Any] | None:
+    function = getattr(owner, event, None)
+    return function if hasattr(function, _MARK) else None

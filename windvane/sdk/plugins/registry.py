@@ -1,0 +1,118 @@
+"""Finds the plugins of the plugins folder and of installed packages, once in each process that needs them."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from windvane.config import core
+from windvane.parsing.files import list_folder
+from windvane.sdk import users_modules
+from windvane.sdk.import_errors import explain
+from windvane.sdk.plugins.plugin import AirflowPlugin, BaseOperatorLink
+
+log = logging.getLogger(__name__)
+
+# Teams also keep their operators and hooks there, and no task should pay for importing them all.
+_DEFINES_PLUGIN = re.compile(rb"^\s*class\s+\w+\s*\([^)]*Plugin", re.MULTILINE)
+
+
+@dataclass
+class Registry:
+    plugins: dict[str, type[AirflowPlugin]] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def listeners(self) -> list[Any]:
+        return [listener for plugin in self.plugins.values() for listener in plugin.listeners]
+
+    @property
+    def timetables(self) -> dict[str, type]:
+        kinds = (kind for plugin in self.plugins.values() for kind in plugin.timetables)
+        return {f"{kind.__module__}.{kind.__qualname__}": kind for kind in kinds}
+
+    @property
+    def global_links(self) -> list[BaseOperatorLink]:
+        return [link for plugin in self.plugins.values() for link in plugin.global_operator_extra_links]
+
+    def links_for(self, operator_class: type) -> list[BaseOperatorLink]:
+        links = (link for plugin in self.plugins.values() for link in plugin.operator_extra_links)
+        return [link for link in links if operator_class in link.operators]
+
+    def macros_of(self, name: str) -> ModuleType | None:
+        if name not in self.plugins:
+            return None
+        module = ModuleType(f"airflow.macros.{name}")
+        vars(module).update({macro.__name__: macro for macro in self.plugins[name].macros})
+        return module
+
+    def load(self, origin: Path, read: Callable[[], Any]) -> None:
+        """A plugin that is broken must not stop the tasks that do not use it."""
+        try:
+            for plugin in _plugins_in(read()):
+                plugin.validate()
+                if (name := str(plugin.name)) not in self.plugins:
+                    plugin.on_load()
+                    self.plugins[name] = plugin
+        except (Exception, SystemExit) as error:
+            self.errors.append(explain(error, origin))
+            log.warning("A plugin does not load: %s", self.errors[-1])
+
+
+_registries: dict[Path, Registry] = {}
+
+
+def plugins() -> Registry:
+    folder = core.plugins_folder.get()
+    if folder not in _registries:
+        registry = _registries[folder] = Registry()  # first, as a plugin may ask for it while it loads
+        for path in _plugin_files(folder):
+            registry.load(path, partial(_import, folder, path))
+        for entry in installed("airflow.plugins"):
+            registry.load(Path(entry.value), entry.load)
+    return _registries[folder]
+
+
+def installed(group: str) -> list[Any]:
+    return [entry for entry in entry_points() if entry.group == group]
+
+
+@cache
+def entry_points() -> tuple[Any, ...]:
+    """Listing them is slow, so the process that tasks are forked from does it for them."""
+    from importlib import metadata
+
+    found = metadata.entry_points()
+    return (*found.select(group="airflow.plugins"), *found.select(group="airflow.policy"))
+
+
+def _plugin_files(folder: Path) -> Iterator[Path]:
+    if not folder.is_dir():
+        return
+    for path in sorted(list_folder(folder).modules):
+        with suppress(OSError):
+            if path.suffix == ".py" and _DEFINES_PLUGIN.search(path.read_bytes()):
+                yield path
+
+
+def _import(folder: Path, path: Path) -> ModuleType:
+    """By the name that DAG files would import it by, if that leads here, so that both see one module."""
+    users_modules.import_from_source()
+    with suppress(ImportError, ValueError):
+        name = ".".join(path.relative_to(folder.resolve()).with_suffix("").parts).removesuffix(".__init__")
+        if (spec := find_spec(name)) and spec.origin and Path(spec.origin).resolve() == path:
+            return import_module(name)
+    return users_modules.execute(users_modules.SourceOnlyLoader(f"plugin_file__{path.stem}", str(path)))
+
+
+def _plugins_in(found: Any) -> list[type[AirflowPlugin]]:
+    values = vars(found).values() if isinstance(found, ModuleType) else [found]
+    kinds = [value for value in values if isinstance(value, type) and issubclass(value, AirflowPlugin)]
+    return [kind for kind in kinds if kind.name or (not kind.__subclasses__() and kind is not AirflowPlugin)]

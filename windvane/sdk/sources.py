@@ -1,0 +1,38 @@
+"""What users' files say, read without running them."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+class Sources:
+    def __init__(self, texts: Iterable[bytes]) -> None:
+        self.imports: set[str] = set()  # modules, and the names taken from them: `a.b` and `a.b.C`
+        self.calls: list[ast.Call] = []
+        for text in texts:
+            with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # Executing it told why.
+                for node in ast.walk(ast.parse(text)):
+                    self.imports.update(_imported_by(node))
+                    if isinstance(node, ast.Call):
+                        self.calls.append(node)
+
+    def calls_of(self, name: str) -> list[ast.Call]:
+        """Those of a function or a method by this name."""
+        return [
+            call for call in self.calls if name == getattr(call.func, "attr", getattr(call.func, "id", ""))
+        ]
+
+
+def texts_of(files: Iterable[str]) -> Iterator[bytes]:
+    for file in files:
+        with suppress(OSError):
+            yield Path(file).read_bytes()
+
+
+def _imported_by(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)

@@ -1,0 +1,1 @@
+"""Runs one function in another Python, which has neither the DAG file nor Windvane."""

@@ -1,0 +1,35 @@
+"""Which of a task's values can go to another Python, and in what form."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import pendulum
+from lazy_object_proxy import Proxy
+
+from windvane.sdk.execution.dag_run import DagRun
+
+# These are bound to the task's own process.
+STAYING_KEYS = frozenset(
+    {"conf", "conn", "dag", "inlet_events", "macros", "outlet_events", "task", "task_instance", "ti", "var"}
+)
+
+
+def portable(value: Any, modules: set[str]) -> Any:
+    """The value in types that a Python with only these modules can unpickle."""
+    if isinstance(value, pendulum.DateTime) and "pendulum" not in modules:
+        zone = timezone(value.utcoffset() or timedelta()) if value.tzinfo else None
+        return datetime.combine(value.date(), value.time(), zone)
+    if isinstance(value, DagRun):
+        return replace(value, dag=None) if "windvane" in modules else None
+    if type(value) in (list, tuple):
+        return type(value)(portable(item, modules) for item in value)
+    if type(value) is dict:
+        return {key: portable(item, modules) for key, item in value.items()}
+    return value
+
+
+def without_proxies(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """A lazy key is still a proxy only if the function never mentions it."""
+    return {name: value for name, value in kwargs.items() if type(value) is not Proxy}

@@ -1,0 +1,108 @@
+"""Builds virtual environments: for one task, or once for all the tasks that want the same."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import site
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from windvane.sdk.exceptions import AirflowException
+from windvane.standard.hooks.subprocess import SubprocessHook
+
+OUR_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    python: str = sys.executable
+    system_site_packages: bool = False
+    requirements: Sequence[str] = ()  # lines of a requirements file
+    pip_install_options: Sequence[str] = ()
+    index_urls: Sequence[str] | None = None  # None leaves pip's own choice; none at all means no index
+
+    @contextmanager
+    def environment(self, hook: SubprocessHook, cache: Path | None) -> Iterator[Path]:
+        """Yields its interpreter."""
+        if cache:
+            yield self._cached(cache, hook)
+            return
+        with TemporaryDirectory(prefix="windvane-venv-") as folder:
+            yield self.build(Path(folder), hook)
+
+    def build(self, folder: Path, hook: SubprocessHook) -> Path:
+        options = [] if self.requirements else ["--without-pip"]
+        if self.system_site_packages:
+            options.append("--system-site-packages")
+        _run(hook, [self.python, "-m", "venv", *options, str(folder)], "The environment cannot be created")
+        python = folder / "bin" / "python"
+        if self.system_site_packages and self.python == sys.executable:
+            _share_our_packages(folder)
+        if self.requirements:
+            (listed := folder / "requirements.txt").write_text("\n".join(self.requirements), encoding="utf-8")
+            pip = [str(python), "-m", "pip", "install", *self.pip_install_options, "-r", str(listed)]
+            _run(hook, pip, "The requirements cannot be installed", **self._pip_settings())
+        return python
+
+    def _cached(self, cache: Path, hook: SubprocessHook) -> Path:
+        digest = hashlib.sha256(repr((astuple(self), sys.version)).encode()).hexdigest()[:16]
+        folder = cache.absolute() / f"venv-{digest}"
+        cache.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (complete := folder / "complete").exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what a killed task left half built
+                self.build(folder, hook)
+                complete.touch()
+        return folder / "bin" / "python"
+
+    def _pip_settings(self) -> dict[str, str]:
+        """In the environment, since a command line would show an index's password to every user."""
+        settings = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1"}
+        match self.index_urls:
+            case [first, *others]:
+                return settings | {"PIP_INDEX_URL": first, "PIP_EXTRA_INDEX_URL": " ".join(others)}
+            case []:
+                return settings | {"PIP_NO_INDEX": "1"}
+        return settings
+
+
+def interpreter_for(version: str | None) -> str:
+    if version in (None, "3", OUR_VERSION):
+        return sys.executable
+    if found := shutil.which(f"python{version}"):
+        return found
+    raise AirflowException(f"There is no python{version} on this worker's PATH. Install it there.")
+
+
+def prepare_virtualenv(
+    venv_directory: str,
+    python_bin: str,
+    system_site_packages: bool,
+    requirements: Sequence[str] | None = None,
+    requirements_file_path: str | None = None,
+    pip_install_options: Sequence[str] | None = None,
+    index_urls: Sequence[str] | None = None,
+) -> str:
+    lines = list(requirements or ())
+    if requirements_file_path:
+        lines.append(f"-r {Path(requirements_file_path).absolute().as_uri()}")
+    recipe = Recipe(python_bin, system_site_packages, lines, pip_install_options or (), index_urls)
+    return str(recipe.build(Path(venv_directory), SubprocessHook()))
+
+
+def _share_our_packages(folder: Path) -> None:
+    """Windvane is usually in an environment itself, whose packages --system-site-packages leaves out."""
+    lines = [f"import site; site.addsitedir({packages!a})\n" for packages in site.getsitepackages()]
+    (folder / "lib" / f"python{OUR_VERSION}" / "site-packages" / "windvane.pth").write_text("".join(lines))
+
+
+def _run(hook: SubprocessHook, command: list[str], failure: str, **variables: str) -> None:
+    result = hook.run_command(command, env=os.environ | variables, cwd=str(Path.cwd()))
+    if result.exit_code:
+        raise AirflowException(f"{failure}: {result.output or 'see the log'}")

@@ -1,0 +1,11 @@
+"""Airflow's joke."""
+
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.execution.context import Context
+
+
+class SmoothOperator(BaseOperator):
+    ui_color = "#e8f7e4"
+
+    def execute(self, context: Context) -> None:
+        self.log.info("Now playing: Sade, Smooth Operator")
