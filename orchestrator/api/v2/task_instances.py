@@ -112,10 +112,11 @@ class TaskInstanceList(Listing):
         **{name: f"dag_run__{name}" for name in RUN_DATES},
         "rendered_map_index": "map_index",
     }
-    default_order = ("map_index",)
 
     @needs("view_taskinstance")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
+        if run_id != EVERY:  # across runs, this order would sort the whole history
+            self.default_order = ("map_index",)
         return self.page(presentable(task_instances_within(dag_id, run_id)).alias(duration=DURATION))
 
 
