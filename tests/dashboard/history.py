@@ -1,0 +1,38 @@
+"""Long histories, written straight into the tables: the scheduler would take minutes over them."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from orchestrator.actions.instances import copied_columns
+from orchestrator.journal import statements
+from orchestrator.models import DagRun, TaskInstance
+
+APART = timedelta(hours=1)
+
+
+@transaction.atomic
+def add_history(dag, runs):
+    """Successful runs named `past-N`, each older than all that the DAG has."""
+    first, now = dag.runs.count(), timezone.now()
+    added = DagRun.objects.bulk_create(_run(dag, n, now - n * APART) for n in range(first + runs, first, -1))
+    tasks = [{"task_id": task.task_id, **copied_columns(dag.graph, task)} for task in dag.graph.spec.tasks]
+    statements.insert(TaskInstance, [task | _outcome(run) for run in added for task in tasks])
+
+
+def _run(dag, number, start):
+    dates = {"run_after": start, "queued_at": start, "start_date": start, "end_date": start + APART / 4}
+    return DagRun(
+        dag=dag,
+        version_id=dag.version_id,
+        run_id=f"past-{number}",
+        run_type="manual",
+        state="success",
+        **dates,
+    )
+
+
+def _outcome(run):
+    dates = {"start_date": run.start_date, "end_date": run.end_date}
+    return {"dag_run_id": run.pk, "dag_id": run.dag_id, "state": "success", "try_number": 1, **dates}

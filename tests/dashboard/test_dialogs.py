@@ -1,0 +1,147 @@
+import json
+
+import pytest
+
+from orchestrator.models import Dag, DagRun, Event
+from tests.dashboard.pages import HTMX, Page, map_over, read
+from tests.orchestrator.engine import reloaded, task
+from windvane.spec import GroupSpec, ParamSpec
+
+RUN = "/dags/etl/runs/first/"
+
+
+def param(default=..., **schema):
+    return ParamSpec(default=None if default is ... else json.dumps(default), schema=json.dumps(schema))
+
+
+def submit(client, path, **data):
+    """The message that the page shows when it is done."""
+    response = client.post(path, data, headers=HTMX)
+    assert response.status_code == 204, Page(response.text).text
+    return json.loads(response["HX-Trigger"])["done"]["message"]
+
+
+@pytest.fixture
+def run(engine):
+    engine.load(
+        "etl",
+        task("a", to="b", group_id="g"),
+        task("b", to="c", group_id="g"),
+        task("c"),
+        groups=(GroupSpec(group_id="g", label="g"),),
+    )
+    return engine.run_through(engine.trigger("etl", run_id="first"), failing={"b"})
+
+
+@pytest.mark.parametrize(
+    ("spec", "typed", "value"),
+    [
+        (param(1, type="integer"), "12", 12),
+        (param(1.5), " 2.5 ", 2.5),
+        (param("x"), "007", "007"),
+        (param("x"), "two\r\nlines", "two\nlines"),
+        (param("x", type=["string", "null"]), "", None),
+        (param(True), None, False),
+        (param(1, enum=[1, "1"]), '"1"', "1"),
+        (param([1]), '[1, {"a": null}]', [1, {"a": None}]),
+    ],
+)
+def test_a_param_arrives_with_its_type(client, engine, spec, typed, value):
+    engine.load("etl", task("a"), params={"p": spec})
+    submit(client, "/dags/etl/trigger/", **({} if typed is None else {"param-0": typed}))
+    assert json.loads(DagRun.objects.get().conf) == {"p": value}
+
+
+@pytest.mark.parametrize(
+    ("spec", "typed", "complaint"),
+    [
+        (param(1, type="integer", maximum=5), "6", "maximum of 5"),
+        (param(1), "nan", "Enter a number."),
+        (param(type="string"), "", "Enter a value."),
+        (param({}), "{'a': 1}", "This is not JSON"),
+    ],
+)
+def test_a_refused_param_keeps_all_that_was_typed(client, engine, spec, typed, complaint):
+    engine.load("etl", task("a"), params={"p": spec})
+    text = Page(client.post("/dags/etl/trigger/", {"param-0": typed, "note": "keep me"}).text).text
+    assert complaint in text
+    assert "keep me" in text
+    assert not DagRun.objects.exists()
+
+
+def test_an_actions_refusal_shows_in_the_dialog(client, run):
+    assert "already has a run with this id" in client.post("/dags/etl/trigger/", {"run_id": "first"}).text
+
+
+def test_triggering_can_unpause(client, run):
+    submit(client, "/dags/etl/pause/")
+    submit(client, "/dags/etl/trigger/")
+    assert Dag.objects.get().is_paused
+    submit(client, "/dags/etl/trigger/", unpause="on")
+    assert not Dag.objects.get().is_paused
+
+
+@pytest.mark.parametrize(
+    ("subject", "choices", "cleared"),
+    [
+        ("tasks/b/", {}, "b"),
+        ("tasks/b/", {"downstream": "on"}, "b c"),
+        ("tasks/c/", {"upstream": "on", "only_failed": "on"}, "b c"),
+        ("groups/g/", {}, "a b"),
+        ("", {}, "a b c"),
+        ("", {"only_failed": "on"}, "b c"),
+    ],
+)
+def test_a_clear_touches_what_it_previewed(client, engine, run, subject, choices, cleared):
+    before, names = engine.states(run), cleared.split()
+    preview = read(client, f"{RUN}{subject}clear/", asked="True", **choices).text
+    assert [name for name, state in before.items() if f"{name}{state.replace('_', ' ')}" in preview] == names
+    assert engine.states(run) == before
+
+    assert submit(client, f"{RUN}{subject}clear/", **choices).startswith(f"Cleared {len(names)} task")
+    assert engine.states(run) == before | dict.fromkeys(names, "none")
+    assert set(Event.objects.filter(code="cleared").values_list("actor", flat=True)) == {"ada"}
+
+
+def test_a_mapped_task_is_cleared_whole_or_one_instance_at_a_time(client, engine, run):
+    map_over(engine.instance(run, "c"), ["failed"] * 3)
+    assert submit(client, f"{RUN}tasks/c/mapped/1/clear/") == "Cleared 1 task."
+    assert submit(client, f"{RUN}tasks/c/clear/") == "Cleared 3 tasks."
+
+
+def test_marking_a_task_lets_the_run_go_on(client, engine, run):
+    assert submit(client, f"{RUN}tasks/b/mark/", state="success") == "Marked 1 task success."
+    assert engine.run_through(engine.tick() or run).state == "success"
+
+
+def test_a_mark_must_be_one_of_those_offered(client, run):
+    assert "Select a valid choice" in client.post(f"{RUN}tasks/b/mark/", {"state": "running\0"}).text
+
+
+def test_ticked_rows_of_several_dags_change_together(client, engine, run):
+    engine.load("other", task("x"), task("y"))
+    other, untouched = (engine.run_through(engine.trigger("other"), failing={"x"}) for _ in range(2))
+    ticked = f"id={engine.instance(run, 'b').pk}&id={engine.instance(other, 'x').pk}"
+
+    assert submit(client, f"/tasks/clear/?{ticked}", downstream="on") == "Cleared 3 tasks."
+    assert engine.states(other) == {"x": "none", "y": "success"}
+    assert (
+        submit(client, f"/runs/mark/?id={run.pk}&id={other.pk}", state="success") == "Marked 2 runs success."
+    )
+    assert [reloaded(each).state for each in (run, other, untouched)] == ["success", "success", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [("", 400), ("id=x", 400), ("id=" + "9" * 30, 400), ("id=1&" * 51, 400), ("id=987654", 404)],
+)
+def test_ticking_what_is_no_row(client, run, query, status):
+    assert client.post(f"/tasks/clear/?{query}").status_code == status
+
+
+def test_a_note_is_saved_or_comes_back_whole(client, run):
+    assert submit(client, f"{RUN}note/", note="one\r\ntwo") == "Saved the note."
+    refused = client.post(f"{RUN}note/", {"note": "x" * 10_001}).text
+    assert "Shorten it to 10,000" in refused
+    assert "x" * 10_001 in refused
+    assert reloaded(run).note == "one\ntwo"

@@ -1,0 +1,112 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from dashboard.pages import listing
+from orchestrator.actions import dags, registry, runs
+from orchestrator.models import DagRun, TaskInstance, Worker
+from tests.dashboard.pages import LISTS, client_for, every_page, read
+from tests.orchestrator.engine import task
+from windvane.spec import ParsedFile
+
+
+@pytest.fixture
+def client(engine_on_each_database):
+    engine = engine_on_each_database
+    engine.load("sales", task("load", owner="ann"), tags=("daily",), description="Nightly orders")
+    engine.load("stock", task("count", owner="joanna"), task("ship", queue="gpu", owner="bo"))
+    engine.run_through(engine.trigger("sales", run_id="bad"), failing={"load"})
+    engine.claim(engine.trigger("stock", run_id="busy"), "count")
+    return client_for("ada", is_superuser=True)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("", ["sales", "stock"]),
+        ("q=ORDERS+dai", ["sales"]),
+        ("q=%25", []),
+        ("tag=daily", ["sales"]),
+        ("owner=ann", ["sales"]),
+        ("state=failed", ["sales"]),
+        ("state=running", ["stock"]),
+        ("paused=yes", []),
+    ],
+)
+def test_filtering_dags(client, query, found):
+    assert read(client, f"/dags/?{query}").ids("dag-") == found
+
+
+def test_filtering_runs_and_tasks(client):
+    def run_ids(**params):
+        return [DagRun.objects.get(pk=pk).run_id for pk in read(client, "/runs/", **params).ids("run-")]
+
+    def task_ids(**params):
+        keys = read(client, "/tasks/", **params).ids("instance-")
+        return [TaskInstance.objects.get(pk=pk).task_id for pk in keys]
+
+    assert run_ids() == ["busy", "bad"]
+    assert run_ids(state="failed") == run_ids(dag="sales") == run_ids(q="BA") == ["bad"]
+    assert run_ids(since="2999-01-01") == run_ids(type="scheduled") == []
+    assert task_ids(dag="stock") == task_ids(run="busy") == ["ship", "count"]
+    assert task_ids(queue="gpu") == task_ids(state="queued") == task_ids(q="hip") == ["ship"]
+
+
+def test_pages_follow_one_another_without_a_gap(client, monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
+    first = read(client, "/tasks/")
+    second = read(client, first.link("before="))
+    keys = TaskInstance.objects.order_by("-pk").values_list("pk", flat=True)
+    assert first.ids("instance-") + second.ids("instance-") == [str(pk) for pk in keys]
+    assert "Older" not in second.text
+
+
+def test_the_audit_log_leaves_out_routine_unless_asked(client):
+    dags.set_paused("sales", True, actor="grace")
+    runs.set_note(TaskInstance.objects.get(task_id="load"), "Known.", actor="linus")
+
+    changes = read(client, "/audit/").text
+    assert "grace The DAG was paused." in changes
+    assert "linus The note was changed." in changes
+    assert "Running on worker-1" not in changes
+    assert "Running on worker-1" in read(client, "/audit/", show="all").text
+    assert len(read(client, "/audit/", q="grace").ids("event-")) == 1
+
+
+def test_a_queue_that_no_living_worker_serves_says_so(client):
+    now = timezone.now()
+    for name, queue, lives in [("alive", "default", 60), ("dead", "gpu", -60)]:
+        times = {"up_since": now, "seen_at": now, "expires_at": now + timedelta(seconds=lives)}
+        Worker.objects.create(name=name, queues=[queue], slots=4, **times)
+
+    text = read(client, "/workers/").text
+    assert "default 1 0 – 1 worker, 4 slots" in text  # noqa: RUF001
+    assert "gpu 0 1 … No worker" in text
+
+
+def test_the_overview_leads_with_what_is_wrong(client, engine_on_each_database):
+    engine = engine_on_each_database
+    engine.load("orphan", task("a", pool="missing"))
+    engine.trigger("orphan")
+    registry.record_parse("broken.py", "", ParsedFile(error="broken.py, line 1: oops"), seconds=0)
+
+    page = read(client, "/")
+    assert "sales / load ValueError: no rows" in page.text
+    assert "broken.py, line 1: oops" in page.text
+    assert "Pool 'missing' does not exist" in page.text
+    assert "windvane scheduler" in page.text
+
+    engine.run_through(engine.trigger("sales"))
+    assert read(client, "/").ids("failing-") == []
+
+
+def test_nonsense_in_an_address_is_never_a_server_error(client):
+    names = (
+        "page before runs until run task group fold of year version against since try_number map_index tab"
+    )
+    for path in every_page(TaskInstance.objects.get(task_id="load")):
+        for value in ("-1", "9" * 30, "0001-01-01T00:00+14:00", "²"):
+            response = client.get(path.partition("?")[0], dict.fromkeys(names.split(), value))
+            assert response.status_code == 200, (path, value)
+    assert {client.get(f"{path}?q=%00").status_code for path in LISTS} == {400}

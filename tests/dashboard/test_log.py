@@ -1,0 +1,65 @@
+import pytest
+
+from dashboard.pages import log, log_lines
+from tests.dashboard.pages import Page
+from tests.orchestrator.engine import task
+
+STAMP = "[2030-01-01T06:00:00.000Z]"
+
+
+@pytest.fixture
+def logged(engine):
+    def url_of(*tries):
+        engine.load("etl", task("a", retries=len(tries), retry_delay=0))
+        run = engine.trigger("etl")
+        for text in tries:
+            engine.finish(run, "a", "failed", log=text)
+        return f"{engine.instance(run, 'a').get_absolute_url()}log/"
+
+    return url_of
+
+
+def lines(reply):
+    return [Page(line).text for line in reply["html"].split("</div>")[:-1]]
+
+
+def test_every_try_stays_readable(client, logged):
+    url = logged("first\n", "second\n")
+    assert [lines(client.get(url, {"try_number": n}).json()) for n in (1, 2)] == [["first"], ["second"]]
+
+
+def test_reading_backwards_or_forwards_misses_no_line(client, logged, monkeypatch):
+    monkeypatch.setattr(log, "SHOWN_BYTES", 50)
+    written = [f"línea {'é' * (n % 7)}{n}" for n in range(30)]
+    url = logged("\n".join(written) + "\n")
+
+    backwards = lines(reply := client.get(url, {"try_number": 1}).json())
+    size = reply["end"]
+    while reply["start"]:
+        backwards[:0] = lines(reply := client.get(url, {"try_number": 1, "before": reply["start"]}).json())
+    forwards, reply = [], {"end": 0}
+    while reply["end"] < size:
+        forwards += lines(reply := client.get(url, {"try_number": 1, "start": reply["end"]}).json())
+    assert backwards == forwards == written
+
+
+def test_a_level_keeps_a_traceback_with_its_error(client, logged):
+    url = logged(f"{STAMP} INFO - fine\n{STAMP} ERROR - broke\nTraceback\n{STAMP} WARNING - hm\n")
+    assert lines(client.get(url, {"try_number": 1, "level": "error"}).json()) == ["error broke", "Traceback"]
+    assert lines(client.get(url, {"try_number": 1, "q": "FINE"}).json()) == ["fine"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "html"),
+    [
+        ("\x1b[1;31mred\x1b[0m plain", '<span class="ansi-bold ansi-1">red</span> plain'),
+        ("\x1b[38;2;0;255;0mtrue colour", '<span class="ansi-2">true colour</span>'),
+        ("10%\r50%\r100%\r", "<span>100%</span>"),
+        (f"{STAMP} INFO - ::group::Set-up", ">Set-up</button>"),
+        ("x" * 20_000, "x… (the download has all of this line)"),
+    ],
+    ids=["colour", "true colour", "progress bar", "group", "long line"],
+)
+def test_a_line_shows_as_a_terminal_would_show_it(raw, html):
+    [line] = log_lines.parse(raw + "\n")
+    assert html in log_lines.as_html(line)
