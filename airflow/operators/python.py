@@ -1,5 +1,6 @@
 from windvane.sdk.decorators.registry import task
 from windvane.sdk.execution.context import get_current_context
+from windvane.standard.isolation.environments import is_venv_installed
 from windvane.standard.operators.isolated import (
     BranchExternalPythonOperator,
     BranchPythonVirtualenvOperator,
@@ -17,5 +18,6 @@ __all__ = [
     "PythonVirtualenvOperator",
     "ShortCircuitOperator",
     "get_current_context",
+    "is_venv_installed",
     "task",
 ]

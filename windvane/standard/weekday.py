@@ -27,8 +27,9 @@ class WeekDay(IntEnum):
 
     @classmethod
     def validate_week_day(cls, week_day: "Days") -> set["WeekDay"]:
-        several = isinstance(week_day, Iterable) and not isinstance(week_day, str)
-        return set(map(cls.convert, week_day if several else [week_day]))  # type: ignore[arg-type, list-item]
+        if isinstance(week_day, str) or not isinstance(week_day, Iterable):
+            return {cls.convert(week_day)}
+        return set(map(cls.convert, week_day))
 
 
 Days = str | WeekDay | Iterable[str | WeekDay]

@@ -55,7 +55,7 @@ class DecoratedTask(Generic[P, R]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
         self._known.check_call(args, kwargs)
-        options = self.kwargs | {"multiple_outputs": self.multiple_outputs}
+        options: dict[str, Any] = self.kwargs | {"multiple_outputs": self.multiple_outputs}
         options["task_id"] = get_unique_task_id(
             options["task_id"], options.get("dag"), options.get("task_group")
         )

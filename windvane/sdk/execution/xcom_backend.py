@@ -42,7 +42,7 @@ class BaseXCom:
         include_prior_dates: bool = False,
         session: object = None,
     ) -> Any:
-        place = {"key": key, "dag_id": dag_id, "run_id": run_id}
+        place: dict[str, Any] = {"key": key, "dag_id": dag_id, "run_id": run_id}
         call = GetXComs(
             **place,
             task_ids=(task_id,),

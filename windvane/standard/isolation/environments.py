@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -78,6 +79,11 @@ def interpreter_for(version: str | None) -> str:
     if found := shutil.which(f"python{version}"):
         return found
     raise AirflowException(f"There is no python{version} on this worker's PATH. Install it there.")
+
+
+def is_venv_installed() -> bool:
+    """Airflow 2's DAGs ask before they use a virtual environment. Debian packages this part separately."""
+    return find_spec("ensurepip") is not None
 
 
 def prepare_virtualenv(
