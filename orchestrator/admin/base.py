@@ -17,7 +17,9 @@ from orchestrator.database import storable
 from windvane.errors import ConflictError, InvalidError, WindvaneError
 
 if TYPE_CHECKING:
-    ModelAdmin, ModelForm, AnyPaginator = admin.ModelAdmin[Any], forms.ModelForm[Any], Paginator[Any]
+    ModelAdmin = admin.ModelAdmin[Any]
+    ModelForm = forms.ModelForm[Any]
+    AnyPaginator = Paginator[Any]
 else:
     ModelAdmin, ModelForm, AnyPaginator = admin.ModelAdmin, forms.ModelForm, Paginator
 

@@ -12,6 +12,7 @@ from orchestrator.database import storable
 from orchestrator.models import DagRun, TaskInstance, Tracked
 
 CELL_LENGTH = 100
+EMPTY = "-"  # as Django shows it
 
 
 def link(url: str, text: str) -> str:
@@ -34,8 +35,8 @@ def shortened(text: str) -> str:
     return Truncator(storable(text[: CELL_LENGTH + 1])).chars(CELL_LENGTH)
 
 
-def instant(moment: datetime | None) -> str | None:
-    return moment and format_html('<span class="nowrap">{}</span>', f"{moment:%Y-%m-%d %H:%M:%S}")
+def instant(moment: datetime | None) -> str:
+    return format_html('<span class="nowrap">{}</span>', f"{moment:%Y-%m-%d %H:%M:%S}") if moment else EMPTY
 
 
 @admin.display(description="state")
@@ -51,13 +52,13 @@ def why(row: Tracked) -> str:
 
 
 @admin.display(description="started (UTC)", ordering="start_date")
-def started(row: DagRun | TaskInstance) -> str | None:
+def started(row: DagRun | TaskInstance) -> str:
     return instant(row.start_date)
 
 
 @admin.display(description="duration")
-def duration(row: DagRun | TaskInstance) -> str | None:
+def duration(row: DagRun | TaskInstance) -> str:
     if row.start_date is None or row.end_date is None:
-        return None
+        return EMPTY
     seconds = (row.end_date - row.start_date).total_seconds()
     return f"{seconds:.1f}\N{NO-BREAK SPACE}s" if seconds < 60 else str(timedelta(seconds=round(seconds)))

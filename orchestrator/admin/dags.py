@@ -39,7 +39,7 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Dag]:
         return super().get_queryset(request).prefetch_related("tags")
 
-    def view_on_site(self, dag: Dag) -> str:  # type: ignore[override]
+    def view_on_site(self, dag: Dag) -> str:
         return cells.grid_url(dag.dag_id)
 
     def save_model(self, request: HttpRequest, obj: Dag, form: Any, change: bool) -> None:
@@ -58,7 +58,7 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
         return "import error" if dag.has_import_errors else "paused" if dag.is_paused else "active"
 
     @admin.display(description="next run (UTC)", ordering="next_run_after")
-    def next_run(self, dag: Dag) -> str | None:
+    def next_run(self, dag: Dag) -> str:
         return cells.instant(dag.next_run_after)
 
     @admin.display(description="tags")

@@ -44,7 +44,7 @@ class MaskingForm(ModelForm):
     def edited(self, name: str, unmask: Callable[[str, str], str]) -> str:
         stored: str = getattr(self.instance, name)
         typed = normalize_newlines(self.cleaned_data[name])  # browsers send every line break as CRLF
-        if typed == normalize_newlines(self.fields[name].to_python(self.initial[name])):
+        if typed == normalize_newlines(self.fields[name].to_python(self.initial[name]) or ""):
             return stored
         try:
             return unmask(typed, stored)

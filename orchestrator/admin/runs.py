@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from django.contrib import admin
@@ -77,7 +77,7 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
         ),
         "delete_selected",
     ]
-    readonly_fields = [
+    readonly_fields: ClassVar[Any] = [
         "dag",
         "run_id",
         cells.state,
@@ -99,7 +99,7 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[DagRun]:
         return super().get_queryset(request).defer("conf")
 
-    def view_on_site(self, run: DagRun) -> str:  # type: ignore[override]
+    def view_on_site(self, run: DagRun) -> str:
         return f"{cells.grid_url(run.dag_id)}runs/{quote(run.run_id, safe='')}/"
 
     def save_model(self, request: HttpRequest, obj: DagRun, form: Any, change: bool) -> None:

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin, messages
 from django.db.models import Prefetch, Q, QuerySet
@@ -77,7 +77,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
         clearing("clear_downstream", "Clear selected task instances and their downstream", downstream=True),
         *map(marking, (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)),
     ]
-    readonly_fields = [
+    readonly_fields: ClassVar[Any] = [
         "task",
         "dag_run",
         cells.state,
@@ -108,7 +108,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
             queryset = queryset.filter(Q(task_id__icontains=word) | Q(dag_run__in=runs))
         return queryset, False
 
-    def view_on_site(self, ti: TaskInstance) -> str:  # type: ignore[override]
+    def view_on_site(self, ti: TaskInstance) -> str:
         return ti.get_absolute_url()
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

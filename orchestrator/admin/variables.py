@@ -58,7 +58,7 @@ class VariableAdmin(ResourceAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Variable]:
         # Decrypted row by row, so that one under a lost key can still be listed and deleted.
-        return super().get_queryset(request).defer("value").annotate(token=Cast("value", TextField()))
+        return Variable.objects.defer("value").annotate(token=Cast("value", TextField()))
 
     def get_fields(self, request: HttpRequest, obj: Variable | None = None) -> Any:
         viewing = obj and not self.has_change_permission(request, obj)

@@ -27,7 +27,7 @@ class XComAdmin(MadeElsewhere, BaseAdmin):
     fields = ["key", "task", "dag", "run", "pushed", "json"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[XCom]:
-        xcoms = super().get_queryset(request).defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
+        xcoms = XCom.objects.defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
         return xcoms.prefetch_related("task_instance__dag_run")
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -47,7 +47,7 @@ class XComAdmin(MadeElsewhere, BaseAdmin):
         return xcom.task_instance.dag_run.run_id
 
     @admin.display(description="pushed (UTC)")
-    def pushed(self, xcom: XCom) -> str | None:
+    def pushed(self, xcom: XCom) -> str:
         return cells.instant(xcom.timestamp)
 
     @admin.display(description="value")

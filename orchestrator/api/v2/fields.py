@@ -34,7 +34,7 @@ class TextOrNull(serializers.CharField):
 
 
 class StoredJson(serializers.JSONField):
-    def to_representation(self, value: str) -> Any:
+    def to_representation(self, value: Any) -> Any:
         return stored_json(value)
 
 

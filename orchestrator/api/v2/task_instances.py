@@ -31,7 +31,7 @@ from windvane.errors import ConflictError
 from windvane.states import TaskState
 
 NO_STATE = "no_status"
-STATES = [*TaskState, NO_STATE, "deferred", "up_for_reschedule", "awaiting_input"]  # all that Airflow takes
+STATES = [*TaskState, NO_STATE, "awaiting_input"]  # all that Airflow takes
 RUN_DATES = ("logical_date", "run_after", "data_interval_start", "data_interval_end")
 
 

@@ -20,12 +20,12 @@ from windvane import limits
 
 class VariableSerializer(serializers.Serializer[Variable]):
     key = serializers.CharField()
-    value = serializers.SerializerMethodField()
+    value = serializers.SerializerMethodField("masked")
     description = TextOrNull()
     is_encrypted = Always(True)
     team_name = Always(None)
 
-    def get_value(self, variable: Variable) -> str:
+    def masked(self, variable: Variable) -> str:
         return masked_variable(variable.key, variable.value)
 
 
