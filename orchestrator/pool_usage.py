@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from django.db.models import Sum
 
 from orchestrator.models import Pool, TaskInstance
-from orchestrator.models.task_instance import HOLDS_SLOTS, WAITS_FOR_SLOTS
+from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED, WAITS_FOR_SLOTS
 from windvane.rules.capacity import UNLIMITED
+from windvane.states import TaskState
 
 
 @dataclass
@@ -16,13 +17,14 @@ class Usage:
     by_state: Counter[str] = field(default_factory=Counter)
 
     def open_in(self, pool: Pool) -> int:
-        return UNLIMITED if pool.slots == UNLIMITED else max(pool.slots - self.occupied, 0)
+        deferred = self.by_state[TaskState.DEFERRED] if pool.include_deferred else 0
+        return UNLIMITED if pool.slots == UNLIMITED else max(pool.slots - self.occupied - deferred, 0)
 
 
 def pool_usage() -> defaultdict[str, Usage]:
-    """Slots by pool name. There are two queries so that each can use its partial index."""
+    """Slots by pool name. There are three queries so that each can use its partial index."""
     usage: defaultdict[str, Usage] = defaultdict(Usage)
-    for condition in (HOLDS_SLOTS, WAITS_FOR_SLOTS):
+    for condition in (HOLDS_SLOTS, WAITS_FOR_SLOTS, IS_DEFERRED & ~HOLDS_SLOTS):
         groups = TaskInstance.objects.filter(condition).values_list("pool", "state")
         for pool, state, slots in groups.annotate(slots=Sum("pool_slots")):
             usage[pool].by_state[state] += slots

@@ -3,10 +3,11 @@
 from typing import Any
 
 from orchestrator.journal import Changes
-from orchestrator.models import AT_ONCE, DagRun, Launch
+from orchestrator.models import AT_ONCE, DagRun, Launch, TaskInstance
 from windvane.config import authoring
-from windvane.protocol import Result
+from windvane.protocol import Failure, Result
 from windvane.rules.reasons import Reason
+from windvane.spec import Callback
 from windvane.states import RunState
 
 ATTEMPTS = 3  # a callback that brings its worker down would otherwise come back for ever
@@ -27,6 +28,12 @@ def after_run(changes: Changes, run: DagRun, reason: Reason, deciding_task_id: s
         callback=callback,
         callback_reason=reason.code,
     )
+
+
+def after_task(changes: Changes, ti: TaskInstance, callback: Callback, failure: Failure | None) -> None:
+    """For a task that ended with no process of its own."""
+    columns = {"dag_run": ti.dag_run, "task_instance": ti, "try_number": ti.try_number, "queue": ti.queue}
+    _create(changes, kind=Launch.Kind.TASK_CALLBACK, callback=callback, failure=failure, **columns)
 
 
 def make_up_for(changes: Changes, launch: Launch) -> None:

@@ -13,6 +13,7 @@ from windvane.rules.reasons import Reason, Why
 from windvane.states import UNFINISHED_STATES, TaskState
 
 REMOVED = Reason(Why.REMOVED, "The task is not in the version of the DAG that this run now follows.")
+NO_LONGER_MAPPED = Reason(Why.REMOVED, "The task is not mapped in the version that this run now follows.")
 
 
 @atomically
@@ -39,8 +40,11 @@ def reset(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
     if not (task := graph.tasks.get(ti.task_id)):
         instances.end(changes, ti, TaskState.REMOVED, REMOVED)
         return
+    if ti.map_index >= 0 and not task.expansion:
+        instances.end(changes, ti, TaskState.REMOVED, NO_LONGER_MAPPED)
+        return
     instances.withdraw(changes, ti)
-    changes.set(ti, max_tries=ti.try_number + task.retries, resume_at=None, review_at=None)
+    changes.set(ti, max_tries=ti.try_number + task.retries, map_size=None, review_at=None)
     if ti.state == TaskState.RUNNING:
         changes.move(ti, TaskState.RESTARTING, reason)
     elif ti.state != TaskState.RESTARTING:
@@ -64,9 +68,14 @@ def _adopt_latest_version(changes: Changes, run: DagRun, members: list[TaskInsta
     """Returns the instances that must be reset for the run to fit the version."""
     changes.set(run, version_id=run.dag.version_id)
     changes.record("version", f"The run now follows version {run.dag.version.number}.", **run.subject())
-    graph, present = run.graph, {ti.task_id for ti in members}
-    added = [task for task in graph.tasks_at(run.logical_date) if task.task_id not in present]
-    instances.create_instances(changes, run, added)
-    dropped = {ti.pk for ti in members if ti.task_id not in graph.tasks and ti.state in UNFINISHED_STATES}
-    restored = {ti.pk for ti in members if ti.task_id in graph.tasks and ti.state == TaskState.REMOVED}
+    graph = run.graph
+    fitting = {ti for ti in members if ti.task_id in (graph.mapped if ti.map_index >= 0 else graph.tasks)}
+    present = {ti.task_id for ti in fitting}
+    instances.create_instances(changes, run, [task for task in run.tasks() if task.task_id not in present])
+    dropped = {
+        ti.pk
+        for ti in members
+        if ti not in fitting and (ti.state in UNFINISHED_STATES or ti.task_id in graph.tasks)
+    }
+    restored = {ti.pk for ti in fitting if ti.reason_code == Why.REMOVED}
     return dropped | restored

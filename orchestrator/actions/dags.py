@@ -2,10 +2,11 @@
 
 from django.db import transaction
 
+from orchestrator.actions import watchers
 from orchestrator.actions.finding import find_dag
 from orchestrator.actions.locking import lock_dag
 from orchestrator.database import atomically
-from orchestrator.journal import Changes
+from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.logs import discard_dag_logs
 from orchestrator.models import AT_ONCE, Dag, DagRun
 from windvane.errors import ConflictError
@@ -13,7 +14,7 @@ from windvane.states import RunState
 
 
 @atomically
-def set_paused(dag_id: str, paused: bool, *, actor: str) -> Dag:
+def set_paused(dag_id: str, paused: bool, *, actor: str, because: str = "") -> Dag:
     """Tasks that are queued or running go on, and no others start."""
     running = DagRun.objects.filter(dag=find_dag(dag_id), end_date=None, state=RunState.RUNNING)
     if not paused:
@@ -23,9 +24,18 @@ def set_paused(dag_id: str, paused: bool, *, actor: str) -> Dag:
         word = "paused" if paused else "unpaused"
         with Changes(actor) as changes:
             changes.set(dag, is_paused=paused)
-            changes.record(word, f"The DAG was {word}.", **dag.subject())
+            changes.record(word, f"The DAG was {word}{because}.", **dag.subject())
             changes.nudge_dag(dag_id)
+            if watchers.is_concerned(dag):
+                watchers.refresh(changes)
     return dag
+
+
+def pause_if_failing(dag_id: str, limit: int) -> None:
+    ended = DagRun.objects.filter(dag_id=dag_id, end_date__isnull=False).order_by("-run_after")
+    if list(ended.values_list("state", flat=True)[:limit]).count(RunState.FAILED) == limit:
+        because = f", because {limit} runs in a row failed, which is its max_consecutive_failed_dag_runs"
+        set_paused(dag_id, True, actor=SCHEDULER, because=because)
 
 
 @atomically
@@ -39,5 +49,8 @@ def delete_dag(dag_id: str, *, actor: str) -> None:
         )
     with Changes(actor) as changes:
         changes.record("deleted", "The DAG and its history were deleted.", **dag.subject())
+        had_watchers = watchers.is_concerned(dag)
         dag.delete()
+        if had_watchers:
+            watchers.refresh(changes)
     transaction.on_commit(lambda: discard_dag_logs(dag_id))

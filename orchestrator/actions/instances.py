@@ -1,13 +1,16 @@
 """The steps on task instances that several actions, and the scheduler, share."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from orchestrator.database import storable
 from orchestrator.journal import Changes, statements
-from orchestrator.models import DagRun, TaskInstance
+from orchestrator.models import AT_ONCE, DagRun, TaskInstance, Trigger
+from windvane import limits
+from windvane.rules import mapping
 from windvane.rules.graph import Graph
-from windvane.rules.reasons import Reason, Why
+from windvane.rules.reasons import Reason, Why, instant
 from windvane.rules.trigger_rules import Upstream, judge
 from windvane.spec import TaskSpec
 from windvane.states import TaskState
@@ -16,11 +19,21 @@ RUN_NOT_STARTED = Reason(Why.RUN_QUEUED, "Its run has not started.")
 
 
 def create_instances(changes: Changes, run: DagRun, tasks: Iterable[TaskSpec]) -> None:
-    graph = run.graph
-    shared = {"dag_run_id": run.pk, "dag_id": run.dag_id, "reason_since": changes.now}
-    statements.insert(
-        TaskInstance, [shared | _first_columns(graph, task) | copied_columns(graph, task) for task in tasks]
-    )
+    """A mapped task whose size is not known yet gets one instance, which stands in for all."""
+    rows = []
+    for task in tasks:
+        size = mapping.size(task.expansion, {}) if task.expansion and not run.graph.sources(task) else 0
+        is_known = 0 < size <= limits.MAPPED_INSTANCES
+        rows += (
+            _rows(changes, run, task, range(size), size)
+            if is_known
+            else _rows(changes, run, task, [-1], None)
+        )
+    statements.insert(TaskInstance, rows)
+
+
+def create_mapped(changes: Changes, run: DagRun, task: TaskSpec, indexes: Iterable[int], size: int) -> None:
+    statements.insert(TaskInstance, _rows(changes, run, task, indexes, size))
 
 
 def copied_columns(graph: Graph, task: TaskSpec) -> dict[str, Any]:
@@ -37,13 +50,32 @@ def copied_columns(graph: Graph, task: TaskSpec) -> dict[str, Any]:
 def end(changes: Changes, ti: TaskInstance, state: TaskState, reason: Reason) -> None:
     """End a task instance from outside. If it is running, its next report is told to stop."""
     withdraw(changes, ti)
+    forget_legs(changes, ti)
     ended = ti.end_date if ti.state == state and ti.end_date else changes.now
-    changes.move(ti, state, reason, start_date=ti.start_date or ended, end_date=ended, resume_at=None)
+    changes.move(ti, state, reason, start_date=ti.start_date or ended, end_date=ended)
 
 
 def start_over(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
+    forget_legs(changes, ti)
     dates = dict.fromkeys(("scheduled_at", "queued_at", "start_date", "end_date"))
     changes.move(ti, TaskState.NONE, reason, **dates)
+
+
+def forget_legs(changes: Changes, ti: TaskInstance) -> None:
+    """Its try is over, so its next launch begins another."""
+    drop_trigger(changes, ti)
+    changes.set(ti, reschedule_count=0, resumption_json="", resume_at=None)
+
+
+def drop_trigger(changes: Changes, ti: TaskInstance) -> None:
+    if ti.state == TaskState.DEFERRED and ti.resume_at != AT_ONCE:  # which is when it has fired
+        Trigger.objects.filter(task_instance=ti).delete()
+        changes.wake_triggerers()
+
+
+def awaiting(class_path: str, until: datetime | None) -> Reason:
+    limit = f", until {instant(until)}" if until else ""
+    return Reason(Why.DEFERRED, f"Waiting for {class_path.rpartition('.')[2]} to fire{limit}.")
 
 
 def ruled_out_by(chooser: str) -> Reason:
@@ -53,12 +85,25 @@ def ruled_out_by(chooser: str) -> Reason:
 def withdraw(changes: Changes, ti: TaskInstance) -> None:
     """Take back a launch that no worker has claimed. It does not count as a try."""
     if ti.state == TaskState.QUEUED:
-        changes.set(ti, launch_id=None, try_number=ti.try_number - 1, queued_at=None)
+        changes.set(ti, launch_id=None, try_number=ti.try_number - (not ti.is_mid_try), queued_at=None)
         changes.wake_scheduler()
 
 
-def _first_columns(graph: Graph, task: TaskSpec) -> dict[str, Any]:
+def _rows(
+    changes: Changes, run: DagRun, task: TaskSpec, indexes: Iterable[int], size: int | None
+) -> list[dict[str, Any]]:
     # The reason that the scheduler would give, so that starting the run rewrites only its first tasks.
-    verdict = judge(task.trigger_rule, Upstream(pending=graph.parents[task.task_id]))
+    upstream = Upstream(pending=run.graph.parents[task.task_id])
+    verdict = judge(task.trigger_rule, upstream)
     code, message = RUN_NOT_STARTED if verdict.state else verdict.reason
-    return {"task_id": task.task_id, "max_tries": task.retries, "reason_code": code, "reason": message}
+    columns = copied_columns(run.graph, task) | {
+        "dag_run_id": run.pk,
+        "dag_id": run.dag_id,
+        "task_id": task.task_id,
+        "map_size": size,
+        "max_tries": task.retries,
+        "reason_code": code,
+        "reason": message,
+        "reason_since": changes.now,
+    }
+    return [columns | {"map_index": index} for index in indexes]

@@ -76,18 +76,19 @@ def _require_open(launch: Launch) -> Launch:
 def _begin(changes: Changes, launch: Launch, claim: Claim) -> None:
     launch.nonce, launch.hostname, launch.claimed_at = storable(claim.nonce), changes.actor, changes.now
     if ti := launch.own_task:
-        _begin_try(changes, launch, ti)
+        _begin_leg(changes, launch, ti)
     launch.log_offset = Log.of_launch(launch).size()
 
 
-def _begin_try(changes: Changes, launch: Launch, ti: TaskInstance) -> None:
-    reason = Reason(Why.RUNNING, f"Running on {launch.hostname}.")
-    changes.move(
-        ti, TaskState.RUNNING, reason, start_date=changes.now, end_date=None, hostname=launch.hostname
-    )
-    Log.of_launch(launch).discard()  # of a deleted run with the same id
-    if ti.try_number > 1:
+def _begin_leg(changes: Changes, launch: Launch, ti: TaskInstance) -> None:
+    if not ti.is_mid_try:
+        changes.set(ti, start_date=changes.now, end_date=None)
+        Log.of_launch(launch).discard()  # of a deleted run with the same id
+    if (ti.try_number > 1 or ti.reschedule_count) and not ti.resumption_json:
         ti.xcoms.all().delete()
+    changes.move(
+        ti, TaskState.RUNNING, Reason(Why.RUNNING, f"Running on {launch.hostname}."), hostname=launch.hostname
+    )
 
 
 def _renew(changes: Changes, launch: Launch) -> None:
@@ -109,6 +110,7 @@ def _assignment(launch: Launch) -> Assignment:
             callback=cast(Callback, launch.callback) or None,
             failure=launch.failure,
             reason=launch.callback_reason,
+            resumption=launch.own_task.resumption if launch.own_task else None,
         ),
         token=tokens.lease_token(launch.pk),
         lease_seconds=lease,

@@ -52,12 +52,22 @@ def mark_run(run: DagRun, state: RunState, *, actor: str) -> DagRun:
             reopen_run(changes, run, reason)
             return run
         with_run = Reason(Why.MARKED, f"Its run was marked {state} by {actor}.")
-        for ti in run.task_instances.all():
-            if (new := _state_with_run(TaskState(ti.state), state)) != ti.state:
+        members = list(run.task_instances.all())
+        spared = _teardowns_to_run(run, members)
+        for ti in members:
+            if ti not in spared and (new := _state_with_run(TaskState(ti.state), state)) != ti.state:
                 _mark(changes, ti, new, with_run)
-        if run.state != state:
+        if run.state != state and not spared:
             end_run(changes, run, state, reason)
     return run
+
+
+def _teardowns_to_run(run: DagRun, members: list[TaskInstance]) -> set[TaskInstance]:
+    """What was set up is still torn down, and the run ends only then."""
+    teardowns = {
+        task.task_id for task in run.graph.spec.tasks if task.is_teardown and run.state == RunState.RUNNING
+    }
+    return {ti for ti in members if ti.task_id in teardowns and ti.state not in FINISHED_STATES}
 
 
 def _mark(changes: Changes, ti: TaskInstance, state: TaskState, reason: Reason) -> None:

@@ -8,10 +8,12 @@ import msgspec
 from django.db import DataError
 from django.db.models import Max
 
+from orchestrator.actions import assets, watchers
 from orchestrator.database import atomically, lock, storable
 from orchestrator.journal import Changes
 from orchestrator.models import Dag, DagFile, DagTag, DagVersion
 from windvane.config import servers
+from windvane.errors import InvalidError
 from windvane.spec import DagSpec, ParsedFile
 
 ACTOR = "dag-processor"
@@ -20,6 +22,8 @@ ACTOR = "dag-processor"
 def record_parse(path: str, source: str, parsed: ParsedFile, *, seconds: float) -> None:
     try:
         _record(storable(path), storable(source), parsed, seconds)
+    except InvalidError as error:
+        _record(storable(path), "", ParsedFile(error=f"{path}: {error}"), seconds)
     except DataError as error:
         refusal = f"{path}: the database refused a value in this file ({error}). Shorten or remove it."
         _record(storable(path), "", ParsedFile(error=refusal), seconds)
@@ -77,6 +81,9 @@ def _register(changes: Changes, dag: Dag | None, spec: DagSpec, source: str, **o
     changes.set(dag, **columns, **_copied_columns(spec))
     dag.tags.all().delete()
     DagTag.objects.bulk_create(DagTag(dag=dag, name=name) for name in set(map(storable, spec.tags)))
+    assets.declare(changes, dag, spec)
+    if watchers.is_concerned(dag):
+        watchers.refresh(changes)
     changes.record("version", f"Version {number} was loaded from {origin['file']}.", **dag.subject())
     changes.nudge_dag(dag.dag_id)
 
@@ -101,6 +108,9 @@ def _retire(changes: Changes, dags: Iterable[Dag], *, broken: bool) -> None:
             changes.record("import_error", f"{dag.file} no longer loads.", **dag.subject())
         else:
             changes.record("removed", f"{dag.file} no longer defines the DAG.", **dag.subject())
+            dag.asset_links.all().delete()
+            if watchers.is_concerned(dag):
+                watchers.refresh(changes)
         changes.nudge_dag(dag.dag_id)
 
 

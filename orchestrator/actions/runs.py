@@ -30,7 +30,7 @@ def create_run(
     run.state, run.queued_at, run.reason_since = RunState.QUEUED, changes.now, changes.now
     run.reason_code, run.reason = _reason_to_wait(run, changes.now)
     run.save(force_insert=True)
-    create_instances(changes, run, run.graph.tasks_at(run.logical_date))
+    create_instances(changes, run, run.tasks())
     changes.record("created", f"A {run.run_type} run was created.", new_state=run.state, **run.subject())
     return run
 

@@ -54,9 +54,14 @@ def _of_tasks(run: DagRun, names: list[TaskName], *, upstream: bool, downstream:
     for task_id, index in (name for name in names if not isinstance(name, str)):
         indexes.setdefault(storable(task_id), []).append(index)
     named = whole | indexes.keys()
-    if upstream:
-        whole |= run.graph.ancestors(named)
-    if downstream:
-        whole |= run.graph.descendants(named)
+    for task_id in named if upstream or downstream else ():
+        relatives = run.graph.ancestors([task_id]) if upstream else set()
+        for relative in relatives | (run.graph.descendants([task_id]) if downstream else set()):
+            if task_id not in names and run.graph.share_indexes(task_id, relative):
+                indexes.setdefault(relative, []).extend(indexes[task_id])
+            else:
+                whole.add(relative)
+    if upstream or downstream:
+        whole |= run.graph.setups_and_teardowns(whole | named) - indexes.keys()
     single = (Q(task_id=task_id, map_index__in=chosen) for task_id, chosen in indexes.items())
     return Q(Q(task_id__in=whole), *single, _connector=Q.OR)

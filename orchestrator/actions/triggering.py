@@ -33,31 +33,35 @@ def trigger(
     data_interval: tuple[datetime, datetime] | None = None,
     conf: dict[str, Any] | None = None,
     note: str = "",
+    nonce: str = "",  # of a task's request
 ) -> DagRun:
     dag = lock_dag(dag_id)
-    _require_loadable(dag)
+    require_loadable(dag)
     run_after = run_after or timezone.now()
     if logical_date is None and core.dialect.get() == "2":
         logical_date = run_after
     run_id = _checked_run_id(run_id) if run_id else _new_run_id(run_after, logical_date)
     _require_unused(dag, run_id, logical_date)
+    # In Airflow 3 a run that a task triggers covers the interval around now, whatever its logical date.
+    covered = run_after if nonce and core.dialect.get() == "3" else logical_date
     with Changes(actor) as changes:
         changes.nudge_dag(dag.dag_id)
         return create_run(
             changes,
             dag,
             run_id=run_id,
-            run_type=RunType.MANUAL,
+            run_type=RunType.OPERATOR_TRIGGERED if nonce else RunType.MANUAL,
+            trigger_nonce=nonce,
             run_after=run_after,
             logical_date=logical_date,
-            interval=_interval(dag, logical_date, data_interval),
-            conf=_checked_conf(dag, {} if conf is None else conf),
+            interval=_interval(dag, logical_date and covered, data_interval),
+            conf=checked_conf(dag, {} if conf is None else conf),
             note=checked_note(note),
             triggering_user_name=actor,
         )
 
 
-def _require_loadable(dag: Dag) -> None:
+def require_loadable(dag: Dag) -> None:
     if dag.is_stale:
         raise NotFoundError(f"No file defines DAG {dag.dag_id!r} any more. Restore it in {dag.file} first.")
     if dag.has_import_errors:
@@ -77,7 +81,7 @@ def _checked_run_id(run_id: str) -> str:
     if len(run_id) > limits.ID_LENGTH:
         raise InvalidError(f"The run id has {len(run_id):,} characters. Shorten it to {limits.ID_LENGTH}.")
     prefix, separator, _ = run_id.partition("__")
-    if separator and prefix in set(RunType) - {RunType.MANUAL}:
+    if separator and prefix in (RunType.SCHEDULED, RunType.BACKFILL, RunType.ASSET_TRIGGERED):
         raise InvalidError(f"Run ids that begin with {prefix}__ are the scheduler's. Choose another.")
     allowed = servers.allowed_run_id_pattern.get()
     if not (allowed.match(run_id) and run_id.isprintable() and run_id.strip(".")):
@@ -113,7 +117,7 @@ def _interval(
         ) from None
 
 
-def _checked_conf(dag: Dag, conf: object) -> str:
+def checked_conf(dag: Dag, conf: object) -> str:
     if not isinstance(conf, dict):
         raise InvalidError('A run\'s conf must be a JSON object, such as {"day": "2026-01-31"}.')
     text = json.dumps(conf)

@@ -74,6 +74,10 @@ class AssetEvent(models.Model):
     def __str__(self) -> str:
         return f"{self.asset} at {self.timestamp:%Y-%m-%d %H:%M:%S}"
 
+    def refs(self) -> list[AssetRef]:
+        """All that a schedule may await it by."""
+        return [*self.asset.refs(), *(AssetRef(kind="alias", value=name) for name in self.aliases)]
+
     def info(self) -> AssetEventInfo:
         return AssetEventInfo(
             asset=self.asset.spec(),

@@ -8,6 +8,7 @@ from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
 from windvane import limits
 from windvane.protocol import RunInfo
 from windvane.rules.graph import Graph
+from windvane.spec import TaskSpec
 from windvane.states import RunState, RunType
 
 ACTIVE = models.Q(end_date__isnull=True)  # queued or running
@@ -68,6 +69,10 @@ class DagRun(Tracked):
 
     def subject(self) -> dict[str, str | int]:
         return {"kind": "run", "dag_id": self.dag_id, "run_id": self.run_id}
+
+    def tasks(self) -> list[TaskSpec]:
+        """A backfill may reach back before the tasks' own dates."""
+        return self.graph.tasks_at(None if self.run_type == RunType.BACKFILL else self.logical_date)
 
     def earlier_runs(self) -> "models.QuerySet[DagRun]":
         """By logical date, the nearest first. A run without one has no past."""

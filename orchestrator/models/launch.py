@@ -60,6 +60,10 @@ class Launch(models.Model):
     def failure(self) -> Failure | None:
         return msgspec.json.decode(self.failure_json, type=Failure) if self.failure_json else None
 
+    @failure.setter
+    def failure(self, failure: Failure | None) -> None:
+        self.failure_json = msgspec.json.encode(failure).decode() if failure else ""
+
     @property
     def own_task(self) -> TaskInstance | None:
         """The task instance that it is a try of. A callback's launch only refers to one."""

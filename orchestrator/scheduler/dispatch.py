@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Sum
+
 from orchestrator.database import atomically, lock
 from orchestrator.executors import Executor
 from orchestrator.journal import SCHEDULER, Changes, statements
 from orchestrator.models import Launch, Pool, TaskInstance
 from orchestrator.models.dag_version import graph_of
-from orchestrator.models.task_instance import HOLDS_SLOTS
+from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED
 from orchestrator.scheduler.lanes import Lane, read_lanes
 from orchestrator.scheduler.sending import Parcel, on_its_way, resend_wait, send
 from windvane.config import core
@@ -41,16 +43,26 @@ def dispatch(executor: Executor) -> bool:
 @atomically
 def _launch(lanes: list[Lane]) -> tuple[list[Parcel], Capacity]:
     lock("dispatch")  # every budget is counted and spent under it
-    taken = TaskInstance.objects.filter(HOLDS_SLOTS)
-    capacity = Capacity(
-        parallelism=core.parallelism.get(),
-        pools=dict(Pool.objects.values_list("name", "slots")),
-        taken=map(Demand._make, taken.values_list("dag_id", "dag_run_id", "task_id", "pool", "pool_slots")),
-    )
+    capacity = _capacity()
     with Changes(SCHEDULER) as changes:
         launches = [_queue(changes, ti) for ti in _admitted(lanes, capacity)]
         statements.insert(Launch, launches)
     return [Parcel(launch["id"], launch["queue"]) for launch in launches], capacity
+
+
+def _capacity() -> Capacity:
+    pools = list(Pool.objects.values_list("name", "slots", "include_deferred"))
+    taken = TaskInstance.objects.filter(HOLDS_SLOTS)
+    capacity = Capacity(
+        parallelism=core.parallelism.get(),
+        pools={name: slots for name, slots, _ in pools},
+        taken=map(Demand._make, taken.values_list("dag_id", "dag_run_id", "task_id", "pool", "pool_slots")),
+    )
+    if counting := [name for name, _, include_deferred in pools if include_deferred]:
+        deferred = TaskInstance.objects.filter(IS_DEFERRED, ~HOLDS_SLOTS, pool__in=counting)
+        for pool, slots in deferred.values_list("pool").annotate(Sum("pool_slots")):
+            capacity.reserve(pool, slots)
+    return capacity
 
 
 def _admitted(lanes: list[Lane], capacity: Capacity) -> Iterator[TaskInstance]:
@@ -78,7 +90,9 @@ def _admitted(lanes: list[Lane], capacity: Capacity) -> Iterator[TaskInstance]:
 
 def _queue(changes: Changes, ti: TaskInstance) -> dict[str, Any]:
     launch_id = uuid.uuid4()
-    changes.set(ti, launch_id=launch_id, try_number=ti.try_number + 1, queued_at=changes.now)
+    changes.set(
+        ti, launch_id=launch_id, try_number=ti.try_number + (not ti.is_mid_try), queued_at=changes.now
+    )
     changes.move(ti, TaskState.QUEUED, on_its_way(ti.queue))
     return {
         "id": launch_id,

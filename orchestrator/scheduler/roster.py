@@ -5,45 +5,94 @@ from collections.abc import Collection, Iterable, Iterator
 
 from django.db.models import QuerySet
 
+from orchestrator.journal import Changes
 from orchestrator.models import DagRun, TaskInstance
 from windvane.states import WAITING_STATES, TaskState
+
+ALL = -1  # as a map index: every instance of the task
+Place = tuple[str, int]  # a task id and a map index
 
 PIECEMEAL_READS = 8  # after so many, a change is spreading far, and one read of the rest is cheaper
 MOST_IDS = 500  # in one query
 
 
 class Roster:
-    def __init__(self, run: DagRun) -> None:
-        self._run = run
-        self._held: dict[str, dict[int, TaskInstance]] = defaultdict(dict)  # those that a review may change
-        self._states: dict[str, dict[int, TaskState]] = defaultdict(dict)
+    """Plain tasks are read once in a review. Mapped ones are read for each wave, and only in part."""
+
+    def __init__(self, changes: Changes, run: DagRun) -> None:
+        self._changes, self._run, self._graph = changes, run, run.graph
+        self._held: dict[int, TaskInstance] = {}
+        self._plain: dict[str, TaskInstance] = {}  # those among the held
+        self._plain_states: dict[str, TaskState] = {}
+        self._mapped_states: dict[Place, list[TaskState]] = {}
         self._read_waiting: set[str] = set()
         self._read_states: set[str] = set()
         self._reads = 0
 
     def hold(self, instances: Iterable[TaskInstance]) -> list[TaskInstance]:
         """One object for each row, however often it is read."""
-        return [self._held[ti.task_id].setdefault(ti.map_index, ti) for ti in instances]
+        held = [self._held.setdefault(ti.pk, ti) for ti in instances]
+        self._plain |= {
+            ti.task_id: ti for ti in held if ti.map_index < 0 and ti.task_id not in self._graph.mapped
+        }
+        return held
 
-    def waiting(self, task_ids: Collection[str]) -> list[TaskInstance]:
-        """The instances of these tasks that are yet to be decided on, upstream first."""
-        self.hold(self._unread(task_ids, self._read_waiting).filter(state__in=WAITING_STATES))
-        ordered = sorted(task_ids, key=self._run.graph.position.__getitem__)
-        return [
-            ti for task_id in ordered for ti in self._held[task_id].values() if ti.state in WAITING_STATES
-        ]
+    def waiting(self, places: Collection[Place]) -> list[TaskInstance]:
+        """The instances there that are yet to be decided on, upstream first."""
+        plain = {task_id for task_id, _ in places if task_id not in self._graph.mapped}
+        self.hold(self._unread(plain, self._read_waiting).filter(state__in=WAITING_STATES))
+        found = [self._plain[task_id] for task_id in plain if task_id in self._plain]
+        for rows in self._mapped_rows(places):
+            found += self.hold(rows.filter(state__in=WAITING_STATES))
+        waiting = {ti for ti in found if ti.state in WAITING_STATES}
+        return sorted(waiting, key=lambda ti: (self._graph.position[ti.task_id], ti.map_index))
 
-    def read_states(self, task_ids: Collection[str]) -> None:
-        rows = self._unread(task_ids, self._read_states).values_list("task_id", "map_index", "state")
-        for task_id, map_index, state in rows:
-            self._states[task_id][map_index] = TaskState(state)
+    def read_states(self, wave: Iterable[TaskInstance]) -> None:
+        """Of all that these instances depend on."""
+        places = {self.place(ti, above) for ti in wave for above in self._graph.prerequisites[ti.task_id]}
+        plain = {task_id for task_id, _ in places if task_id not in self._graph.mapped}
+        rows = self._unread(plain, self._read_states).values_list("task_id", "state")
+        self._plain_states |= {task_id: TaskState(state) for task_id, state in rows}
 
-    def states(self, task_ids: Iterable[str]) -> Iterator[tuple[str, TaskState]]:
-        """Of tasks that `read_states` has read. One that the run leaves out counts as never done."""
+        whole, single = self._mapped_rows(places)
+        self._mapped_states = states = defaultdict(list)
+        for task_id, state in whole.values_list("task_id", "state").order_by("state").distinct():
+            states[task_id, ALL].append(TaskState(state))
+        for task_id, index, state in single.values_list("task_id", "map_index", "state"):
+            if index >= 0 or (task_id, ALL) not in states:
+                states[task_id, index].append(TaskState(state))
+
+    def states(self, ti: TaskInstance, task_ids: Iterable[str]) -> Iterator[tuple[str, TaskState]]:
+        """The distinct states of each task, as they bear on `ti`. One that the run leaves out never ends."""
         for task_id in task_ids:
-            held = {index: TaskState(ti.state) for index, ti in self._held[task_id].items()}
-            for state in (self._states[task_id] | held).values() or (TaskState.NONE,):
-                yield task_id, state
+            if task_id in self._graph.mapped:
+                found = self._mapped_states.get(self.place(ti, task_id)) or self._mapped_states.get(
+                    (task_id, ALL)
+                )
+                yield from ((task_id, state) for state in found or (TaskState.NONE,))
+            elif held := self._plain.get(task_id):
+                yield task_id, TaskState(held.state)
+            else:
+                yield task_id, self._plain_states.get(task_id, TaskState.NONE)
+
+    def place(self, ti: TaskInstance, task_id: str) -> Place:
+        """The instances of another task that have to do with this one."""
+        return task_id, ti.map_index if self._graph.share_indexes(ti.task_id, task_id) else ALL
+
+    def _mapped_rows(
+        self, places: Collection[Place]
+    ) -> tuple[QuerySet[TaskInstance], QuerySet[TaskInstance]]:
+        """Of whole tasks, and of single indexes. A task that never expanded stands in for all of its."""
+        mapped = [place for place in places if place[0] in self._graph.mapped]
+        rows = self._run.task_instances
+        if not mapped:
+            return rows.none(), rows.none()
+        self._changes.write()
+        single = [(task_id, index) for task_id, index in mapped if index != ALL]
+        return (
+            rows.filter(task_id__in={task_id for task_id, index in mapped if index == ALL}),
+            rows.filter(task_id__in=dict(single), map_index__in={-1, *(index for _, index in single)}),
+        )
 
     def _unread(self, task_ids: Collection[str], read: set[str]) -> QuerySet[TaskInstance]:
         instances = self._run.task_instances
@@ -51,7 +100,7 @@ class Roster:
             return instances.none()
         self._reads += 1
         if self._reads > PIECEMEAL_READS or len(wanted) > MOST_IDS:
-            read.update(self._run.graph.tasks)
-            return instances.all()
+            read.update(self._graph.tasks)
+            return instances.filter(map_index=-1)
         read |= wanted
         return instances.filter(task_id__in=wanted)

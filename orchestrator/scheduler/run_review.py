@@ -1,21 +1,23 @@
 """Looking after one run: following what changed down its graph, and ending it when nothing is left."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import cache
 
 from django.db.models import Q
 
-from orchestrator.actions import callbacks, instances
+from orchestrator.actions import callbacks, dags, instances
 from orchestrator.actions.runs import STARTED, end_run
 from orchestrator.database import atomically
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.models import DagRun, TaskInstance
 from orchestrator.models.tracked import AWAITS_REVIEW
-from orchestrator.scheduler.readiness import Readiness
-from orchestrator.scheduler.roster import Roster
+from orchestrator.scheduler import expansion
+from orchestrator.scheduler.readiness import EXPAND, Readiness
+from orchestrator.scheduler.roster import ALL, Place, Roster
 from windvane.rules.reasons import Reason, Why
 from windvane.rules.run_outcome import run_outcome
-from windvane.rules.trigger_rules import Verdict
+from windvane.rules.trigger_rules import HEED_EACH_SUCCESS, Verdict
 from windvane.states import FINISHED_STATES, UNFINISHED_STATES, RunState, TaskState
 
 WAITS_FOR_UPSTREAM = Q(state=TaskState.NONE, reason_code=Why.UPSTREAM)
@@ -36,17 +38,15 @@ def review_run(key: int) -> bool:
 class RunReview:
     def __init__(self, changes: Changes, run: DagRun) -> None:
         self._changes, self._run, self._graph = changes, run, run.graph
-        self._roster = Roster(run)
+        self._roster = Roster(changes, run)
         self._readiness = Readiness(run, self._roster, changes.now)
-        self._ended: set[str] = set()
-        self._scheduled_any = False
+        self._ended_any = self._scheduled_any = False
 
     def carry_out(self) -> None:
         changes, run = self._changes, self._run
         due = self._roster.hold(run.task_instances.filter(review_at__lte=changes.now))
         for ti in due:
             changes.set(ti, review_at=None)
-        self._ended = {ti.task_id for ti in due if ti.state in FINISHED_STATES}
         whole = run.review_at is not None and run.review_at <= changes.now
         if run.state != RunState.RUNNING:
             changes.set(run, review_at=None)  # if it is queued, it is reviewed as a whole when it starts
@@ -54,22 +54,40 @@ class RunReview:
             self._time_out()
         else:
             changes.explain(run, STARTED, review_at=deadline)
-            concerned = {ti.task_id for ti in due if ti.state not in FINISHED_STATES} | self._below(
-                self._ended
+            whole |= self._fail_fast(due)
+            self._decide(
+                {(task_id, ALL) for task_id in self._graph.tasks} if whole else self._concerned_by(due)
             )
-            self._decide(self._graph.tasks.keys() if whole else concerned & self._graph.tasks.keys())
             self._conclude()
-        self._tell_later_runs()
+        if self._graph.looks_back and (self._ended_any or any(ti.state in FINISHED_STATES for ti in due)):
+            self._tell_later_runs()
 
-    def _decide(self, task_ids: Collection[str]) -> None:
+    def _decide(self, places: set[Place]) -> None:
         """In waves: a task that ends without running lets those below it be decided in the same review."""
-        while wave := self._roster.waiting(task_ids):
-            self._roster.read_states({parent for ti in wave for parent in self._graph.parents[ti.task_id]})
+        while wave := self._roster.waiting(places):
+            self._roster.read_states(wave)
+            expanded: set[str] = set()
             for ti in wave:
-                self._apply(ti, self._readiness.verdict(ti))
-            ended = {ti.task_id for ti in wave if ti.state in FINISHED_STATES}
-            self._ended |= ended
-            task_ids = self._below(ended)
+                if ti.task_id in expanded:
+                    continue
+                if (verdict := self._readiness.verdict(ti)) is EXPAND:
+                    expanded |= self._expand(ti)
+                else:
+                    self._apply(ti, verdict)
+            places = self._concerned_by([ti for ti in wave if ti.state in FINISHED_STATES])
+            for task_id in expanded:
+                places |= {(each, ALL) for each in (task_id, *self._graph.dependents.get(task_id, ()))}
+
+    def _expand(self, ti: TaskInstance) -> set[str]:
+        task = self._graph.tasks[ti.task_id]
+        assert task.expansion
+        if isinstance(size := expansion.measure(self._run, task.expansion), Verdict):
+            self._apply(ti, size)
+            return set()
+        together = self._graph.expanding_with(task)
+        for each in together:
+            expansion.resize(self._changes, self._run, self._roster, each, size)
+        return {each.task_id for each in together}
 
     def _apply(self, ti: TaskInstance, verdict: Verdict) -> None:
         changes, task = self._changes, self._graph.tasks[ti.task_id]
@@ -77,6 +95,7 @@ class RunReview:
         if verdict.state is None:
             changes.explain(ti, verdict.reason)
         elif verdict.state == TaskState.SCHEDULED:
+            instances.drop_trigger(changes, ti)
             columns = instances.copied_columns(self._graph, task)  # the run may follow a newer version now
             changes.move(
                 ti, verdict.state, verdict.reason, scheduled_at=changes.now, resume_at=None, **columns
@@ -84,10 +103,46 @@ class RunReview:
             self._scheduled_any = True
         else:
             changes.set(ti, try_number=ti.try_number + (verdict.state == TaskState.SUCCESS))
-            instances.end(changes, ti, verdict.state, verdict.reason)
+            self._end_task(ti, verdict.state, verdict.reason)
 
-    def _below(self, task_ids: Collection[str]) -> set[str]:
-        return {child for task_id in task_ids for child in self._graph.children.get(task_id, ())}
+    def _concerned_by(self, changed: Iterable[TaskInstance]) -> set[Place]:
+        places: set[Place] = set()
+        has_unfinished = cache(self._has_unfinished)
+        for ti in changed:
+            if ti.state not in FINISHED_STATES and ti.task_id in self._graph.tasks:
+                places.add((ti.task_id, ti.map_index))
+            for task_id in self._graph.dependents.get(ti.task_id, ()) if ti.state in FINISHED_STATES else ():
+                place = self._roster.place(ti, task_id)
+                # So that what lies below a mapped task is not read again for each of its instances.
+                is_one_of_many = ti.map_index >= 0 and place[1] == ALL and ti.state == TaskState.SUCCESS
+                heeds = self._graph.tasks[task_id].trigger_rule in HEED_EACH_SUCCESS
+                if heeds or not (is_one_of_many and has_unfinished(ti.task_id)):
+                    places.add(place)
+        return places
+
+    def _has_unfinished(self, task_id: str) -> bool:
+        self._changes.write()
+        return self._run.task_instances.filter(task_id=task_id, state__in=UNFINISHED_STATES).exists()
+
+    def _fail_fast(self, due: list[TaskInstance]) -> bool:
+        """One failure stops all but the teardowns. True if that has happened now."""
+        failed = next((ti for ti in due if ti.state == TaskState.FAILED), None)
+        if not (failed and self._graph.spec.fail_fast):
+            return False
+        reason = Reason(Why.FAIL_FAST, f"Task {failed.label!r} failed, and the DAG is to fail fast.")
+        for ti in self._unfinished():
+            if ti.task_id not in self._graph.tasks or not self._graph.tasks[ti.task_id].is_teardown:
+                self._end_task(
+                    ti, TaskState.FAILED if ti.state == TaskState.RUNNING else TaskState.SKIPPED, reason
+                )
+        return True
+
+    def _unfinished(self) -> list[TaskInstance]:
+        return self._roster.hold(self._run.task_instances.filter(state__in=UNFINISHED_STATES).order_by("pk"))
+
+    def _end_task(self, ti: TaskInstance, state: TaskState, reason: Reason) -> None:
+        instances.end(self._changes, ti, state, reason)
+        self._ended_any = True
 
     def _conclude(self) -> None:
         if self._scheduled_any:
@@ -105,24 +160,19 @@ class RunReview:
 
     def _time_out(self) -> None:
         limit = f"dagrun_timeout of {timedelta(seconds=self._graph.spec.dagrun_timeout or 0)}"
-        unfinished = self._roster.hold(
-            self._run.task_instances.filter(state__in=UNFINISHED_STATES).order_by("pk")
-        )
+        unfinished = self._unfinished()
         for ti in unfinished:
-            instances.end(
-                self._changes, ti, TaskState.SKIPPED, Reason(Why.TIMED_OUT, f"Its run passed the {limit}.")
-            )
-            self._ended.add(ti.task_id)
+            self._end_task(ti, TaskState.SKIPPED, Reason(Why.TIMED_OUT, f"Its run passed the {limit}."))
         reason = Reason(Why.TIMED_OUT, f"It passed the {limit}.")
         self._end(RunState.FAILED, reason, unfinished[0].task_id if unfinished else None)
 
     def _end(self, state: RunState, reason: Reason, deciding_task_id: str | None) -> None:
         end_run(self._changes, self._run, state, reason)
         callbacks.after_run(self._changes, self._run, reason, deciding_task_id)
+        if state == RunState.FAILED and (limit := self._graph.spec.max_consecutive_failed_dag_runs):
+            self._changes.write()
+            dags.pause_if_failing(self._run.dag_id, limit)
 
     def _tell_later_runs(self) -> None:
-        if self._ended and self._graph.looks_back:
-            held_back = TaskInstance.objects.filter(
-                AWAITS_REVIEW, dag_id=self._run.dag_id, reason_code=Why.PAST
-            )
-            self._changes.nudge(held_back.exclude(dag_run=self._run))
+        held_back = TaskInstance.objects.filter(AWAITS_REVIEW, dag_id=self._run.dag_id, reason_code=Why.PAST)
+        self._changes.nudge(held_back.exclude(dag_run=self._run))

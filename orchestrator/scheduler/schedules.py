@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
+from orchestrator.actions import timetables
 from orchestrator.actions.runs import create_run
 from orchestrator.journal import Changes
 from orchestrator.models import Dag
-from windvane.config import core
 from windvane.rules.capacity import run_refusal
 from windvane.rules.reasons import Reason, Why, instant
 from windvane.sdk.timetables.base import DagRunInfo, DataInterval
@@ -20,33 +20,30 @@ BATCH = 50
 STALE_AFTER = timedelta(seconds=30)
 
 UNSCHEDULED = Reason(Why.NO_SCHEDULE, "It has no schedule, and runs when it is triggered.")
+CATCHING_UP = Reason(Why.READY, "It is catching up on its schedule.")
 EXHAUSTED = Reason(Why.NO_SCHEDULE, "Its schedule has no more runs.")
 
 
 def follow_schedule(
     changes: Changes, dag: Dag, halt: Reason | None, count_active: Callable[[], int]
-) -> datetime | None:
-    """Create the runs that are due, and say why there is no further one. Returns when to look again."""
+) -> tuple[Reason, datetime | None]:
+    """Create the runs that are due. Returns why there is no further one, and when to look again."""
     spec = dag.graph.spec
     if spec.schedule.timetable == "NullTimetable":
-        changes.explain(dag, halt or UNSCHEDULED)
-        return None
+        return halt or UNSCHEDULED, None
     plan = _kept_plan(dag, changes.now) or next_run(spec.schedule, _last_interval(dag), changes.now)
     for _ in range(BATCH):
         _keep(changes, dag, plan)
         if halt or plan is None:
-            changes.explain(dag, halt or EXHAUSTED)
-            return None
+            return halt or EXHAUSTED, None
         if plan.run_after > changes.now:
-            changes.explain(dag, Reason(Why.NOT_DUE, f"The next run is due at {instant(plan.run_after)}."))
-            return plan.run_after
-        if refusal := run_refusal(spec, active=count_active(), paused=False):
-            changes.explain(dag, refusal)
-            return None  # a run that ends calls for a review
+            return Reason(Why.NOT_DUE, f"The next run is due at {instant(plan.run_after)}."), plan.run_after
+        if refusal := run_refusal(spec, active=count_active()):
+            return refusal, None  # a run that ends calls for a review
         _create(changes, dag, plan)
         plan = next_run(spec.schedule, plan.data_interval, changes.now)
     _keep(changes, dag, plan)
-    return changes.now
+    return CATCHING_UP, changes.now
 
 
 def _kept_plan(dag: Dag, now: datetime) -> DagRunInfo | None:
@@ -70,7 +67,7 @@ def _last_interval(dag: Dag) -> DataInterval | None:
 def _create(changes: Changes, dag: Dag, plan: DagRunInfo) -> None:
     """A run that someone triggered for the same logical date stands in for the scheduled one."""
     logical_date = plan.data_interval.start
-    run_id = f"scheduled__{(logical_date if core.dialect.get() == '2' else plan.run_after).isoformat()}"
+    run_id = timetables.run_id(RunType.SCHEDULED, plan)
     if not dag.runs.filter(Q(logical_date=logical_date) | Q(run_id=run_id)).exists():
         create_run(
             changes,

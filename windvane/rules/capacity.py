@@ -40,6 +40,10 @@ class Capacity:
         self._of_task[demand.dag_id, demand.task_id] += 1
         self._of_task_in_run[demand.run, demand.task_id] += 1
 
+    def reserve(self, pool: str, slots: int) -> None:
+        """For deferred tasks, in a pool that counts them."""
+        self._in_pool[pool] += slots
+
     def room(self, at_most: int) -> int:
         return min(at_most, self._parallelism - self._total) if self._parallelism else at_most
 
@@ -102,13 +106,13 @@ class Capacity:
         return Reason(Why.PARALLELISM, f"The installation is at its parallelism of {self._parallelism}.")
 
 
-def run_refusal(dag: DagSpec, *, active: int, paused: bool) -> Reason | None:
-    """Why one more run of a DAG may not begin."""
-    if paused:
-        return paused_reason(dag.dag_id)
-    if active >= dag.max_active_runs:
-        return Reason(Why.MAX_ACTIVE_RUNS, f"The DAG is at its max_active_runs of {dag.max_active_runs}.")
-    return None
+def run_refusal(dag: DagSpec, *, active: int) -> Reason | None:
+    """Why one more run of a DAG may not be created."""
+    return at_max_active_runs("DAG", dag.max_active_runs) if active >= dag.max_active_runs else None
+
+
+def at_max_active_runs(whose: str, limit: int) -> Reason:
+    return Reason(Why.MAX_ACTIVE_RUNS, f"The {whose} is at its max_active_runs of {limit}.")
 
 
 def paused_reason(dag_id: str) -> Reason:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
+from windvane.rules import mapping
 from windvane.spec import DagSpec, TaskSpec
 
 Edges = Mapping[str, Sequence[str]]
@@ -16,6 +17,7 @@ class Graph:
         self.tasks = {task.task_id: task for task in spec.tasks}
         self.position = {task_id: index for index, task_id in enumerate(self.tasks)}
         self.children = {task.task_id: task.downstream for task in spec.tasks}
+        self.mapped = frozenset(task.task_id for task in spec.tasks if task.expansion)
         self.parents: dict[str, list[str]] = {task_id: [] for task_id in self.tasks}
         for task in spec.tasks:
             for child in task.downstream:
@@ -23,8 +25,62 @@ class Graph:
 
     @cached_property
     def leaves(self) -> frozenset[str]:
-        """The tasks whose states decide the run's."""
-        return frozenset(task_id for task_id, children in self.children.items() if not children)
+        """The tasks whose states decide the run's. A teardown counts only if it asks to."""
+        counted = {
+            task.task_id for task in self.spec.tasks if task.on_failure_fail_dagrun or not task.is_teardown
+        }
+        final = frozenset(task_id for task_id in counted if counted.isdisjoint(self.children[task_id]))
+        return final or frozenset(task_id for task_id, children in self.children.items() if not children)
+
+    @cached_property
+    def setups(self) -> dict[str, list[str]]:
+        """For each task, the setups whose scope it is in: above it, and not yet torn down."""
+        found: dict[str, list[str]] = {task_id: [] for task_id in self.tasks}
+        for setup in (task.task_id for task in self.spec.tasks if task.is_setup):
+            scope = self.descendants([setup])
+            if teardowns := self.teardowns(setup):
+                scope &= self.ancestors(teardowns)
+            for task_id in scope:
+                found[task_id] += [] if self.tasks[task_id].is_teardown else [setup]
+        return found
+
+    def teardowns(self, setup: str) -> list[str]:
+        return [child for child in self.children[setup] if self.tasks[child].is_teardown]
+
+    def setups_and_teardowns(self, task_ids: Iterable[str]) -> set[str]:
+        """What has to run again when these tasks do."""
+        known = [self.tasks[task_id] for task_id in task_ids if task_id in self.tasks]
+        setups = {setup for task in known for setup in self.setups[task.task_id]}
+        setups |= {task.task_id for task in known if task.is_setup}
+        return setups.union(*map(self.teardowns, setups))
+
+    @cached_property
+    def prerequisites(self) -> dict[str, set[str]]:
+        """For each task, all whose states bear on whether it starts."""
+        return {
+            task_id: {*self.parents[task_id], *self.setups[task_id], *self.sources(task)}
+            for task_id, task in self.tasks.items()
+        }
+
+    @cached_property
+    def dependents(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for task_id, prerequisites in self.prerequisites.items():
+            for each in prerequisites:
+                found[each].append(task_id)
+        return dict(found)
+
+    def sources(self, task: TaskSpec) -> list[str]:
+        return mapping.sources(task.expansion) if task.expansion else []
+
+    def share_indexes(self, one: str, other: str) -> bool:
+        group = self.tasks[one].mapped_group_id if one in self.tasks else None
+        return group is not None and other in self.tasks and group == self.tasks[other].mapped_group_id
+
+    def expanding_with(self, task: TaskSpec) -> list[TaskSpec]:
+        if task.mapped_group_id is None:
+            return [task]
+        return [each for each in self.spec.tasks if each.mapped_group_id == task.mapped_group_id]
 
     @cached_property
     def looks_back(self) -> bool:

@@ -15,6 +15,7 @@ class Verdict(NamedTuple):
     until: datetime | None = None  # when to look again, if no change will announce it
 
 
+TEARDOWN_RULE = "all_done_setup_success"
 READY = Verdict(TaskState.SCHEDULED, Reason(Why.READY, "It is ready, and next in line for a slot."))
 
 
@@ -51,6 +52,23 @@ def judge(rule: str, up: Upstream) -> Verdict:
         return verdict
     message = f"{verdict.reason.message}, and the trigger rule is {rule}."
     return Verdict(verdict.state, Reason(Why.TRIGGER_RULE, message))
+
+
+def judge_setups(setups: Upstream) -> Verdict | None:
+    """Whatever its trigger rule, a task needs the setups whose scope it is in."""
+    verdict = _if_failed(setups) or _if_skipped(setups) or _if_pending(setups)
+    if verdict and verdict.state:
+        return _ruled_out(verdict.state, f"{verdict.reason.message}, and this task needs that setup.")
+    return verdict
+
+
+def judge_teardown(up: Upstream, setups: Upstream) -> Verdict:
+    """A teardown waits for all above it, and runs if there is anything to tear down."""
+    if (verdict := all_done(up)) is not READY or setups == Upstream() or setups.succeeded:
+        return verdict
+    if setups.failed or setups.blocked:
+        return _ruled_out(TaskState.UPSTREAM_FAILED, "None of its setups succeeded.")
+    return _ruled_out(TaskState.SKIPPED, "All of its setups were skipped.")
 
 
 def all_success(up: Upstream) -> Verdict:
@@ -124,7 +142,9 @@ RULES: dict[str, Callable[[Upstream], Verdict]] = {
         none_skipped,
         always,
     )
-} | {"all_done_setup_success": all_done}
+} | {TEARDOWN_RULE: all_done}
+# Under the other rules, one more success changes nothing while an upstream task is unfinished.
+HEED_EACH_SUCCESS = frozenset({"one_success", "one_done", "all_failed", "all_skipped"})
 
 
 def _if_failed(up: Upstream, state: TaskState = TaskState.UPSTREAM_FAILED) -> Verdict | None:

@@ -1,0 +1,116 @@
+"""Keeping the assets that DAGs declare, and recording their updates."""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from orchestrator.database import atomically, lock, storable
+from orchestrator.journal import Changes
+from orchestrator.models import Asset, AssetAlias, AssetDelivery, AssetEvent, AssetLink, Dag, TaskInstance
+from orchestrator.models.asset import PENDING
+from windvane import limits
+from windvane.errors import InvalidError
+from windvane.protocol import Emission
+from windvane.rules.assets import refs_in
+from windvane.spec import AssetRef, AssetSpec, DagSpec, JsonText
+
+
+def named(ref: AssetRef) -> QuerySet[Asset]:
+    column = "aliases__name" if ref.kind == "alias" else ref.kind
+    return Asset.objects.filter(**{column: storable(ref.value)}).order_by("pk")
+
+
+def links_to(refs: Iterable[AssetRef]) -> QuerySet[AssetLink]:
+    return AssetLink.objects.filter(Q(*(Q(kind=ref.kind, value=ref.value) for ref in refs), _connector=Q.OR))
+
+
+def declare(changes: Changes, dag: Dag, spec: DagSpec) -> None:
+    """Make the DAG's assets and links those of this version."""
+    for definition in sorted(spec.assets, key=lambda each: each.name):
+        _define(changes, definition)
+    awaited = refs_in(spec.schedule.assets) if spec.schedule.assets else []
+    links = {("", AssetLink.Role.SCHEDULE, ref) for ref in awaited}
+    for task in spec.tasks:
+        links |= {(task.task_id, AssetLink.Role.INLET, ref) for ref in task.inlets}
+        links |= {(task.task_id, AssetLink.Role.OUTLET, ref) for ref in task.outlets}
+    dag.asset_links.all().delete()
+    AssetLink.objects.bulk_create(
+        AssetLink(dag=dag, task_id=task_id, role=role, kind=ref.kind, value=storable(ref.value))
+        for task_id, role, ref in links
+    )
+    if not awaited:
+        dag.deliveries.filter(PENDING).delete()
+
+
+def emit_from(changes: Changes, ti: TaskInstance, emissions: Iterable[Emission]) -> None:
+    """The same update, emitted directly and through aliases, is one event."""
+    updates: dict[tuple[Asset, JsonText], list[str]] = {}
+    for emission in emissions:
+        asset = named(emission.asset).first() or (
+            emission.definition and _define(changes, emission.definition)
+        )
+        if not asset:
+            raise InvalidError(
+                f"No DAG defines an asset with the {emission.asset.kind} {emission.asset.value!r}. "
+                "Put an Asset in the task's outlets in place of the reference."
+            )
+        updates.setdefault((asset, emission.extra), []).extend([emission.alias] if emission.alias else [])
+    source = {"source_run": ti.dag_run, "source_task_id": ti.task_id, "source_map_index": ti.map_index}
+    for (asset, extra), aliases in updates.items():
+        emit(changes, asset, extra, sorted(set(map(_checked_name, aliases))), **source)
+
+
+@atomically
+def emit_by_hand(asset: Asset, extra: dict[str, Any], *, actor: str) -> AssetEvent:
+    with Changes(actor) as changes:
+        return emit(changes, asset, json.dumps(extra))
+
+
+def emit(
+    changes: Changes, asset: Asset, extra: JsonText, aliases: Collection[str] = (), **source: Any
+) -> AssetEvent:
+    """As in Airflow, a paused DAG does not hear of it."""
+    if len(extra) > limits.ASSET_EXTRA_BYTES:
+        raise InvalidError(
+            f"The extra of an event of asset {asset.name!r} is over the limit of "
+            f"{limits.ASSET_EXTRA_BYTES // limits.MIB} MiB. Put the data in a file, and pass its name."
+        )
+    event = AssetEvent.objects.create(
+        asset=asset, timestamp=changes.now, extra=extra, aliases=list(aliases), actor=changes.actor, **source
+    )
+    AssetAlias.objects.bulk_create(
+        [AssetAlias(name=name, asset=asset) for name in aliases], ignore_conflicts=True
+    )
+    awaiting = links_to(event.refs()).filter(role=AssetLink.Role.SCHEDULE, dag__is_paused=False)
+    dag_ids = set(awaiting.values_list("dag_id", flat=True))
+    AssetDelivery.objects.bulk_create(AssetDelivery(dag_id=dag_id, event=event) for dag_id in dag_ids)
+    for dag_id in dag_ids:
+        changes.nudge_dag(dag_id)
+    changes.record("updated", f"Asset {asset.name!r} was updated.", kind="asset")
+    return event
+
+
+def _define(changes: Changes, spec: AssetSpec) -> Asset:
+    """A file that mentions an asset by its name alone leaves what another file says of it."""
+    lock("assets")
+    name, uri = _checked_name(spec.name), _checked_name(spec.uri)
+    asset = Asset.objects.filter(name=name).first() or Asset(name=name, uri=uri, created_at=changes.now)
+    before = asset.pk and asset.spec()
+    asset.uri = asset.uri if uri == name else uri
+    asset.group = asset.group if asset.group and spec.group == "asset" else storable(spec.group)
+    asset.extra = asset.extra if spec.extra == "{}" else spec.extra
+    if asset.spec() != before:
+        asset.updated_at = changes.now
+        asset.save()
+    return asset
+
+
+def _checked_name(name: str) -> str:
+    if len((name := storable(name)).encode()) > limits.ASSET_NAME_LENGTH:
+        raise InvalidError(
+            f"The asset name, URI or alias {name[:80]!r}… is too long. "
+            f"Shorten it to {limits.ASSET_NAME_LENGTH:,} bytes."
+        )
+    return name

@@ -1,0 +1,171 @@
+"""Running a DAG for a period in the past."""
+
+from datetime import datetime
+from itertools import islice, takewhile
+from typing import Any, Literal, NamedTuple
+
+from django.utils import timezone
+
+from orchestrator.actions import clearing, instances, timetables
+from orchestrator.actions.locking import lock_dag
+from orchestrator.actions.runs import create_run, end_run
+from orchestrator.actions.triggering import checked_conf, require_loadable
+from orchestrator.database import atomically
+from orchestrator.journal import Changes
+from orchestrator.models import Backfill, Dag, DagRun
+from windvane import limits
+from windvane.errors import ConflictError, InvalidError, NotFoundError
+from windvane.rules.reasons import Reason, Why
+from windvane.sdk.timetables.base import DagRunInfo
+from windvane.states import UNFINISHED_STATES, RunState, RunType, TaskState
+
+NOT_PERIODIC = ("NullTimetable", "OnceTimetable", "ContinuousTimetable")
+REDONE: dict[str, set[str]] = {
+    Backfill.Reprocess.NONE: set(),
+    Backfill.Reprocess.FAILED: {RunState.FAILED},
+    Backfill.Reprocess.COMPLETED: {RunState.FAILED, RunState.SUCCESS},
+}
+
+
+class Request(NamedTuple):
+    from_date: datetime
+    to_date: datetime
+    reprocess: str = Backfill.Reprocess.NONE
+    max_active_runs: int = 10
+    run_backwards: bool = False
+    conf: dict[str, Any] | None = None
+
+
+class Step(NamedTuple):
+    plan: DagRunInfo
+    existing: DagRun | None
+    action: Literal["create", "clear", "leave"]
+
+
+def preview(dag: Dag, request: Request) -> list[Step]:
+    """What a backfill would do for each date, in the order that they would run."""
+    _validate(dag, request)
+    now = timezone.now()
+    period = timetables.runs_between(dag, request.from_date, request.to_date, now)
+    plans = list(islice(takewhile(lambda plan: plan.run_after <= now, period), limits.BACKFILL_RUNS + 1))
+    if len(plans) > limits.BACKFILL_RUNS:
+        raise InvalidError(f"The period has more than {limits.BACKFILL_RUNS:,} runs. Backfill it in parts.")
+    in_period = dag.runs.filter(logical_date__range=(request.from_date, request.to_date)).defer("conf")
+    existing = {run.logical_date: run for run in in_period}
+    steps = [_step(plan, existing.get(plan.logical_date), request.reprocess) for plan in plans]
+    return steps[::-1] if request.run_backwards else steps
+
+
+def start(dag: Dag, request: Request, *, actor: str) -> Backfill:
+    steps = preview(dag, request)
+    if not steps:
+        raise InvalidError(f"DAG {dag.dag_id!r} has no run that is due in this period. Choose other dates.")
+    return _start(dag, request, steps, actor)
+
+
+@atomically
+def set_paused(backfill_id: int, paused: bool, *, actor: str) -> Backfill:
+    """Runs that have started go on, and no others start."""
+    backfill = _lock_open(backfill_id)
+    with Changes(actor) as changes:
+        backfill.is_paused = paused
+        announce(changes, backfill, "paused" if paused else "unpaused")
+    return backfill
+
+
+@atomically
+def cancel(backfill_id: int, *, actor: str) -> Backfill:
+    """Runs that have started go on, and the others fail."""
+    queued = DagRun.objects.filter(backfill_id=backfill_id, state=RunState.QUEUED).order_by("pk")
+    runs = list(queued.select_for_update(no_key=True))
+    backfill = _lock_open(backfill_id)
+    reason = Reason(Why.BACKFILL, f"{actor} cancelled the backfill before this started.")
+    with Changes(actor) as changes:
+        for run in runs:
+            for ti in run.task_instances.filter(state__in=UNFINISHED_STATES):
+                instances.end(changes, ti, TaskState.SKIPPED, reason)
+            end_run(changes, run, RunState.FAILED, reason)
+        backfill.is_cancelled, backfill.is_paused, backfill.completed_at = True, True, changes.now
+        announce(changes, backfill, "cancelled")
+    return backfill
+
+
+def find(backfill_id: int) -> Backfill:
+    if backfill := Backfill.objects.filter(pk=backfill_id).first():
+        return backfill
+    raise NotFoundError(f"There is no backfill {backfill_id}.")
+
+
+def announce(changes: Changes, backfill: Backfill, done: str) -> None:
+    """Save it, under its DAG's lock, and tell the journal and the scheduler."""
+    backfill.updated_at = changes.now
+    backfill.save()
+    changes.record(done, f"The backfill of {backfill} was {done}.", kind="backfill", dag_id=backfill.dag_id)
+    changes.nudge_dag(backfill.dag_id)
+
+
+@atomically
+def _start(dag: Dag, request: Request, steps: list[Step], actor: str) -> Backfill:
+    to_clear = DagRun.objects.filter(pk__in=[step.existing.pk for step in steps if step.existing])
+    redone = list(to_clear.filter(state__in=REDONE[request.reprocess]).select_for_update(no_key=True))
+    dag = lock_dag(dag.dag_id)
+    if other := dag.backfills.filter(completed_at=None).first():
+        raise ConflictError(f"The backfill of {other} is under way. Let it end, or cancel it.")
+    with Changes(actor) as changes:
+        columns = request._asdict() | {"conf": checked_conf(dag, request.conf or {})}
+        backfill = Backfill(dag=dag, created_by=actor, created_at=changes.now, **columns)
+        announce(changes, backfill, "created")
+        for run in redone:
+            clearing.clear_run(run, actor=actor)
+        conf = {"conf": backfill.conf} if request.conf else {}
+        DagRun.objects.filter(pk__in=[run.pk for run in redone]).update(backfill=backfill, **conf)
+        in_period = dag.runs.filter(logical_date__range=(request.from_date, request.to_date))
+        taken = set(in_period.values_list("logical_date", flat=True))  # the preview held no lock
+        for plan in (step.plan for step in steps if step.plan.logical_date not in taken):
+            _create_run(changes, dag, backfill, plan)
+    return backfill
+
+
+def _create_run(changes: Changes, dag: Dag, backfill: Backfill, plan: DagRunInfo) -> None:
+    create_run(
+        changes,
+        dag,
+        run_id=timetables.run_id(RunType.BACKFILL, plan),
+        run_type=RunType.BACKFILL,
+        run_after=plan.run_after,
+        logical_date=plan.logical_date,
+        interval=plan.data_interval,
+        conf=backfill.conf,
+        backfill=backfill,
+        triggering_user_name=changes.actor,
+    )
+
+
+def _step(plan: DagRunInfo, existing: DagRun | None, reprocess: str) -> Step:
+    if existing is None:
+        return Step(plan, None, "create")
+    return Step(plan, existing, "clear" if existing.state in REDONE[reprocess] else "leave")
+
+
+def _validate(dag: Dag, request: Request) -> None:
+    require_loadable(dag)
+    if dag.graph.spec.schedule.timetable in NOT_PERIODIC:
+        raise InvalidError(
+            f"DAG {dag.dag_id!r} has no periodic schedule to fill in. Trigger its runs instead."
+        )
+    if request.from_date > request.to_date:
+        raise InvalidError("The period ends before it starts. Swap its two dates.")
+    if request.reprocess not in REDONE:
+        raise InvalidError(f"{request.reprocess!r} is no way to reprocess. Choose from {', '.join(REDONE)}.")
+    if not 0 < request.max_active_runs <= limits.INTEGER:
+        raise InvalidError("A backfill's max_active_runs must be 1 or more.")
+    if request.run_backwards and dag.graph.looks_back:
+        raise InvalidError(f"Tasks of DAG {dag.dag_id!r} depend on their past, so it cannot run backwards.")
+    checked_conf(dag, request.conf or {})
+
+
+def _lock_open(backfill_id: int) -> Backfill:
+    lock_dag(find(backfill_id).dag_id)
+    if (backfill := find(backfill_id)).completed_at:
+        raise ConflictError(f"The backfill of {backfill} has ended. Start another.")
+    return backfill

@@ -1,0 +1,55 @@
+"""DAGs, runs and task instances."""
+
+
+from django.db.models.functions import Coalesce
+
+from orchestrator.actions.calls.answering import answer, bounded
+from orchestrator.actions.finding import find_run
+from orchestrator.database import storable
+from orchestrator.models import Dag, DagRun, Launch
+from windvane import calls
+from windvane.protocol import RunInfo, TaskInfo
+
+
+@answer.register
+def _get_previous_run(call: calls.GetPreviousRun, launch: Launch | None = None) -> RunInfo | None:
+    earlier = find_run(call.dag_id, call.run_id).earlier_runs()
+    run = (earlier.filter(state=storable(call.state)) if call.state else earlier).first()
+    return run.info() if run else None
+
+
+@answer.register
+def _get_task_instances(call: calls.GetTaskInstances, launch: Launch | None = None) -> list[TaskInfo]:
+    members = find_run(call.dag_id, call.run_id).task_instances.order_by("pk")
+    if call.task_ids is not None:
+        members = members.filter(task_id__in=map(storable, call.task_ids))
+    return [ti.info() for ti in members]
+
+
+@answer.register
+def _get_runs(call: calls.GetRuns, launch: Launch | None = None) -> list[RunInfo]:
+    texts = {"dag_id": call.dag_ids, "run_id": call.run_ids, "state": call.states, "run_type": call.run_types}
+    conditions: dict[str, object] = {
+        f"{column}__in": list(map(storable, values)) for column, values in texts.items() if values is not None
+    }
+    dates = {"in": call.logical_dates, "gte": call.not_before, "lte": call.not_after}
+    conditions |= {f"logical_date__{test}": value for test, value in dates.items() if value is not None}
+    newest_first = DagRun.objects.filter(**conditions).order_by(Coalesce("logical_date", "run_after").desc())
+    return [run.info() for run in reversed(bounded(newest_first[: call.latest]))]
+
+
+@answer.register
+def _get_dag(call: calls.GetDag, launch: Launch | None = None) -> calls.DagInfo | None:
+    if (dag := Dag.objects.filter(pk=storable(call.dag_id), is_stale=False).first()) is None:
+        return None
+    spec = dag.graph.spec
+    lineages: dict[str | None, tuple[str, ...]] = {None: ()}
+    for group in spec.groups:
+        lineages[group.group_id] = (*lineages[group.parent_id], group.group_id)
+    return calls.DagInfo(
+        dag_id=dag.dag_id,
+        is_paused=dag.is_paused,
+        file=dag.file,
+        next_run_after=dag.next_run_after,
+        tasks={task.task_id: lineages[task.group_id] for task in spec.tasks},
+    )

@@ -1,0 +1,44 @@
+"""Variables and Connections."""
+
+
+
+from orchestrator.actions import resources
+from orchestrator.actions.calls.answering import actor_of, answer
+from orchestrator.database import atomically, lock, storable
+from orchestrator.models import Connection, Launch, Variable
+from windvane import calls
+
+
+@answer.register
+def _get_variable(call: calls.GetVariable, launch: Launch | None = None) -> str | None:
+    return Variable.objects.filter(key=storable(call.key)).values_list("value", flat=True).first()
+
+
+@answer.register
+def _get_variable_keys(call: calls.GetVariableKeys, launch: Launch | None = None) -> list[str]:
+    # SQLite's LIKE ignores case.
+    keys = Variable.objects.order_by("key").values_list("key", flat=True)
+    return [key for key in keys if key.startswith(call.prefix)]
+
+
+@answer.register
+@atomically
+def _set_variable(call: calls.SetVariable, launch: Launch | None = None) -> None:
+    lock(f"variable.{storable(call.key)}")
+    variable = Variable.objects.filter(key=storable(call.key)).first() or Variable(key=call.key)
+    wanted = (call.value, variable.description if call.description is None else call.description)
+    if variable.pk is None or (variable.value, variable.description) != wanted:
+        variable.value, variable.description = wanted
+        resources.save(variable, actor=actor_of(launch))
+
+
+@answer.register
+def _delete_variable(call: calls.DeleteVariable, launch: Launch | None = None) -> None:
+    if variable := Variable.objects.filter(key=storable(call.key)).defer("value").first():
+        resources.delete(variable, actor=actor_of(launch))
+
+
+@answer.register
+def _get_connection(call: calls.GetConnection, launch: Launch | None = None) -> calls.ConnectionInfo | None:
+    connection = Connection.objects.filter(conn_id=storable(call.conn_id)).first()
+    return connection.info() if connection else None

@@ -1,0 +1,32 @@
+"""What all the answers share."""
+
+from functools import singledispatch
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from orchestrator.models import Launch
+from windvane import calls, limits
+from windvane.errors import InvalidError
+
+Row = TypeVar("Row", bound=Model)
+
+
+@singledispatch
+def answer(call: calls.Call[Any], launch: Launch | None = None) -> Any:
+    raise InvalidError(
+        f"This server does not know {type(call).__name__}. Upgrade it to the worker's version."
+    )
+
+
+def actor_of(launch: Launch | None) -> str:
+    return "dag-processor" if launch is None else str(launch.task_instance or launch.dag_run)
+
+
+def bounded(rows: QuerySet[Row]) -> list[Row]:
+    if len(found := list(rows[: limits.ROWS_FOR_A_TASK + 1])) > limits.ROWS_FOR_A_TASK:
+        raise InvalidError(
+            f"More than {limits.ROWS_FOR_A_TASK:,} {rows.model._meta.verbose_name_plural} match. "
+            "Ask for a shorter period."
+        )
+    return found

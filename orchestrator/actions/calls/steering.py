@@ -1,0 +1,71 @@
+"""What a task may do to runs, its own or another DAG's."""
+
+import json
+
+from django.db.models import Q
+
+from orchestrator.actions import clearing, dags, marking, triggering
+from orchestrator.actions.calls.answering import actor_of, answer
+from orchestrator.actions.finding import find_run, find_task_instance
+from orchestrator.database import atomically, lock, storable
+from orchestrator.models import DagRun, Launch, TaskInstance
+from windvane import calls
+from windvane.errors import InvalidError
+from windvane.protocol import RunInfo
+from windvane.states import TaskState
+
+
+@answer.register
+@atomically
+def _trigger_run(call: calls.TriggerRun, launch: Launch | None = None) -> RunInfo | None:
+    actor, nonce = _require_task(launch, "trigger a run"), storable(call.nonce)
+    lock(f"trigger.{storable(call.dag_id)}")
+    runs = DagRun.objects.filter(dag_id=storable(call.dag_id))
+    same = Q(run_id=storable(call.run_id or "")) | Q(logical_date__in=[call.logical_date])
+    if not call.run_id and not call.logical_date:
+        same = Q(trigger_nonce=nonce)
+    if (run := runs.filter(same).first()) is None:
+        return _create(call, actor).info()
+    if run.trigger_nonce == nonce:
+        return run.info()
+    if not call.reset:
+        return None
+    clearing.clear_run(run, actor=actor)
+    conf = triggering.checked_conf(run.dag, json.loads(call.conf))
+    runs.filter(pk=run.pk).update(trigger_nonce=nonce, conf=conf)
+    return runs.get(pk=run.pk).info()
+
+
+@answer.register
+def _set_paused(call: calls.SetPaused, launch: Launch | None = None) -> None:
+    dags.set_paused(call.dag_id, call.paused, actor=_require_task(launch, "pause or unpause a DAG"))
+
+
+@answer.register
+def _set_task_state(call: calls.SetTaskState, launch: Launch | None = None) -> None:
+    actor = _require_task(launch, "change a task's state")
+    ti = find_task_instance(find_run(call.dag_id, call.run_id), call.task_id, call.map_index)
+    if call.state == TaskState.NONE:
+        clearing.clear(TaskInstance.objects.filter(pk=ti.pk), actor=actor, latest_version=False)
+    else:
+        marking.mark_tasks(TaskInstance.objects.filter(pk=ti.pk), call.state, actor=actor)
+
+
+def _create(call: calls.TriggerRun, actor: str) -> DagRun:
+    return triggering.trigger(
+        call.dag_id,
+        actor=actor,
+        run_id=call.run_id,
+        logical_date=call.logical_date,
+        run_after=call.run_after,
+        conf=json.loads(call.conf),
+        note=call.note,
+        nonce=storable(call.nonce),
+    )
+
+
+def _require_task(launch: Launch | None, deed: str) -> str:
+    """A DAG file is executed every half minute, and must not do such things each time."""
+    if launch is None:
+        raise InvalidError(f"Only a task or a callback can {deed}. Move the call into one.")
+    return actor_of(launch)

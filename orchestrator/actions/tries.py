@@ -1,0 +1,99 @@
+"""What a result does to its task instance: it ends the try, or only one leg of it."""
+
+from collections.abc import Collection
+
+import msgspec
+
+from orchestrator.actions import assets, instances
+from orchestrator.actions.locking import lock_run
+from orchestrator.actions.xcoms import store_xcoms
+from orchestrator.database import storable
+from orchestrator.journal import Changes
+from orchestrator.models import AT_ONCE, TaskInstance, Trigger
+from windvane import limits
+from windvane.config import servers
+from windvane.errors import InvalidError
+from windvane.protocol import Deferral, Failure, Result, Resumption
+from windvane.rules import retries
+from windvane.rules.reasons import Reason, Why, instant
+from windvane.spec import Callback, TaskSpec
+from windvane.states import TaskState
+
+TIMED_OUT = Failure(kind="timeout", message="The deferral's time ran out before its trigger fired.")
+
+
+def end(changes: Changes, ti: TaskInstance, result: Result) -> Callback | None:
+    """Returns the callback that is due."""
+    # A clear may have moved the run to a version without this task while it ran.
+    task = ti.dag_run.graph.tasks.get(ti.task_id) or TaskSpec(task_id=ti.task_id, operator=ti.operator)
+    state = retries.state_after(result, try_number=ti.try_number, max_tries=ti.max_tries)
+    _keep_products(changes, ti, result)
+    if result.deferral:
+        _defer(changes, ti, result.deferral)
+    elif state == TaskState.UP_FOR_RESCHEDULE:
+        _reschedule(changes, ti, result)
+    elif state == TaskState.UP_FOR_RETRY:
+        _await_retry(changes, ti, task, result)
+    else:
+        instances.forget_legs(changes, ti)
+        changes.move(ti, state, retries.ending_reason(result), end_date=changes.now, review_at=AT_ONCE)
+    changes.wake_scheduler()
+    return retries.callback_due(task, state)
+
+
+def _keep_products(changes: Changes, ti: TaskInstance, result: Result) -> None:
+    if result.skip:
+        _skip(changes, ti, result.skip)
+    if result.xcoms:
+        store_xcoms(ti, result.xcoms, changes.now)
+    if result.emissions and result.outcome == "success":
+        assets.emit_from(changes, ti, result.emissions)
+    if result.map_label is not None:
+        changes.set(ti, map_label=storable(result.map_label)[: limits.ID_LENGTH])
+    changes.set(ti, map_length=result.map_length)
+
+
+def _defer(changes: Changes, ti: TaskInstance, deferral: Deferral) -> None:
+    trigger, at = deferral.trigger, deferral.timeout_at
+    if max(len(trigger.arguments), len(deferral.arguments)) > limits.DEFERRAL_BYTES:
+        raise InvalidError(
+            f"The arguments of the deferral are over the limit of {limits.DEFERRAL_BYTES // limits.MIB} MiB. "
+            "Put the data in an XCom or a file."
+        )
+    Trigger.objects.create(
+        task_instance=ti,
+        dag_id=ti.dag_id,
+        class_path=storable(trigger.class_path),
+        arguments=trigger.arguments,
+        created_at=changes.now,
+    )
+    resumption = Resumption(method=deferral.method, arguments=deferral.arguments, failure=TIMED_OUT)
+    changes.set(ti, resumption_json=msgspec.json.encode(resumption).decode(), resume_at=at, review_at=at)
+    changes.move(ti, TaskState.DEFERRED, instances.awaiting(trigger.class_path, at))
+    changes.wake_triggerers()
+
+
+def _reschedule(changes: Changes, ti: TaskInstance, result: Result) -> None:
+    at = result.resume_at or changes.now
+    changes.set(ti, reschedule_count=ti.reschedule_count + 1, resumption_json="", resume_at=at, review_at=at)
+    reason = Reason(Why.RESCHEDULED, f"What it waits for is not there yet. It looks again at {instant(at)}.")
+    changes.move(ti, TaskState.UP_FOR_RESCHEDULE, reason)
+
+
+def _await_retry(changes: Changes, ti: TaskInstance, task: TaskSpec, result: Result) -> None:
+    instances.forget_legs(changes, ti)
+    ceiling = servers.max_task_retry_delay.get()
+    at = changes.now + retries.retry_delay(task, try_number=ti.try_number, seed=str(ti), ceiling=ceiling)
+    message = f"Try {ti.try_number + 1} of {ti.max_tries + 1} starts at {instant(at)}."
+    reason = Reason(Why.RETRY_DELAY, f"{message} {retries.ending_reason(result).message}")
+    changes.move(ti, TaskState.UP_FOR_RETRY, reason, end_date=changes.now, resume_at=at, review_at=at)
+
+
+def _skip(changes: Changes, chooser: TaskInstance, task_ids: Collection[str]) -> None:
+    lock_run(chooser.dag_run)
+    not_begun = chooser.dag_run.task_instances.filter(state__in=[TaskState.NONE, TaskState.SCHEDULED])
+    if chooser.map_index >= 0:  # it chooses for its own index alone
+        not_begun = not_begun.filter(map_index=chooser.map_index)
+    for ti in not_begun.filter(task_id__in=task_ids):
+        instances.end(changes, ti, TaskState.SKIPPED, instances.ruled_out_by(chooser.label))
+        changes.set(ti, review_at=AT_ONCE)

@@ -1,0 +1,51 @@
+"""An asset's watchers run while some unpaused DAG is scheduled on it, once however many there are."""
+
+from orchestrator.database import lock, storable
+from orchestrator.journal import Changes
+from orchestrator.models import Asset, AssetLink, Dag, Trigger
+from windvane.rules.assets import refs_in
+from windvane.spec import TriggerSpec
+
+WATCHERS = Trigger.objects.filter(asset__isnull=False)
+
+
+def is_concerned(dag: Dag) -> bool:
+    return any(asset.watchers for asset in dag.graph.spec.assets) or WATCHERS.filter(dag=dag).exists()
+
+
+def refresh(changes: Changes) -> None:
+    changes.write()
+    lock("watchers")
+    wanted = _wanted()
+    for trigger in WATCHERS.select_related("asset"):
+        assert trigger.asset
+        if (declaring := wanted.pop((trigger.asset.name, trigger.name, trigger.spec()), None)) is None:
+            trigger.delete()
+        elif declaring != trigger.dag_id:
+            WATCHERS.filter(pk=trigger.pk).update(dag=declaring)
+    for (asset, name, spec), dag_id in wanted.items():
+        Trigger.objects.create(
+            asset=Asset.objects.get(name=asset),
+            dag_id=dag_id,
+            name=name,
+            class_path=storable(spec.class_path),
+            arguments=spec.arguments,
+            created_at=changes.now,
+        )
+    changes.wake_triggerers()
+
+
+def _wanted() -> dict[tuple[str, str, TriggerSpec], str]:
+    """By asset, name and trigger, a DAG that declares it."""
+    wanted = {}
+    for dag in (
+        Dag.objects.filter(asset_links__role=AssetLink.Role.SCHEDULE, is_paused=False)
+        .distinct()
+        .order_by("pk")
+    ):
+        spec = dag.graph.spec
+        awaited = {ref.value for ref in refs_in(spec.schedule.assets)} if spec.schedule.assets else set()
+        for asset in spec.assets:
+            for watcher in asset.watchers if {asset.name, asset.uri} & awaited else ():
+                wanted[storable(asset.name), storable(watcher.name), watcher.trigger] = dag.dag_id
+    return wanted

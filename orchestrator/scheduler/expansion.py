@@ -1,0 +1,82 @@
+"""Giving a mapped task, or all the tasks of a mapped group, one instance for each of its inputs."""
+
+from orchestrator.actions import instances
+from orchestrator.journal import Changes
+from orchestrator.models import DagRun, TaskInstance, XCom
+from orchestrator.scheduler.roster import Roster
+from windvane import limits
+from windvane.rules import mapping
+from windvane.rules.reasons import Reason, Why
+from windvane.rules.trigger_rules import Verdict
+from windvane.spec import Expansion, TaskSpec
+from windvane.states import FINISHED_STATES, TaskState
+
+RETURN_KEY = "return_value"
+NOTHING_TO_MAP = Reason(Why.MAPPING, "Its input is empty, so there is nothing to run.")
+
+
+def measure(run: DagRun, expansion: Expansion) -> int | Verdict:
+    """How many instances there must be, or else what becomes of the task. Its sources have ended."""
+    lengths = {}
+    for source in mapping.sources(expansion):
+        if (length := _length(run, source)) is None:
+            message = (
+                f"Task {source!r} gave it nothing to map over. Clear that task, so that it returns a list."
+            )
+            return Verdict(TaskState.UPSTREAM_FAILED, Reason(Why.MAPPING, message))
+        lengths[source] = length
+    if (size := mapping.size(expansion, lengths)) > limits.MAPPED_INSTANCES:
+        message = f"It would have {size:,} instances, and the limit is {limits.MAPPED_INSTANCES:,}. Map over batches."
+        return Verdict(TaskState.FAILED, Reason(Why.MAPPING, message))
+    return size
+
+
+def resize(changes: Changes, run: DagRun, roster: Roster, task: TaskSpec, size: int) -> None:
+    """After a clear there are instances already, and the input may have grown or shrunk."""
+    changes.write()
+    members = {ti.map_index: ti for ti in roster.hold(run.task_instances.filter(task_id=task.task_id))}
+    stand_in = members.pop(-1, None)
+    if not members and (stand_in is None or stand_in.state in FINISHED_STATES):
+        return  # the run leaves it out, or it was ruled out before its group expanded
+    if size and stand_in and members:
+        TaskInstance.objects.filter(pk=stand_in.pk).delete()
+    elif size and stand_in:
+        changes.set(stand_in, map_index=0)
+        members[0] = stand_in
+    elif not size:
+        _skip_for_want_of_input(changes, run, task, stand_in)
+    for ti in members.values():
+        _fit(changes, ti, size)
+    instances.create_mapped(
+        changes, run, task, [index for index in range(size) if index not in members], size
+    )
+    changes.record(
+        "expanded", f"It has {size:,} instances.", **run.subject() | {"kind": "task", "task_id": task.task_id}
+    )
+
+
+def _length(run: DagRun, source: str) -> int | None:
+    succeeded = run.task_instances.filter(task_id=source, state=TaskState.SUCCESS)
+    if source in run.graph.mapped:
+        return XCom.objects.filter(task_instance__in=succeeded, key=RETURN_KEY).count()
+    return succeeded.values_list("map_length", flat=True).first()
+
+
+def _skip_for_want_of_input(
+    changes: Changes, run: DagRun, task: TaskSpec, stand_in: TaskInstance | None
+) -> None:
+    if stand_in is None:
+        instances.create_mapped(changes, run, task, [-1], size=0)
+        stand_in = run.task_instances.get(task_id=task.task_id, map_index=-1)
+    instances.end(changes, stand_in, TaskState.SKIPPED, NOTHING_TO_MAP)
+
+
+def _fit(changes: Changes, ti: TaskInstance, size: int) -> None:
+    changes.set(ti, map_size=size)
+    if ti.map_index >= size and ti.state != TaskState.REMOVED:
+        instances.end(
+            changes, ti, TaskState.REMOVED, Reason(Why.MAPPING, f"The input now has {size:,} items.")
+        )
+        ti.xcoms.all().delete()
+    elif ti.map_index < size and ti.state == TaskState.REMOVED:
+        instances.start_over(changes, ti, Reason(Why.MAPPING, f"The input now has {size:,} items."))
