@@ -26,7 +26,7 @@ def measure(run: DagRun, expansion: Expansion) -> int | Verdict:
             return Verdict(TaskState.UPSTREAM_FAILED, Reason(Why.MAPPING, message))
         lengths[source] = length
     if (size := mapping.size(expansion, lengths)) > limits.MAPPED_INSTANCES:
-        message = f"It would have {size:,} instances, and the limit is {limits.MAPPED_INSTANCES:,}. Map over batches."
+        message = f"{size:,} instances are over the limit of {limits.MAPPED_INSTANCES:,}. Map over batches."
         return Verdict(TaskState.FAILED, Reason(Why.MAPPING, message))
     return size
 

@@ -1,7 +1,5 @@
 """Assets and their events."""
 
-
-
 from orchestrator.actions import assets
 from orchestrator.actions.calls.answering import answer, bounded
 from orchestrator.actions.finding import find_run

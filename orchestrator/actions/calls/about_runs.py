@@ -1,6 +1,5 @@
 """DAGs, runs and task instances."""
 
-
 from django.db.models.functions import Coalesce
 
 from orchestrator.actions.calls.answering import answer, bounded

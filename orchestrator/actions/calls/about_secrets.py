@@ -1,7 +1,5 @@
 """Variables and Connections."""
 
-
-
 from orchestrator.actions import resources
 from orchestrator.actions.calls.answering import actor_of, answer
 from orchestrator.database import atomically, lock, storable

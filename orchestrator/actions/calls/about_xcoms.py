@@ -1,6 +1,5 @@
 """XComs."""
 
-
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from orchestrator.actions import clearing, dags, marking, triggering
 from orchestrator.actions.calls.answering import actor_of, answer
-from orchestrator.actions.finding import find_run, find_task_instance
+from orchestrator.actions.finding import find_task_instance
 from orchestrator.database import atomically, lock, storable
 from orchestrator.models import DagRun, Launch, TaskInstance
 from windvane import calls
@@ -44,7 +44,7 @@ def _set_paused(call: calls.SetPaused, launch: Launch | None = None) -> None:
 @answer.register
 def _set_task_state(call: calls.SetTaskState, launch: Launch | None = None) -> None:
     actor = _require_task(launch, "change a task's state")
-    ti = find_task_instance(find_run(call.dag_id, call.run_id), call.task_id, call.map_index)
+    ti = find_task_instance(call.dag_id, call.run_id, call.task_id, call.map_index)
     if call.state == TaskState.NONE:
         clearing.clear(TaskInstance.objects.filter(pk=ti.pk), actor=actor, latest_version=False)
     else:
