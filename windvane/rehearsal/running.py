@@ -17,6 +17,7 @@ from windvane.rehearsal.stage import Stage
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.describing import describe_dag
 from windvane.sdk.execution.runner import run
+from windvane.sdk.timetables.builtin import plain_utc
 from windvane.worker.children.host import printable_result
 
 IDLE_SECONDS = 0.05
@@ -37,8 +38,8 @@ class Rehearsal:
             BeginRun(
                 spec=describe_dag(self.dag),
                 file=self.dag.fileloc,
-                run_after=self.run_after,
-                logical_date=self.logical_date,
+                run_after=plain_utc(self.run_after),
+                logical_date=self.logical_date and plain_utc(self.logical_date),
                 conf=json.dumps(self.conf or {}),
             )
         )

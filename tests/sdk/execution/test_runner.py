@@ -2,6 +2,7 @@ import logging
 import re
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 
@@ -168,3 +169,12 @@ print(set(sys.modules) - loaded)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.endswith("{'dag_file__demo'}\n"), done.stderr
+
+
+@pytest.mark.parametrize("file", ["all.zip", "all.zip/demo.py"])
+def test_a_task_runs_from_an_archive(bench, monkeypatch, file):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    bench.write("python(lambda: __file__)")
+    with ZipFile(bench.folder / "all.zip", "w") as archive:
+        archive.write(bench.folder / "demo.py", "demo.py")
+    assert bench.returned(work={"file": file}) == str(bench.folder / "all.zip/demo.py")

@@ -39,6 +39,8 @@ def _run(work: Work, dag: DAG) -> Result:
 
 def _load_dag(work: Work) -> DAG:
     path, dag_id = core.dags_folder.get() / work.file, work.run.dag_id
+    if path.parent.is_file():  # a DAG's fileloc, within an archive
+        path = path.parent
     if not path.exists():
         raise MissingError(
             f"The DAG file {path} does not exist on this machine. "
