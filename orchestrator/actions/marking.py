@@ -57,7 +57,11 @@ def mark_run(run: DagRun, state: RunState, *, actor: str) -> DagRun:
         for ti in members:
             if ti not in spared and (new := _state_with_run(TaskState(ti.state), state)) != ti.state:
                 _mark(changes, ti, new, with_run)
-        if run.state != state and not spared:
+        if spared:
+            changes.explain(
+                run, Reason(Why.MARKED, f"{reason.message} Its teardowns still run."), marked_state=state
+            )
+        elif run.state != state:
             end_run(changes, run, state, reason)
     return run
 

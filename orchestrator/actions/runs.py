@@ -43,6 +43,7 @@ def end_run(changes: Changes, run: DagRun, state: RunState, reason: Reason) -> N
 
 def reopen_run(changes: Changes, run: DagRun, reason: Reason) -> None:
     """Have the scheduler take up a run in which something was cleared."""
+    changes.set(run, marked_state="")
     if run.state in FINISHED_RUN_STATES:
         changes.move(run, RunState.QUEUED, reason, queued_at=changes.now, start_date=None, end_date=None)
         changes.set(run, clear_number=run.clear_number + 1)

@@ -235,6 +235,7 @@ class Migration(migrations.Migration):
                 ("run_id", models.CharField(max_length=250)),
                 ("run_type", models.CharField(choices=orchestrator.models.fields.run_types, max_length=20)),
                 ("state", models.CharField(choices=orchestrator.models.fields.run_states, max_length=20)),
+                ("marked_state", models.CharField(blank=True, max_length=20)),
                 ("run_after", models.DateTimeField()),
                 ("logical_date", models.DateTimeField(null=True)),
                 ("data_interval_start", models.DateTimeField(null=True)),

@@ -20,6 +20,7 @@ class DagRun(Tracked):
     run_id = models.CharField(max_length=limits.ID_LENGTH)
     run_type = models.CharField(max_length=20, choices=run_types)
     state = models.CharField(max_length=20, choices=run_states)
+    marked_state = models.CharField(max_length=20, blank=True)  # what it ends as, once it is torn down
 
     run_after = models.DateTimeField()
     logical_date = models.DateTimeField(null=True)

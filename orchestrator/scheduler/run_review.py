@@ -53,7 +53,9 @@ class RunReview:
         elif (deadline := self._deadline()) and deadline <= changes.now:
             self._time_out()
         else:
-            changes.explain(run, STARTED, review_at=deadline)
+            changes.explain(
+                run, Reason(Why.MARKED, run.reason) if run.marked_state else STARTED, review_at=deadline
+            )
             whole |= self._fail_fast(due)
             self._decide(
                 {(task_id, ALL) for task_id in self._graph.tasks} if whole else self._concerned_by(due)
@@ -150,6 +152,10 @@ class RunReview:
         self._changes.write()
         members = self._run.task_instances
         if members.filter(CAN_MOVE_ON).exists():
+            return
+        if self._run.marked_state:
+            reason = Reason(Why.MARKED, f"Marked {self._run.marked_state}, and torn down since.")
+            end_run(self._changes, self._run, RunState(self._run.marked_state), reason)
             return
         rows = members.order_by("pk").values_list("task_id", "state")
         self._end(*run_outcome(self._graph, [(task_id, TaskState(state)) for task_id, state in rows]))
