@@ -11,6 +11,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import capfirst
 
 from orchestrator.admin.bulk import MOST_ROWS, for_each, preview, previewed
 from orchestrator.database import storable
@@ -43,11 +44,14 @@ class BaseAdmin(ModelAdmin):
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
+    is_wide = False  # its list needs the room of the navigation sidebar
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if any("\0" in value for _, values in request.GET.lists() for value in values):
             raise BadRequest("A filter holds a NUL character.")
-        return super().changelist_view(request, extra_context)
+        plural = str(self.opts.verbose_name_plural)
+        context = {"title": capfirst(plural), "is_nav_sidebar_enabled": not self.is_wide}
+        return super().changelist_view(request, context | (extra_context or {}))
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         return super().get_object(request, storable(object_id), from_field)

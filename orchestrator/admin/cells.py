@@ -1,6 +1,8 @@
 """Columns that several lists show."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from django.contrib import admin
@@ -37,6 +39,20 @@ def shortened(text: str) -> str:
 
 def instant(moment: datetime | None) -> str:
     return format_html('<span class="nowrap">{}</span>', f"{moment:%Y-%m-%d %H:%M:%S}") if moment else EMPTY
+
+
+def instants(*columns: str) -> list[Callable[[Any], str]]:
+    """Fields of a row's page, to the second, where Django would stop at the minute."""
+
+    def field(column: str) -> Callable[[Any], str]:
+        @admin.display(description=f"{column.replace('_', ' ')} (UTC)")
+        def show(row: Any) -> str:
+            return instant(getattr(row, column))
+
+        show.__name__ = f"{column}_utc"
+        return show
+
+    return [field(column) for column in columns]
 
 
 @admin.display(description="state")

@@ -9,14 +9,15 @@ from orchestrator.actions.triggering import trigger
 from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.bulk import for_each, preview, previewed
-from orchestrator.admin.filters import TagFilter
+from orchestrator.admin.filters import StatusFilter, TagFilter
 from orchestrator.models import Dag
 
 
 @admin.register(Dag)
 class DagAdmin(MadeElsewhere, DeletingAdmin):
-    list_display = ["dag_id", "status", "schedule", "next_run", "owners", "tag_names", cells.why, "links"]
-    list_filter = ["is_paused", "has_import_errors", "is_stale", TagFilter]
+    list_display = ["dag_id", "status", "schedule", "next_run", "owners", "tag_names", "links", cells.why]
+    is_wide = True
+    list_filter = [StatusFilter, TagFilter]
     search_fields = ["dag_id", "display_name", "description", "owners", "file"]
     search_help_text = "By id, name, description, owner or file."
     ordering = ["dag_id"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from orchestrator.models import Dag, DagRun, DagTag, Pool, TaskInstance, XCom
@@ -23,6 +23,23 @@ class NameFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(**{self.column: self.value()}) if self.value() else queryset
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+    statuses = {
+        "active": Q(is_stale=False, has_import_errors=False, is_paused=False),
+        "paused": Q(is_stale=False, has_import_errors=False, is_paused=True),
+        "import error": Q(is_stale=False, has_import_errors=True),
+        "no file": Q(is_stale=True),
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name) for name in self.statuses]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Dag]) -> QuerySet[Dag]:
+        status = self.value()
+        return queryset.filter(self.statuses.get(status, Q(pk__in=[]))) if status else queryset
 
 
 class DagFilter(NameFilter):

@@ -54,9 +54,10 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
         "run_type",
         cells.started,
         cells.duration,
-        cells.why,
         "links",
+        cells.why,
     ]
+    is_wide = True
     list_filter = ["state", "run_type", "run_after", DagFilter]
     search_fields = ["run_id", "dag__dag_id", "note"]
     search_help_text = "By run id, DAG id or note."
@@ -84,12 +85,8 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
         "reason",
         "run_type",
         "triggering_user_name",
-        "logical_date",
-        "run_after",
-        "data_interval_start",
-        "data_interval_end",
-        "start_date",
-        "end_date",
+        *cells.instants("logical_date", "run_after", "data_interval_start", "data_interval_end"),
+        *cells.instants("start_date", "end_date"),
         "conf",
         "links",
     ]

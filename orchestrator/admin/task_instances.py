@@ -64,9 +64,10 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
         "tries",
         cells.started,
         cells.duration,
-        cells.why,
         "links",
+        cells.why,
     ]
+    is_wide = True
     list_filter = ["state", "start_date", PoolFilter, DagFilter]
     search_fields = ["task_id"]
     search_help_text = "By task id, run id or DAG id."
@@ -88,9 +89,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
         "pool_slots",
         "queue",
         "priority",
-        "queued_at",
-        "start_date",
-        "end_date",
+        *cells.instants("queued_at", "start_date", "end_date"),
         "hostname",
         "links",
     ]

@@ -18,7 +18,8 @@ SHOWN_LENGTH = 20_000
 class XComAdmin(MadeElsewhere, BaseAdmin):
     """Read only: an XCom is part of its task's result, and is replaced by clearing the task."""
 
-    list_display = ["key", "task", "dag", "run", "beginning", "pushed"]
+    list_display = ["key", "task", "dag", "run", "pushed", "beginning"]
+    is_wide = True
     list_filter = ["timestamp", DagFilter]
     search_fields = ["key", "task_instance__task_id"]
     search_help_text = "By key or task id."

@@ -106,6 +106,8 @@ def test_lists_are_searched_and_filtered(admin):
     add_one_of_each("report")
     for path, found in {
         "dag/?tag=etl": ["etl"],
+        "dag/?status=paused": ["etl", "report"],
+        "dag/?status=active": [],
         "dag/?q=REP": ["report"],
         "dagrun/?dag=report&state__exact=failed": ["report / report"],
         "taskinstance/?pool=etl&state__exact=failed": ["etl / etl / transform"],

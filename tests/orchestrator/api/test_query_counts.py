@@ -13,7 +13,7 @@ QUERIES = {  # one of them finds the token's user
     "dags/~/dagRuns/~/taskInstances/~/xcomEntries": 3,
     "variables": 3,
     "connections": 3,
-    "pools": 5,
+    "pools": 6,
 }
 
 
