@@ -20,7 +20,6 @@ from dashboard.pages import (
     workers,
 )
 
-run_actions = [path("clear/", states.clear_runs), path("mark/", states.mark_runs)]
 task_actions = [path("clear/", states.clear_tasks), path("mark/", states.mark_tasks)]
 
 task_patterns = [
@@ -37,7 +36,8 @@ run_patterns = [
     path("<path:run_id>/tasks/<task_id>/mapped/<int:map_index>/", include(task_patterns)),
     path("<path:run_id>/tasks/<task_id>/", include(task_patterns)),
     path("<path:run_id>/groups/<group_id>/", include(task_actions)),
-    path("<path:run_id>/", include(run_actions)),
+    path("<path:run_id>/clear/", states.clear_runs),
+    path("<path:run_id>/mark/", states.mark_runs),
     path("<path:run_id>/note/", notes.note_run),
     path("<path:run_id>/", panel.run_page),
 ]
@@ -59,7 +59,8 @@ urlpatterns = [
     path("dags/<dag_id>/unpause/", dags.pause, {"paused": False}),
     path("dags/<dag_id>/runs/", include(run_patterns)),
     path("runs/", lists.runs),
-    path("runs/", include(run_actions)),
+    path("runs/clear/", states.clear_runs),
+    path("runs/mark/", states.mark_runs),
     path("tasks/", lists.tasks),
     path("tasks/", include(task_actions)),
     path("workers/", workers.workers),

@@ -6,6 +6,7 @@ memory than a quick one.
 """
 
 import asyncio
+import logging
 import secrets
 import time
 from contextlib import suppress
@@ -21,6 +22,8 @@ from dashboard.live.hub import hub
 from dashboard.live.rendering import Rendering
 from dashboard.rights import Rights
 from orchestrator.database import OUTAGES
+
+logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 5.0
 LOGIN_CHECK_SECONDS = 30.0
@@ -99,7 +102,7 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close(RELOAD)
             return
         self._rights = rights
-        self._pusher = asyncio.create_task(self._keep_pushing())
+        self._pusher = asyncio.create_task(self._push_or_close())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self._pusher is None:
@@ -137,6 +140,13 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     def _unsubscribe(self, address: str) -> None:
         subscription = self._subscriptions.pop(address)
         hub.unwatch(subscription.fragment, self._rights, subscription.offer)
+
+    async def _push_or_close(self) -> None:
+        try:
+            await self._keep_pushing()
+        except Exception:  # nobody awaits this task, and the page must not go on believing that it is live
+            logger.exception("A page's feed failed")
+            await self.close(TRY_LATER)
 
     async def _keep_pushing(self) -> None:
         pushed_at, checked_at = 0.0, time.monotonic()

@@ -13,7 +13,7 @@ class Rendering:
 
     def __init__(self, frame: str, parts: Mapping[str, str], good_for: float) -> None:
         self.frame = frame
-        self.parts = parts
+        self.parts = {name: str.__str__(part) for name, part in parts.items()}  # msgspec refuses a SafeString
         self.good_for = good_for  # seconds, unless an event comes first
         self.html = frame.replace(SLOT, "".join(parts.values()))
         self.digest = hashlib.sha256(self.html.encode()).hexdigest()[:16]

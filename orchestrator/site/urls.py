@@ -3,8 +3,9 @@ from django.urls import include, path
 
 admin.autodiscover()
 
+handler500 = "dashboard.pages.errors.server_error"
 urlpatterns = [
+    path("", include("dashboard.urls")),  # first, so that its login page stands in for the admin's
     path("admin/", admin.site.urls),
     path("", include("orchestrator.api.urls")),
-    path("", include("dashboard.urls")),
 ]

@@ -11,7 +11,7 @@ from tests.support.servers import HOW_TO_INSTALL
 
 LAPTOP = {"width": 1440, "height": 860}
 PHONE = {"width": 390, "height": 800}
-PATIENCE_MS = 60_000  # only keeps a failure from hanging
+PATIENCE_MS = 30_000  # only keeps a failure from hanging
 
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -1,0 +1,187 @@
+"""Every page in real Chromium, and what its scripts do."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from orchestrator.actions import dags
+from orchestrator.models import TaskInstance
+from tests.dashboard import sample
+from tests.dashboard.browser import PHONE, button, cell, expect_state, logged_in, visit
+from tests.dashboard.pages import every_page
+from tests.dashboard.stage import api_server_alone
+from tests.dashboard.test_markup import load_hostile_run, marked
+from tests.orchestrator.engine import Engine, task
+
+pytestmark = pytest.mark.slow
+
+GRID = "/dags/orders_warehouse/"
+
+
+@pytest.fixture(scope="module")
+def site():
+    with api_server_alone() as site:
+        sample.fill(days=4)
+        yield site
+
+
+@pytest.fixture
+def page(browser, site):
+    with logged_in(browser, site) as page:
+        yield page
+        assert page.errors == []
+
+
+def serious_findings(page):
+    violations = Axe().run(page).response["violations"]
+    serious = (each for each in violations if each["impact"] in ("serious", "critical"))
+    return [
+        f"{page.url}: {each['id']}: {each['nodes'][0]['html']} {each['nodes'][0]['failureSummary']}"
+        for each in serious
+    ]
+
+
+def wait_until_drawn(page):
+    expect(page.locator(".canvas:not([style]), duration-chart:empty, .lines:empty")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    "device",
+    [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": PHONE}],
+    ids=["laptop", "dark phone"],
+)
+def test_every_page_is_accessible_and_fits_the_screen(browser, site, device):
+    failed = TaskInstance.objects.filter(task_id="check_totals", state="failed").last()
+    findings = []
+    with logged_in(browser, site, **device) as page:
+        for path in [*every_page(failed), f"{GRID}code/?version=2&against=1"]:
+            visit(page, path)
+            wait_until_drawn(page)
+            findings += serious_findings(page)
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+        for path, action in [(GRID, "Trigger"), (failed.get_absolute_url(), "Mark")]:
+            visit(page, path)
+            button(page, action).click()
+            expect(page.get_by_role("dialog")).to_be_visible()
+            findings += serious_findings(page)
+        for path in (
+            "/login/",
+            "/admin/",
+            "/admin/orchestrator/dagrun/",
+            "/admin/orchestrator/connection/add/",
+        ):
+            page.goto(path)
+            findings += serious_findings(page)
+        assert not findings, "\n".join(findings)
+        assert page.errors == []
+
+
+def test_arrow_keys_move_the_selection_and_the_address_keeps_it(page):
+    visit(page, GRID)
+    cell(page, "check_totals").click()
+    heading = page.locator("#panel h2")
+    expect(heading).to_have_text("check_totals")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("ArrowDown")
+    expect(heading).to_have_text("refresh_reports")
+
+    page.reload()
+    expect(heading).to_have_text("refresh_reports")
+    expect(page.locator('[data-task="refresh_reports"]').nth(-2)).to_have_attribute("aria-current", "true")
+    page.keyboard.press("Escape")
+    expect(heading).to_have_count(0)
+    expect(page).to_have_url(re.compile(f"{GRID}$"))
+
+
+def test_the_graph_is_laid_out_in_order_and_folds(page):
+    visit(page, f"{GRID}graph/")
+    expect(page.locator(".edges text")).to_have_text(["Sundays", "other days"])
+    group, first, last = (
+        page.locator(f'[id="{name}"]').bounding_box()
+        for name in ("group-transform", "task-transform.staging", "task-check_totals")
+    )
+    assert group["x"] < first["x"] < group["x"] + group["width"] < last["x"]
+
+    button(page, "transform").click()
+    expect(page.locator('[data-from="group-transform"][data-to="task-check_totals"]')).to_have_count(1)
+    cell(page, "check_totals").click()
+    expect(page.locator(".traceback")).to_contain_text("the ledger says")
+
+
+def test_the_graph_follows_states_and_new_versions(page):
+    engine = Engine()
+    engine.load("growing", task("a"))
+    visit(page, "/dags/growing/graph/")
+    engine.load("growing", task("a", to="b"), task("b"))
+    expect(page.locator(".edges g")).to_have_count(1)
+    place = cell(page, "b").bounding_box()
+
+    engine.finish(engine.trigger("growing"), "a")
+    expect_state(cell(page, "b"), "queued")
+    assert cell(page, "b").bounding_box() == place
+
+
+def test_a_bar_of_the_chart_leads_to_its_run(page):
+    visit(page, f"{GRID}trends/")
+    plot = page.locator(".u-over")
+    plot.hover(position={"x": plot.bounding_box()["width"] - 60, "y": 100})
+    expect(page.locator(".tip")).to_contain_text("failed")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("#panel")).to_contain_text("Finance knows")
+
+
+def test_ticks_survive_updates_and_mark_their_rows(page):
+    engine = Engine()
+    engine.load("bulk", task("a"))
+    for run_id in ("one", "two"):
+        engine.trigger("bulk", run_id=run_id)
+    visit(page, "/runs/?dag=bulk")
+    page.get_by_label("Tick all").check()
+    engine.trigger("bulk", run_id="late")
+    expect(page.locator("tbody tr")).to_have_count(3)
+    expect(page.locator("#bulk")).to_contain_text("2 ticked")
+
+    button(page, "Mark").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("failed").check()
+    button(dialog, "Mark").click()
+    expect(page.locator("tbody .badge")).to_have_text(["running", "failed", "failed"])
+    expect(page.locator("#bulk")).to_be_hidden()
+
+
+def test_the_pause_switch_moves_for_everyone(page):
+    visit(page, "/dags/")
+    switch = page.get_by_role("switch", name="churn_model is active")
+    switch.click()
+    expect(switch).not_to_be_checked()
+    expect(switch).to_be_focused()
+    dags.set_paused("churn_model", False, actor="someone else")
+    expect(switch).to_be_checked()
+
+
+def test_markup_that_arrives_over_the_feed_stays_text(page):
+    visit(page, "/tasks/")
+    load_hostile_run(Engine())
+    expect(page.locator("#list")).to_contain_text(marked("remark"))
+    page.locator("tr", has_text=marked("remark")).get_by_role("link").click()
+    expect(page.locator(".log")).to_contain_text(marked("red"))
+    expect(page.locator("x-made")).to_have_count(0)
+
+    page.get_by_role("link", name="Graph").click()
+    expect(page.locator(".edges text")).to_contain_text("<x-made")
+    expect(page.locator("x-made")).to_have_count(0)
+
+
+def test_the_chosen_theme_holds_in_the_admin_too(page):
+    def background():
+        return page.locator("header").first.evaluate("(bar) => getComputedStyle(bar).backgroundColor")
+
+    light = background()
+    button(page, "Account and theme").click()
+    button(page, "Dark").click()
+    dark = background()
+    page.goto("/admin/")
+    assert background() == dark != light

@@ -1,0 +1,230 @@
+"""What people do, in real Chromium against a whole installation."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.browser import button, cell, expect_state, logged_in, visit, wait_until_live
+from tests.support.installation import Installation
+
+pytestmark = pytest.mark.slow
+
+DAGS = r"""
+    import logging, time
+    from pathlib import Path
+    from airflow.sdk import BaseHook, Param, Variable, dag, task
+
+    def gate(name):
+        return Path(__file__).parent.parent / name
+
+    def wait_at(name):
+        while not gate(name).exists():
+            time.sleep(0.02)
+
+    @dag(params={"name": Param("world", type="string"), "times": Param(1, type="integer", maximum=3)})
+    def greet():
+        @task
+        def compose(params):
+            wait_at("greet")
+            return f"hello {params['name']} " * params["times"]
+
+        @task
+        def say(text):
+            print(text)
+
+        say(compose())
+
+    @dag
+    def flaky():
+        @task
+        def check():
+            if not gate("fixed").exists():
+                raise ValueError("the ledger is short")
+
+        @task
+        def publish(): ...
+
+        check() >> publish()
+
+    @dag
+    def chatty():
+        @task
+        def talk():
+            print("::group::Set-up\nhidden detail\n::endgroup::\nfirst line", flush=True)
+            wait_at("chatty")
+            for number in range(300):
+                print(f"row {number}")
+            logging.warning("last line")
+
+        talk()
+
+    @dag
+    def configured():
+        @task(pool="licences")
+        def use():
+            connection = BaseHook.get_connection("warehouse")
+            print(Variable.get("region"), connection.host, connection.password)
+
+        use()
+
+    @dag
+    def survivor():
+        @task
+        def hold():
+            wait_at("survivor")
+
+        hold()
+
+    greet(), flaky(), chatty(), configured(), survivor()
+"""
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Installation("local", dags={"journeys.py": DAGS}) as site:
+        site.wait_for_dag("survivor")
+        yield site
+
+
+@pytest.fixture
+def page(browser, site):
+    with logged_in(browser, site) as page:
+        yield page
+        assert page.errors == []
+
+
+def stay_at(page, path):
+    """Open a page, and return a check that it has neither been loaded again nor lost its feed since."""
+    visit(page, path)
+    sockets = []
+    page.on("websocket", lambda socket: sockets.append(socket))
+    return lambda: not sockets
+
+
+def test_trigger_with_params_and_watch_the_grid_turn_green(page, site):
+    page.get_by_role("link", name="DAGs", exact=True).click()
+    page.wait_for_url("/dags/")
+    wait_until_live(page)
+    page.keyboard.press("/")
+    page.keyboard.type("gree")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page).to_have_url(re.compile(r"\?q=gree$"))
+    stayed_live = stay_at(page, page.get_by_role("link", name="greet").get_attribute("href"))
+
+    button(page, "Trigger").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("name", exact=True).fill("Lisbon")
+    dialog.get_by_label("times").fill("1.5")
+    button(dialog, "Trigger").click()
+    expect(dialog).to_contain_text("is not of type 'integer'")
+    dialog.get_by_label("times").fill("2")
+    button(dialog, "Trigger").click()
+
+    expect_state(cell(page, "compose"), "running")
+    cell(page, "say").click()
+    expect(page.locator("#reason")).to_contain_text("compose")
+    (site.home / "greet").touch()
+    expect_state(cell(page, "say"), "success")
+    expect_state(page.locator("a.run"), "success")
+    expect(page.locator(".log")).to_contain_text("hello Lisbon hello Lisbon")
+    assert stayed_live()
+
+
+def test_from_a_red_cell_to_its_traceback_then_clear_it_and_watch_it_pass(page, site):
+    stayed_live = stay_at(page, "/dags/flaky/")
+    site.trigger("flaky")
+    expect_state(cell(page, "check"), "failed")
+    expect(page.locator("#pulse")).to_have_attribute("title", re.compile("1 failing DAG"))
+    expect(page).to_have_title(re.compile(r"^\(\d\) flaky"))
+
+    cell(page, "check").click()
+    expect(page.locator(".traceback pre")).to_be_visible()
+    expect(page.locator(".traceback pre")).to_contain_text('raise ValueError("the ledger is short")')
+
+    (site.home / "fixed").touch()
+    button(page, "Clear").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("2 tasks will run again")
+    dialog.get_by_label("Downstream").uncheck()
+    expect(dialog).to_contain_text("1 task will run again")
+    dialog.get_by_label("Downstream").check()
+    expect(dialog).to_contain_text("2 tasks will run again")
+    button(dialog, "Clear").click()
+
+    expect_state(cell(page, "publish"), "success")
+    expect(page.locator(".traceback")).to_have_count(0)
+    page.get_by_role("link", name="Try 1").click()
+    expect(page.locator(".log")).to_contain_text("the ledger is short")
+    assert stayed_live()
+
+
+def test_follow_a_growing_log(page, site):
+    visit(page, "/dags/chatty/")
+    site.trigger("chatty")
+    cell(page, "talk").click()
+    log = page.locator(".log")
+    expect(log.get_by_text("first line")).to_be_visible()
+    expect(log.get_by_text("hidden detail")).to_be_hidden()
+    expect(log).to_contain_text("Waiting for more")
+
+    (site.home / "chatty").touch()
+    expect(log.get_by_text("last line")).to_be_in_viewport()
+    expect_state(cell(page, "talk"), "success")
+    button(log, "Set-up").click()
+    expect(log.get_by_text("hidden detail")).to_be_visible()
+
+    page.get_by_label("Search the log").fill("row 29")
+    expect(log.locator(".line")).to_have_count(11)
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert "row 0\nrow 1\n" in download.value.path().read_text()
+
+
+def test_a_task_uses_what_was_added_in_the_admin(page, site):
+    site.trigger("configured")
+    expect(page.locator("#stuck")).to_contain_text("Pool 'licences' does not exist")
+
+    connection = {
+        "conn_id": "warehouse",
+        "conn_type": "postgres",
+        "host": "db.internal",
+        "new_password": "hunter22",
+    }
+    for model, fields in {
+        "connection": connection,
+        "variable": {"key": "region", "value": "eu-west"},
+        "pool": {"name": "licences", "slots": "1"},
+    }.items():
+        page.get_by_role("navigation", name="Main").get_by_role("link", name="Admin").click()
+        page.locator(f"#content .model-{model} .addlink").click()
+        for name, value in fields.items():
+            page.locator(f"#id_{name}").fill(value)
+        button(page, "Save").click()
+        expect(page.locator(".messagelist")).to_contain_text("was added")
+
+    visit(page, "/dags/configured/")
+    cell(page, "use").click()
+    expect(page.locator(".log")).to_contain_text("eu-west db.internal ***")
+
+
+def test_the_page_says_when_the_server_is_away_and_is_right_again_afterwards(page, site):
+    visit(page, "/dags/survivor/")
+    page.evaluate("window.isSamePage = true")
+    site.trigger("survivor", dag_run_id="before")
+    expect_state(cell(page, "hold", "before"), "running")
+
+    site.kill("api-server")
+    expect(page.locator("#outage")).to_contain_text("may be out of date")
+    (site.home / "survivor").touch()
+    site.cli("dags", "trigger", "survivor", "--run-id", "meanwhile")
+    site.start("api-server")
+
+    wait_until_live(page)
+    expect(page.locator("#outage")).to_be_hidden()
+    expect_state(cell(page, "hold", "before"), "success")
+    expect_state(cell(page, "hold", "meanwhile"), "success")
+    assert page.evaluate("window.isSamePage")
+    # Chromium and htmx each report every attempt to reconnect.
+    attempts = ("WebSocket connection to", "[object Event]")
+    page.errors[:] = [error for error in page.errors if not error.startswith(attempts)]
