@@ -48,7 +48,9 @@ class DagSerializer(serializers.Serializer[Dag]):
     tags = serializers.SerializerMethodField()
     max_active_tasks = serializers.IntegerField(source="graph.spec.max_active_tasks")
     max_active_runs = serializers.IntegerField(source="graph.spec.max_active_runs")
-    max_consecutive_failed_dag_runs = Always(0)
+    max_consecutive_failed_dag_runs = serializers.IntegerField(
+        source="graph.spec.max_consecutive_failed_dag_runs"
+    )
     has_task_concurrency_limits = serializers.SerializerMethodField()
     has_import_errors = serializers.BooleanField()
     next_dagrun_logical_date = serializers.DateTimeField(source="next_interval_start")

@@ -43,7 +43,8 @@ class PoolSerializer(serializers.Serializer[Pool]):
     team_name = Always(None)
 
     def get_occupied_slots(self, pool: Pool) -> int:
-        return int(self.context["usage"][pool.name].occupied)
+        usage = self.context["usage"][pool.name]
+        return int(usage.occupied + (usage.by_state["deferred"] if pool.include_deferred else 0))
 
     def get_open_slots(self, pool: Pool) -> int:
         return int(self.context["usage"][pool.name].open_in(pool))

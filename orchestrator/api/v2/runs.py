@@ -47,6 +47,13 @@ from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
 from orchestrator.models import DagRun
 from windvane.states import RunState, RunType
 
+TRIGGERED_BY: dict[str, str] = {
+    RunType.SCHEDULED: "timetable",
+    RunType.BACKFILL: "backfill",
+    RunType.ASSET_TRIGGERED: "asset",
+    RunType.OPERATOR_TRIGGERED: "operator",
+}
+
 
 class RunSerializer(serializers.Serializer[DagRun]):
     dag_run_id = serializers.CharField(source="run_id")
@@ -73,7 +80,7 @@ class RunSerializer(serializers.Serializer[DagRun]):
     partition_date = Always(None)
 
     def get_triggered_by(self, run: DagRun) -> str | None:
-        return "timetable" if run.run_type == RunType.SCHEDULED else None
+        return TRIGGERED_BY.get(run.run_type)
 
     def get_dag_versions(self, run: DagRun) -> list[Any]:
         return [self._version.to_representation(run.version)]

@@ -75,7 +75,7 @@ class TaskInstanceSerializer(TrySerializer):
         return str(uuid.UUID(int=ti.pk, version=4))
 
     def get_rendered_map_index(self, ti: TaskInstance) -> str | None:
-        return str(ti.map_index) if ti.map_index >= 0 else None
+        return ti.map_label or (str(ti.map_index) if ti.map_index >= 0 else None)
 
     def get_rendered_fields(self, ti: Any) -> dict[str, Any]:
         return dict(stored_json(ti.rendered_fields or "{}"))

@@ -67,8 +67,8 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
     operator_name = serializers.CharField(source="operator")
     params = serializers.SerializerMethodField()
     class_ref = serializers.SerializerMethodField()
-    is_mapped = Always(False)
-    extra_links = Always(())
+    is_mapped = serializers.SerializerMethodField()
+    extra_links = serializers.ListField(child=serializers.CharField())
 
     def get_task_display_name(self, task: TaskSpec) -> str:
         return task.display_name or task.task_id
@@ -85,6 +85,9 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
 
     def get_params(self, task: TaskSpec) -> dict[str, Any]:
         return params_of(self.context["spec"], source="dag")
+
+    def get_is_mapped(self, task: TaskSpec) -> bool:
+        return task.expansion is not None
 
     def get_class_ref(self, task: TaskSpec) -> dict[str, str]:
         module, _, name = task.class_path.rpartition(".")

@@ -6,7 +6,7 @@ from orchestrator.actions.registry import forget_files, record_parse
 from orchestrator.api.v2.dag_shapes import iso_duration
 from orchestrator.models import Dag
 from tests.orchestrator.api.rows import add_dag, add_failed_run
-from windvane.spec import ParsedFile
+from windvane.spec import Expansion, ParsedFile
 
 
 def test_dags_are_filtered_and_ordered(api):
@@ -60,6 +60,13 @@ def test_tasks_show_the_graph(api):
     assert api.listed("dags/etl/tasks", "downstream_task_ids") == [["transform"], [], ["load"]]
     assert api.get("dags/etl/tasks/load")["retry_delay"]["seconds"] == 300
     api.get("dags/etl/tasks/unload", status=404)
+
+
+def test_tasks_show_their_mapping_and_links(api):
+    add_dag(task={"expansion": Expansion(kind="literal", length=2), "extra_links": {"Job": "_link_job"}})
+    load = api.get("dags/etl/tasks/load")
+
+    assert (load["is_mapped"], load["extra_links"]) == (True, ["Job"])
 
 
 def test_an_import_error_is_listed_until_it_is_fixed(api):

@@ -49,6 +49,14 @@ def test_a_task_that_has_no_state_yet_shows_null(api):
     assert (ti["state"], ti["try_number"], ti["map_index"], ti["rendered_map_index"]) == (None, 0, -1, None)
 
 
+def test_a_mapped_instance_is_found_by_its_index_and_shows_its_label(api):
+    TaskInstance.objects.filter(task_id="transform").update(map_index=0)
+    TaskInstance.objects.filter(task_id="load").update(map_index=2, map_label="Zürich")
+
+    assert api.listed(TASKS, "rendered_map_index") == [None, "0", "Zürich"]
+    assert api.get(f"{TASKS}/load/2") == api.get(f"{TASKS}/load?map_index=2")
+
+
 def test_marking_a_task_successful_lets_its_run_go_on(api):
     [marked] = api.patch(f"{TASKS}/transform", {"new_state": "SUCCESS", "note": "by hand"})["task_instances"]
 
