@@ -30,9 +30,9 @@ def test_a_message_that_is_delivered_again_leaves_the_running_task_alone(start):
     site.start("worker")
     first = site.wait_for_process("began")
 
-    refused = site.output("worker").count("another worker has it")
-    broker.lpush("default", message)
-    wait_for(lambda: site.output("worker").count("another worker has it") > refused, "the claim to fail")
+    site.start("worker#2", "--queues", "other", settings={"logging.logging_level": "DEBUG"})
+    broker.lpush("other", message)
+    wait_for(lambda: "another worker has it" in site.output("worker#2"), "its claim to fail")
     site.open("work")
 
     assert site.wait_for_run(run)["state"] == "success"

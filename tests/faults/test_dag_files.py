@@ -23,13 +23,14 @@ BAD_FILES = {
     "exits.py": ("import sys; sys.exit(3)", "exit"),
     "crashes.py": ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
     "overflows.py": ("with DAG('big'): BaseOperator(task_id='a', pool_slots=10**30)", "pool_slots"),
+    "nul.py": (r"DAG('nul', description='a\0b')", "NUL"),
 }
 
 UNSTORABLE = r"""
 import math
 from airflow.sdk import Param, dag, task
 
-@dag(description="a\0b", tags=["a\0b"], doc_md="\ud800", params={"p": Param("a\0b"), "n": math.nan})
+@dag(params={"p": Param("a\0b"), "n": math.nan})
 def unstorable():
     @task
     def give():
@@ -65,8 +66,10 @@ def test_each_bad_file_gets_an_import_error_and_the_others_load(start):
         assert BAD_FILES[error["filename"]][1] in error["stack_trace"]
 
 
-@pytest.mark.parametrize("deleted", ["task", "file"])
-def test_a_run_whose_source_is_deleted_ends_with_the_reason(start, deleted):
+@pytest.mark.parametrize(
+    ("deleted", "cause"), [("task", "no longer has the task"), ("file", "does not exist")]
+)
+def test_a_run_whose_source_is_deleted_ends_with_the_reason(start, deleted, cause):
     site = start("embedded", PIPELINE + SECOND)
     run = site.trigger("pipeline")
     site.wait_for_process("began")
@@ -77,8 +80,8 @@ def test_a_run_whose_source_is_deleted_ends_with_the_reason(start, deleted):
 
     assert site.wait_for_run(run)["state"] == "failed"
     assert site.task_states(run) == {"first": "success", "second": "failed"}
-    assert "dag.py" in site.sql("SELECT reason FROM orchestrator_taskinstance WHERE task_id = 'second'")[0][0]
-    assert "dag.py" in site.task_log(run, "second")
+    assert cause in site.wait_for_reason("task_failure")
+    assert cause in site.task_log(run, "second")
 
 
 @pytest.mark.parametrize("mode", ["embedded", "local"])

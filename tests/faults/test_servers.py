@@ -1,6 +1,6 @@
 import pytest
 
-from tests.faults.conftest import wait_for_end
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -8,11 +8,11 @@ pytestmark = pytest.mark.slow
 def test_a_running_task_outlives_every_server_and_the_database(start):
     site = start("local", scheduler__task_instance_heartbeat_timeout=120)
     run = site.trigger("held")
-    task = site.wait_for_process("began")
+    site.wait_for_process("began")
     for name in ("scheduler", "api-server"):
         site.kill(name)
     site.open("work")
-    wait_for_end(task)
+    wait_for(lambda: site.marks("finished"), "the task to finish its work")
     site.postgres.restart()
     for name in ("scheduler", "api-server"):
         site.start(name)

@@ -33,6 +33,7 @@ def serve() -> None:
     installation.check_database()  # before the pool, which would wait for a database that is away
     pool_connections(servers.database_pool_size.get() + EXECUTION_THREADS + BACKGROUND_CONNECTIONS)
     logging.getLogger("daphne").setLevel(max(logging.root.level, logging.WARNING))
+    logging.getLogger("django.request").setLevel(logging.ERROR)  # a 404 is the caller's news, not ours
     with serving(Server.Role.API_SERVER) as stop:
         from orchestrator.site.asgi import application
 
