@@ -1,3 +1,21 @@
-from windvane.sdk.definitions.trigger import BaseTrigger, TriggerEvent
+from windvane.sdk.triggers import (
+    BaseEventTrigger,
+    BaseTaskEndEvent,
+    BaseTrigger,
+    StartTriggerArgs,
+    TaskFailedEvent,
+    TaskSkippedEvent,
+    TaskSuccessEvent,
+    TriggerEvent,
+)
 
-__all__ = ["BaseTrigger", "TriggerEvent"]
+__all__ = [
+    "BaseEventTrigger",
+    "BaseTaskEndEvent",
+    "BaseTrigger",
+    "StartTriggerArgs",
+    "TaskFailedEvent",
+    "TaskSkippedEvent",
+    "TaskSuccessEvent",
+    "TriggerEvent",
+]

@@ -1,0 +1,60 @@
+"""Names for classes by which another process finds them: `package.module.Class`, or `file.py:Class`.
+
+The second form is for a class in a DAG file or a plugin's file, which no import leads to.
+"""
+
+import sys
+from functools import lru_cache, reduce
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+from windvane.config import core
+from windvane.sdk import users_modules
+
+_NOT_IMPORTABLE = ("dag_file__", "plugin_file__", "__main__")
+
+
+def path_of(cls: type) -> str:
+    if "<locals>" in cls.__qualname__:
+        raise TypeError(
+            f"Class {cls.__name__} is defined inside a function, where no other process can find it. "
+            "Move it to the top level of its file."
+        )
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    if not (file and cls.__module__.startswith(_NOT_IMPORTABLE)):
+        return f"{cls.__module__}.{cls.__qualname__}"
+    path, folder = Path(file).absolute(), core.dags_folder.get()
+    return f"{path.relative_to(folder) if path.is_relative_to(folder) else path}:{cls.__qualname__}"
+
+
+def find_class(path: str) -> Any:
+    """Runs users' code. Their folders must be on the import path."""
+    file, _, name = path.rpartition(":")
+    users_modules.import_from_source()
+    try:
+        if not file.endswith(".py"):
+            return resolve_name(path)
+        return reduce(getattr, name.split("."), _module_of(core.dags_folder.get() / file))
+    except (ImportError, AttributeError, OSError, ValueError) as error:
+        raise ImportError(
+            f"The class {path} cannot be found: {error}. "
+            "Check its name, and that this machine has its file or its package."
+        ) from error
+
+
+def _module_of(file: Path) -> ModuleType:
+    holder = file.parent if file.parent.is_file() else file  # an archive
+    return _executed(holder, file, holder.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=256)
+def _executed(holder: Path, file: Path, version: int) -> ModuleType:
+    from windvane.sdk.loading import load_dags  # It is built on this module.
+
+    load_dags(holder)
+    for name, module in sys.modules.copy().items():
+        if name.startswith("dag_file__") and module.__file__ == str(file):
+            return module
+    raise FileNotFoundError(f"{holder} no longer holds {file.name}")

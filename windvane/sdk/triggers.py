@@ -1,0 +1,122 @@
+"""The classes that triggers are written with, and how a trigger and its event cross between processes."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from windvane.protocol import Failure, Outcome, Result
+from windvane.sdk import class_paths, serde
+from windvane.sdk.definitions.origin import is_users_file
+from windvane.sdk.logging_mixin import LoggingMixin
+from windvane.spec import JsonText, TriggerSpec
+from windvane.states import TaskState
+
+
+@dataclass
+class TriggerEvent:
+    payload: Any
+
+
+class BaseTaskEndEvent(TriggerEvent):
+    """Ends the task from the triggerer, so that it needs no worker again."""
+
+    outcome: ClassVar[Outcome]
+
+    def __init__(self, *, xcoms: Mapping[str, Any] | None = None) -> None:
+        self.task_instance_state = TaskState(self.outcome)
+        super().__init__(self.task_instance_state)
+        self.xcoms = xcoms
+
+
+class TaskSuccessEvent(BaseTaskEndEvent):
+    outcome = "success"
+
+
+class TaskFailedEvent(BaseTaskEndEvent):
+    outcome = "failed"
+
+
+class TaskSkippedEvent(BaseTaskEndEvent):
+    outcome = "skipped"
+
+
+@dataclass
+class StartTriggerArgs:
+    """The deferral with which an operator that has `start_from_trigger` begins."""
+
+    trigger_cls: str
+    next_method: str
+    trigger_kwargs: dict[str, Any] | None = None
+    next_kwargs: dict[str, Any] | None = None
+    timeout: timedelta | None = None
+
+
+class BaseTrigger(ABC, LoggingMixin):
+    """Waits, without blocking, for something to happen."""
+
+    task_instance: Any = None
+    trigger_id: int | None = None
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__()
+
+    def __repr__(self) -> str:
+        path, arguments = self.serialize()
+        return f"<{path} {', '.join(arguments)}>"  # The values may be secrets.
+
+    @abstractmethod
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        """The class's import path, and the arguments that build this trigger again."""
+
+    @abstractmethod
+    def run(self) -> AsyncIterator[TriggerEvent]:
+        """An async generator that yields once the wait is over."""
+
+    async def cleanup(self) -> None:
+        """Release what `run` holds, however it ended."""
+        return
+
+    async def on_kill(self) -> None:
+        """Stop whatever outside job the trigger watches, because a person ended its task."""
+        return
+
+
+class BaseEventTrigger(BaseTrigger):
+    """A trigger that may watch an asset: each of its events updates it."""
+
+
+def describe_trigger(trigger: BaseTrigger) -> TriggerSpec:
+    if not isinstance(trigger, BaseTrigger):
+        raise TypeError(f"{trigger!r} is no trigger. Give an instance of a subclass of BaseTrigger.")
+    path, arguments = trigger.serialize()
+    cls = type(trigger)
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    # The path that a user wrote holds only under Airflow's module names.
+    if file and is_users_file(file) and path.rpartition(".")[2] == cls.__name__:
+        path = class_paths.path_of(cls)
+    return TriggerSpec(class_path=path, arguments=serde.dumps(arguments))
+
+
+def rebuild_trigger(spec: TriggerSpec) -> BaseTrigger:
+    """Runs users' code, and may import it first. Their folders must be on the import path."""
+    cls = class_paths.find_class(spec.class_path)
+    if not (isinstance(cls, type) and issubclass(cls, BaseTrigger)):
+        raise TypeError(f"{spec.class_path} is no trigger. Make it a subclass of BaseTrigger.")
+    return cls(**serde.loads(spec.arguments))
+
+
+def outcome_of(event: TriggerEvent) -> JsonText | Result:
+    """The result of a task that the event ends, or else the payload for the task to resume with."""
+    if not isinstance(event, TriggerEvent):
+        raise TypeError(f"The trigger yielded a {type(event).__name__}. Yield TriggerEvent(payload).")
+    if not isinstance(event, BaseTaskEndEvent):
+        return serde.dumps(event.payload)
+    failure = Failure(kind="exception", message="Its trigger yielded TaskFailedEvent.")
+    return Result(
+        outcome=event.outcome,
+        failure=failure if event.outcome == "failed" else None,
+        xcoms={key: serde.dumps(value) for key, value in (event.xcoms or {}).items()},
+    )
