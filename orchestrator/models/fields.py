@@ -10,7 +10,10 @@ from windvane.config import keys, servers
 from windvane.errors import ConfigError
 from windvane.states import RunState, RunType, TaskState
 
-TextField = models.TextField[str, str] if TYPE_CHECKING else models.TextField
+if TYPE_CHECKING:
+    TextField = models.TextField[str, str]
+else:
+    TextField = models.TextField
 
 
 # Choices are functions, so that a new state needs no migration.
@@ -37,7 +40,7 @@ def cipher() -> MultiFernet:
         ) from None
 
 
-class EncryptedTextField(TextField):  # type: ignore[misc,valid-type]
+class EncryptedTextField(TextField):
     """Plain text in Python and a Fernet token in the database, so it cannot be searched."""
 
     def get_prep_value(self, value: str | None) -> str | None:

@@ -61,9 +61,12 @@ def test_each_bad_file_gets_an_import_error_and_the_others_load(start):
     site.open("work")
     assert site.wait_for_run(site.trigger("pipeline"))["state"] == "success"
 
-    wait_for(lambda: site.api("importErrors")["total_entries"] == len(BAD_FILES), "the import errors")
-    for error in site.api("importErrors")["import_errors"]:
-        assert BAD_FILES[error["filename"]][1] in error["stack_trace"]
+    def errors():
+        listed = site.api("importErrors")["import_errors"]
+        return {error["filename"]: error["stack_trace"] for error in listed}
+
+    wait_for(lambda: errors().keys() >= BAD_FILES.keys(), "the import errors")
+    assert [name for name, (_, cause) in BAD_FILES.items() if cause not in errors()[name]] == []
 
 
 @pytest.mark.parametrize(
