@@ -19,10 +19,14 @@ REMEMBER_THE_DEAD = timedelta(days=1)
 FAREWELL_SECONDS = 3  # a frozen database must not keep a server from leaving
 
 
+def server_name(role: str) -> str:
+    return f"{role}@{socket.gethostname()}:{os.getpid()}"
+
+
 class Heartbeat:
     def __init__(self, role: str, interval: timedelta) -> None:
         self.role = role
-        self.name = f"{role}@{socket.gethostname()}:{os.getpid()}"
+        self.name = server_name(role)
         self.lifetime = 3 * interval + SLACK
         self._unbroken = False
 

@@ -1,19 +1,57 @@
-"""What comes of a trigger. Each of these is fenced: it does nothing unless the triggerer still owns it."""
+"""Who awaits a trigger, and what comes of it. A triggerer that has lost a trigger can change nothing."""
 
 from collections.abc import Iterable
 
 import msgspec
+from django.db.models import QuerySet
+from django.utils import timezone
 from msgspec.structs import replace
 
-from orchestrator.actions import assets, callbacks, tries
+from orchestrator.actions import assets, callbacks, instances, tries
 from orchestrator.database import atomically
 from orchestrator.journal import Changes
-from orchestrator.models import AT_ONCE, TaskInstance, Trigger
+from orchestrator.models import AT_ONCE, Server, TaskInstance, Trigger
 from windvane.protocol import Failure, Result
 from windvane.rules.reasons import Reason, Why
 from windvane.spec import JsonText
 
 Outcome = JsonText | Failure | Result  # an event's payload; the trigger broke; it ends the task itself
+
+
+def live_triggerers() -> set[str]:
+    alive = Server.objects.filter(role=Server.Role.TRIGGERER, expires_at__gt=timezone.now())
+    return set(alive.values_list("name", flat=True))
+
+
+def unattended(live: set[str]) -> QuerySet[Trigger]:
+    """A trigger starts only when its task's process is gone, and has written the last of its log."""
+    return Trigger.objects.exclude(triggerer__in=live).filter(task_instance__launch=None)
+
+
+@atomically
+def take(at_most: int, *, triggerer: str) -> list[int]:
+    """Make the oldest triggers that no live triggerer holds this one's."""
+    free = unattended(live_triggerers() | {triggerer}).select_for_update(skip_locked=True, of=("self",))
+    keys = list(free.order_by("pk").values_list("pk", flat=True)[:at_most])
+    Trigger.objects.filter(pk__in=keys).update(triggerer=triggerer)
+    return keys
+
+
+@atomically
+def release(*, triggerer: str) -> None:
+    with Changes(triggerer) as changes:
+        Trigger.objects.filter(triggerer=triggerer).update(triggerer="")
+        changes.wake_triggerers()
+
+
+@atomically
+def remark(key: int, sentence: str, *, triggerer: str) -> None:
+    """Add to the reason of a trigger's task."""
+    owned = Trigger.objects.filter(pk=key, triggerer=triggerer).defer("arguments")
+    if (trigger := owned.select_related("task_instance__dag_run").first()) and (ti := trigger.task_instance):
+        code, waiting = instances.awaiting(trigger.class_path, ti.resume_at)
+        with Changes(triggerer) as changes:
+            changes.explain(ti, Reason(code, f"{waiting} {sentence}"))
 
 
 @atomically
@@ -30,6 +68,11 @@ def settle(outcomes: Iterable[tuple[int, Outcome]], *, triggerer: str) -> None:
                 _settle_task(changes, trigger.task_instance, outcome)
             elif trigger and trigger.asset and isinstance(outcome, str):
                 assets.emit(changes, trigger.asset, f'{{"from_trigger": true, "payload": {outcome}}}')
+            elif trigger and trigger.asset and isinstance(outcome, Failure):
+                message = (
+                    f"Watcher {trigger.name!r} of asset {trigger.asset.name!r} failed. {outcome.message}"
+                )
+                changes.record("watcher_failed", message, kind="asset", dag_id=trigger.dag_id)
         Trigger.objects.filter(pk__in=over).delete()
 
 

@@ -48,4 +48,6 @@ def close(changes: Changes, launch: Launch, exit: Exit) -> None:
             instances.start_over(changes, ti, Reason(Why.CLEARED, ti.reason))
         if ti.state not in FINISHED_STATES:
             changes.set(ti, review_at=ti.resume_at or AT_ONCE)
+        if ti.state == TaskState.DEFERRED:
+            changes.wake_triggerers()  # they wait for this, since its log has one writer at a time
         changes.wake_scheduler()

@@ -4,6 +4,7 @@ from orchestrator.database import surviving_outages
 from orchestrator.executors import configured_executor
 from orchestrator.journal.wakeups import Listener
 from orchestrator.scheduler.passes import Scheduler
+from orchestrator.scheduler.unattended import Rounds
 from windvane.config import servers
 
 OUTAGE_PAUSE_SECONDS = 1.0
@@ -14,11 +15,11 @@ def run(stop: threading.Event) -> None:
     longest_sleep = servers.heartbeat_interval.get()
     with configured_executor() as executor, Listener("scheduler") as listener:
         threading.Thread(target=_interrupt_on, args=(stop, listener), daemon=True).start()
-        scheduler = Scheduler(executor)
+        scheduler, rounds = Scheduler(executor), Rounds(every=longest_sleep)
         while not stop.is_set():
             seconds = OUTAGE_PAUSE_SECONDS
             with surviving_outages("scheduling"):
-                seconds = scheduler.tick()
+                seconds = min(scheduler.tick(), rounds.make_if_due())
             listener.wait(min(seconds, longest_sleep))
 
 

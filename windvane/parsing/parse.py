@@ -11,13 +11,14 @@ import msgspec
 import psutil
 
 from windvane import limits
-from windvane.calls import Call, call_named
+from windvane.calls import Call
 from windvane.config import parsing
 from windvane.errors import InvalidError
 from windvane.parsing.archives import top_modules
 from windvane.parsing.reviewed import ReviewedFile
+from windvane.worker.children.asking import call_in
 from windvane.worker.children.child import Child
-from windvane.worker.children.messages import Ask, Deadline, Ended, ParseFile, Question
+from windvane.worker.children.messages import Deadline, Ended, ParseFile, Question
 from windvane.worker.children.nursery import Nursery
 from windvane.worker.children.wire import printable
 from windvane.worker.masking import Masker
@@ -69,13 +70,7 @@ class Parse:
         self._masker.add(secret)
 
     def answer(self, question: Question) -> object:
-        if not isinstance(question, Ask) or not (kind := call_named(question.name)):
-            raise InvalidError("Only a running task can do this. Move it into a task.")
-        try:
-            call = msgspec.json.decode(question.call, type=kind)
-        except msgspec.ValidationError as error:
-            raise InvalidError(f"Windvane was handed a value of the wrong type: {error}.") from None
-        return self._answer(call)
+        return self._answer(call_in(question))
 
     def _in_child(self, nursery: Nursery, on_slow: Callable[[], object]) -> ReviewedFile:
         now = time.monotonic()

@@ -1,6 +1,7 @@
 from orchestrator.management.forwarding import ForwardedCommand
 from orchestrator.management.serving import serving
 from orchestrator.models import Server
+from orchestrator.triggerer import loop
 
 
 class Command(ForwardedCommand):
@@ -9,4 +10,4 @@ class Command(ForwardedCommand):
 
 def serve() -> None:
     with serving(Server.Role.TRIGGERER) as stop:
-        stop.wait()  # no task can defer yet, so there is nothing to await
+        loop.run(stop)

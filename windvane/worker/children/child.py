@@ -79,6 +79,12 @@ class Child:
             if not self._closed:
                 wire.send(self._keeper, wire.encode(deadline))
 
+    def ring(self) -> None:
+        """Make the child's door readable: there is something for it to ask for. Safe as `limit` is."""
+        with self._keeper_lock, suppress(OSError):
+            if not self._closed:
+                self._door.send(b".", socket.MSG_DONTWAIT)
+
     def attend(self, attendant: Attendant, seconds: float | None = None) -> Ended | None:
         """Wait up to so long for something to happen, and deal with it. After the end, call `close`."""
         ready = dict(self._events.poll(None if seconds is None else max(seconds, 0) * 1000))
@@ -124,7 +130,10 @@ class Child:
             else:
                 self._events.unregister(self._output)
         if self._door.fileno() in ready:
-            knock, lines, _, _ = socket.recv_fds(self._door, 1, 1)
+            try:
+                knock, lines, _, _ = socket.recv_fds(self._door, 1, 1)
+            except ConnectionResetError:  # it ended with a ring unheard
+                knock, lines = b"", []
             if not knock:
                 self._events.unregister(self._door)
             for descriptor in lines:

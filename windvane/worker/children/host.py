@@ -24,7 +24,7 @@ class ParentHost(Host):
     """
 
     def __init__(self, door: socket.socket) -> None:
-        self._door = door
+        self.door = door
 
     def ask(self, call: Call[T]) -> T:
         question = Ask(type(call).__name__, msgspec.Raw(wire.encode(call)))
@@ -58,7 +58,7 @@ class ParentHost(Host):
         line.settimeout(None)  # whatever default the user's code has set
         try:
             with theirs:
-                socket.send_fds(self._door, [b"."], [theirs.fileno()])
+                socket.send_fds(self.door, [b"."], [theirs.fileno()])
             wire.send(line, body)
         except ConnectionError:
             line.close()

@@ -23,7 +23,17 @@ from windvane.sdk.host import hosted_by
 from windvane.spec import ParsedFile
 from windvane.worker.children import family, imports, wire
 from windvane.worker.children.host import ParentGoneError, ParentHost, printable_result
-from windvane.worker.children.messages import Ended, Finished, Job, Leaving, ParseFile, Ready, Reply, Setup
+from windvane.worker.children.messages import (
+    AwaitTriggers,
+    Ended,
+    Finished,
+    Job,
+    Leaving,
+    ParseFile,
+    Ready,
+    Reply,
+    Setup,
+)
 
 PROMPTLY_FREED_BYTES = 128 * limits.MIB  # a larger process may hold its memory and locks for a while
 BUFFERED_FILES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
@@ -53,7 +63,7 @@ def main(setup: Setup, door: int) -> int:
         return 0
     imports.open_folders(setup.folders, setup.python_path)
     with hosted_by(host):
-        product = _parse(job) if isinstance(job, ParseFile) else printable_result(execution.run(job.work))
+        product = _do(job, host)
         if os.getpid() == pid:  # a fork that the DAG file made comes back this way too
             with suppress(ParentGoneError):
                 _hand_over(host, product)
@@ -66,13 +76,25 @@ def main(setup: Setup, door: int) -> int:
     return 0
 
 
+def _do(job: Job, host: ParentHost) -> object:
+    match job:
+        case ParseFile():
+            return _parse(job)
+        case AwaitTriggers():
+            from windvane.triggerer.vigil import keep_vigil  # asyncio would make every task's fork dearer
+
+            keep_vigil(host)
+            return None
+    return printable_result(execution.run(job.work))
+
+
 def _parse(job: ParseFile) -> ParsedFile:
     faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where a file hangs
     parsed = loading.describe_file(Path(job.path))
     return msgspec.structs.replace(parsed, error=parsed.error and wire.printable(parsed.error))
 
 
-def _hand_over(host: ParentHost, product: Result | ParsedFile) -> None:
+def _hand_over(host: ParentHost, product: object) -> None:
     try:
         host.tell(Finished(msgspec.Raw(wire.encode(product))))
     except InvalidError as error:

@@ -65,7 +65,11 @@ class ParseFile(Message):
     path: str
 
 
-Job = RunWork | ParseFile
+class AwaitTriggers(Message):
+    pass
+
+
+Job = RunWork | ParseFile | AwaitTriggers
 
 
 class Ready(Message):

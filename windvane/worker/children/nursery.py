@@ -28,6 +28,13 @@ TEMPLATE_SECONDS = 60.0  # a template that was used this recently does not make 
 EXIT_SECONDS = 5.0
 
 
+def plain_setup(*, preload: bool) -> tuple[Setup, dict[str, str]]:
+    """With the environment, for a template that has no libraries."""
+    folders = (core.dags_folder.get(), core.plugins_folder.get())
+    setup = Setup((), tuple(map(str, folders)), os.environ.get("PYTHONPATH"), preload)
+    return setup, template_environment(folders)
+
+
 class Template:
     def __init__(self, setup: Setup, environment: dict[str, str]) -> None:
         self.used_at = time.monotonic()
@@ -72,14 +79,19 @@ class Template:
         while self.spares:
             self.spares.pop()[1].close()
 
+    def await_exit(self) -> None:
+        try:
+            self.process.wait(EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
 
 class Nursery:
     """Starts jobs in fresh processes. Safe from any thread."""
 
     def __init__(self, *, fork: bool = sys.platform == "linux") -> None:
-        folders = (core.dags_folder.get(), core.plugins_folder.get())
-        self._setup = Setup((), tuple(map(str, folders)), os.environ.get("PYTHONPATH"), preload=fork)
-        self._environment = template_environment(folders)
+        self._setup, self._environment = plain_setup(preload=fork)
         self._room = workers.library_templates.get() if fork else 0
         self._lock = threading.RLock()
         self._templates: dict[tuple[str, ...], Template] = {}
@@ -109,11 +121,7 @@ class Nursery:
             for libraries in list(self._templates):
                 self._retire(libraries)
         for template in self._retired:
-            try:
-                template.process.wait(EXIT_SECONDS)
-            except subprocess.TimeoutExpired:
-                template.process.kill()
-                template.process.wait()
+            template.await_exit()
 
     def _worth_preloading(self, libraries: tuple[str, ...]) -> tuple[str, ...]:
         """A template costs tens of megabytes, and most files import nothing that would repay them."""

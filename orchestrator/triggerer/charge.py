@@ -1,0 +1,55 @@
+"""A trigger in this triggerer's care."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from msgspec.structs import astuple
+
+from orchestrator.logs import Log
+from orchestrator.models import Event, Trigger
+from windvane.rules.reasons import Why
+from windvane.states import TaskState
+from windvane.triggerer.messages import DeferredTask, Start
+
+
+@dataclass(slots=True, eq=False)
+class Charge:
+    start: Start
+    name: str
+    log: Log | None  # its task's
+    deaths: int = 0  # of the processes that awaited it
+    has_blocked: bool = False
+
+    @property
+    def key(self) -> int:
+        return self.start.key
+
+
+def charges_of(triggers: QuerySet[Trigger]) -> Iterator[Charge]:
+    rows = triggers.select_related("task_instance__dag_run", "asset").defer("task_instance__dag_run__conf")
+    for trigger in rows.order_by("pk"):
+        if ti := trigger.task_instance:
+            task = DeferredTask(
+                dag_id=ti.dag_id,
+                run_id=ti.dag_run.run_id,
+                task_id=ti.task_id,
+                map_index=ti.map_index,
+                try_number=ti.try_number,
+            )
+            name, log = f"{trigger.class_path} of {ti}", Log.of_try(ti, ti.try_number)
+        else:
+            task, name, log = None, f"{trigger.class_path} of asset {trigger.asset}", None
+        yield Charge(Start(key=trigger.pk, trigger=trigger.spec(), task=task), name, log)
+
+
+def ended_by_hand(charges: Collection[Charge]) -> set[Charge]:
+    """Those whose tasks were cleared or marked while they were deferred."""
+    by_task = {astuple(task): charge for charge in charges if (task := charge.start.task)}
+    events = Event.objects.filter(
+        dag_id__in={dag_id for dag_id, *_ in by_task},
+        run_id__in={run_id for _, run_id, *_ in by_task},
+        old_state=TaskState.DEFERRED,
+        code__in=[Why.CLEARED, Why.MARKED],
+    )
+    return {by_task[task] for task in events.values_list(*DeferredTask.__struct_fields__) if task in by_task}

@@ -1,0 +1,162 @@
+"""The triggerer's loop: settle what the children tell, and keep their triggers in step with the rows."""
+
+import logging
+import threading
+import time
+from collections import deque
+from itertools import islice
+
+from orchestrator.actions import deferrals
+from orchestrator.database import OUTAGES, surviving_outages
+from orchestrator.journal.wakeups import Listener
+from orchestrator.models import Server, Trigger
+from orchestrator.presence import server_name
+from orchestrator.triggerer.charge import charges_of, ended_by_hand
+from orchestrator.triggerer.crew import Crew
+from orchestrator.triggerer.runner import Runner, Tidings
+from orchestrator.triggerer.sharing import Share
+from windvane.config import servers, triggerer
+from windvane.errors import WindvaneError
+from windvane.protocol import Failure
+from windvane.triggerer.messages import Blocked, Failed
+
+logger = logging.getLogger(__name__)
+
+BATCH = 200
+OUTAGE_PAUSE_SECONDS = 1.0
+
+
+def run(stop: threading.Event) -> None:
+    Triggerer(server_name(Server.Role.TRIGGERER)).run(stop)
+
+
+class Triggerer:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._longest_sleep = servers.heartbeat_interval.get()
+        self._blocking_limit = triggerer.blocking_limit.get()
+        self._woken = threading.Event()
+        self._tidings: deque[tuple[Runner, Tidings]] = deque()
+        self._outcomes: deque[tuple[int, deferrals.Outcome]] = deque()  # kept through an outage
+        self._crew = Crew(self._tell, self._woken.set)
+        self._share = Share(name)
+        self._is_in_step = False  # whether equal numbers of rows and charges mean that they are the same
+
+    def run(self, stop: threading.Event) -> None:
+        threading.Thread(target=self._listen, args=(stop,), name="listener", daemon=True).start()
+        try:
+            while not stop.is_set():
+                self._woken.clear()
+                seconds = OUTAGE_PAUSE_SECONDS
+                with surviving_outages("looking after triggers") as attempt:
+                    seconds = self._turn()
+                self._is_in_step = not attempt.failed
+                if not stop.is_set():
+                    self._woken.wait(seconds)
+        finally:
+            self._crew.dismiss()
+        with surviving_outages("handing the triggers over"):
+            self._hear()
+            while self._outcomes:
+                self._settle_some()
+            deferrals.release(triggerer=self._name)
+
+    def _listen(self, stop: threading.Event) -> None:
+        def interrupt() -> None:
+            stop.wait()
+            self._woken.set()
+            listener.interrupt()
+
+        with Listener("triggerer") as listener:
+            threading.Thread(target=interrupt, daemon=True).start()
+            while not stop.is_set():
+                listener.wait(self._longest_sleep)  # which is also how a triggerer's death is noticed
+                self._woken.set()
+
+    def _tell(self, runner: Runner, tidings: Tidings) -> None:
+        self._tidings.append((runner, tidings))
+        self._woken.set()
+
+    def _turn(self) -> float:
+        """Returns the seconds until the next, if nothing happens meanwhile."""
+        self._hear()
+        self._crew.muster()
+        self._settle_some()
+        owned, room = self._share.reckon()
+        if owned != len(self._crew.charges) or not self._is_in_step:
+            self._fall_in_step()
+        taken = deferrals.take(min(room, BATCH), triggerer=self._name) if room else []
+        self._start(taken)
+        if self._outcomes or len(taken) == BATCH:
+            return 0
+        return min(self._share.look_again_at - time.monotonic(), self._longest_sleep)
+
+    def _hear(self) -> None:
+        while self._tidings:
+            runner, news = self._tidings.popleft()
+            if isinstance(news, Blocked):
+                self._name_blocker(runner, news)
+            elif charge := self._crew.charges.get(news.key):
+                self._outcomes.append((news.key, news.failure if isinstance(news, Failed) else news.outcome))
+                if charge.start.task:
+                    self._crew.take_from_child(news.key)  # it stays a charge until it is settled
+
+    def _name_blocker(self, runner: Runner, blocked: Blocked) -> None:
+        charge = self._crew.charges.get(blocked.key)
+        name = charge.name if charge else "A cancelled trigger"
+        if 0 < self._blocking_limit <= blocked.seconds and self._crew.isolate(runner, blocked.key):
+            logger.warning(
+                "%s has blocked the event loop for %.0f s, and is set apart.", name, blocked.seconds
+            )
+        if charge and not charge.has_blocked:
+            charge.has_blocked = True
+            complaint = (
+                f"blocked the triggerer's event loop at {blocked.place}, which holds up other triggers. "
+                "Await that call, or hand it to asyncio.to_thread."
+            )
+            logger.warning("%s %s", name, complaint)
+            deferrals.remark(blocked.key, f"It {complaint}", triggerer=self._name)
+
+    def _settle_some(self) -> None:
+        batch = list(islice(self._outcomes, BATCH))
+        if batch:
+            self._settle(batch)
+        for key, _ in batch:
+            self._outcomes.popleft()
+            if (charge := self._crew.charges.get(key)) and charge.start.task:
+                self._crew.cancel(key)
+
+    def _settle(self, batch: list[tuple[int, deferrals.Outcome]]) -> None:
+        """An outcome that is refused becomes its trigger's failure, and holds up no other."""
+        try:
+            deferrals.settle(batch, triggerer=self._name)
+        except OUTAGES:
+            raise
+        except Exception as error:
+            if len(batch) > 1:
+                for one in batch:
+                    self._settle([one])
+                return
+            key, outcome = batch[0]
+            logger.warning(
+                "The outcome of trigger %d was refused: %s",
+                key,
+                error,
+                exc_info=not isinstance(error, WindvaneError),
+            )
+            if not isinstance(outcome, Failure):
+                self._settle([(key, Failure(kind="exception", message=f"Its event was refused: {error}"))])
+
+    def _fall_in_step(self) -> None:
+        owned = set(Trigger.objects.filter(triggerer=self._name).values_list("pk", flat=True))
+        gone = [charge for key, charge in self._crew.charges.items() if key not in owned]
+        by_hand = ended_by_hand(gone)
+        for charge in gone:
+            self._crew.cancel(charge.key, by_hand=charge in by_hand)
+        self._start(sorted(owned - self._crew.charges.keys()))
+
+    def _start(self, keys: list[int]) -> None:
+        for first in range(0, len(keys), BATCH):
+            for charge in charges_of(Trigger.objects.filter(pk__in=keys[first : first + BATCH])):
+                self._crew.cancel(charge.key)  # in case it was another triggerer's for a moment
+                self._crew.add(charge)

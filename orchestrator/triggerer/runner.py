@@ -1,0 +1,151 @@
+"""One child process with its triggers, and the thread that attends to it."""
+
+import codecs
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from django.db import connection
+from msgspec.structs import replace
+
+from orchestrator.actions import calls
+from orchestrator.database import surviving_outages
+from orchestrator.triggerer.charge import Charge
+from windvane import limits
+from windvane.calls import Call
+from windvane.errors import WindvaneError
+from windvane.triggerer.messages import Blocked, Cancel, Exchange, Failed, Fired, News, Orders, Start, Wrote
+from windvane.worker.children.asking import call_in
+from windvane.worker.children.child import Child
+from windvane.worker.children.lone import lone_child
+from windvane.worker.children.messages import AwaitTriggers, Deadline, Ended, Question
+from windvane.worker.masking import Masker
+
+logger = logging.getLogger(__name__)
+
+Tidings = Fired | Failed | Blocked
+Tell = Callable[["Runner", Tidings], None]
+
+GRACE_SECONDS = 5.0  # for the triggers' clean-up
+OUTAGE_PAUSE_SECONDS = 1.0
+STARTS_AT_ONCE = 200
+ORDERS_BYTES = 16 * limits.MIB
+
+
+class Runner:
+    """The loop's thread adds and cancels. The runner's own thread attends to the child."""
+
+    def __init__(self, tell: Tell, wake: Callable[[], None], delay: float = 0) -> None:
+        self.charges: dict[int, Charge] = {}
+        self.ended: Ended | None = None
+        self.working_since: float | None = None  # when its child first asked for triggers
+        self.stopping = threading.Event()
+        self._tell, self._wake = tell, wake
+        self._orders: deque[Start | Cancel] = deque()
+        self._masker = Masker()
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._child: Child | None = None
+        self._deadline = Deadline()
+        self._thread = threading.Thread(target=self._run, args=(delay,), name="runner", daemon=True)
+        self._thread.start()
+
+    def add(self, charge: Charge) -> None:
+        self.charges[charge.key] = charge
+        self._order(charge.start)
+
+    def cancel(self, key: int, *, by_hand: bool) -> None:
+        del self.charges[key]
+        self._order(Cancel(key=key, by_hand=by_hand))
+
+    def stop(self, grace: float = GRACE_SECONDS) -> None:
+        self._deadline = Deadline(stop_at=time.monotonic(), grace=grace)
+        self.stopping.set()
+        if self._child:
+            self._child.limit(self._deadline)
+
+    def join(self) -> None:
+        self._thread.join(2 * GRACE_SECONDS)  # bounded, since it may be waiting for a frozen database
+
+    def hear(self, output: bytes) -> None:
+        """What belongs to no trigger: a library's own thread, a subprocess, a crash."""
+        if text := self._masker.stream(self._decoder.decode(output)).rstrip():
+            logger.info("%s", text)
+
+    def mask(self, secret: str) -> None:
+        self._masker.add(secret)
+
+    def answer(self, question: Question) -> object:
+        if not isinstance(call := call_in(question), Exchange):
+            return self._look_up(call)
+        self.working_since = self.working_since or time.monotonic()
+        for news in call.news:
+            self._take_in(news)
+        return self._next_orders()
+
+    def _run(self, delay: float) -> None:
+        ended = None
+        try:
+            if not self.stopping.wait(delay):
+                with lone_child(AwaitTriggers()) as child:
+                    self._child = child
+                    if self.stopping.is_set():
+                        child.limit(self._deadline)
+                    while not (ended := child.attend(self)):
+                        pass
+        except Exception:
+            logger.exception("Attending to the triggers' process failed.")
+        finally:
+            connection.close()
+            self.ended = ended or Ended(code=None)
+            self._wake()
+
+    def _order(self, order: Start | Cancel) -> None:
+        self._orders.append(order)
+        if self._child:
+            self._child.ring()
+
+    def _next_orders(self) -> Orders:
+        """A start is never sent with a cancellation that follows it, since the child cancels first."""
+        cancels, starts, size = [], list[Start](), 0
+        while self._orders and isinstance(cancel := self._orders[0], Cancel):
+            cancels.append(cancel)
+            self._orders.popleft()
+        while self._orders and isinstance(start := self._orders[0], Start):
+            starts.append(start)
+            self._orders.popleft()
+            size += len(start.trigger.arguments)
+            if len(starts) == STARTS_AT_ONCE or size > ORDERS_BYTES:
+                break
+        if self._orders and self._child:
+            self._child.ring()
+        return Orders(starts=tuple(starts), cancels=tuple(cancels))
+
+    def _take_in(self, news: News) -> None:
+        match news:
+            case Wrote(key, lines):
+                self._write(self.charges.get(key), self._masker.text(lines))
+            case Failed(key, failure):
+                texts = {name: self._masker.text(getattr(failure, name)) for name in ("message", "traceback")}
+                self._tell(self, Failed(key, replace(failure, **texts)))
+            case _:
+                self._tell(self, news)
+
+    def _write(self, charge: Charge | None, lines: str) -> None:
+        if not (charge and charge.log):
+            logger.info("%s: %s", charge.name if charge else "A cancelled trigger", lines.rstrip())
+            return
+        try:
+            charge.log.write(charge.log.size(), lines)
+        except OSError as error:
+            logger.warning("%s cannot write to its log (%s): %s", charge.name, error, lines.rstrip())
+
+    def _look_up(self, call: Call[Any]) -> object:
+        """A trigger may have waited for days, and must not fail because the database restarts."""
+        while True:
+            with surviving_outages("answering a trigger"):
+                return calls.answer(call)
+            if self.stopping.wait(OUTAGE_PAUSE_SECONDS):
+                raise WindvaneError("The database is away.")

@@ -1,0 +1,166 @@
+import json
+from datetime import timedelta
+
+from orchestrator.actions import dags, marking
+from orchestrator.models import AssetEvent, Connection, Event, TaskInstance, Trigger, Variable
+from tests.orchestrator.conftest import NOON
+from tests.orchestrator.engine import ACTOR, reloaded, task
+from tests.support.waiting import wait_for
+from windvane.spec import (
+    AssetCondition,
+    AssetRef,
+    AssetSpec,
+    ScheduleSpec,
+    TriggerSpec,
+    WatcherSpec,
+)
+
+
+def test_a_trigger_asks_through_its_parent_and_logs_masked_to_its_own_task(stage):
+    Variable.objects.create(key="colour", value="teal")
+    Connection.objects.create(conn_id="db", conn_type="generic", password="correct horse")
+    stage.write("""
+        from airflow.sdk import Connection, Variable
+
+        class Curious(Base):
+            async def run(self):
+                password = (await asyncio.to_thread(Connection.get, "db")).password
+                self.log.info("%s logs %s", self.who, password)
+                await asyncio.to_thread(print, self.who, "prints", self.token)
+                print("no newline", end="")
+                yield TriggerEvent([Variable.get("colour"), "django" in sys.modules])
+    """)
+    stage.start()
+    first, second = (stage.defer("Curious", who=who, token="open sesame") for who in ("first", "second"))
+
+    assert json.loads(stage.resumption(first).event) == ["teal", False]
+    assert stage.resumption(second).failure is None
+    log = stage.log(first)
+    assert log.startswith("before\n")
+    assert "INFO - first logs ***\nfirst prints ***\nno newline" in log
+    assert "second" not in log
+
+
+def test_whatever_goes_wrong_with_a_trigger_fails_its_own_task_alone(stage):
+    stage.write("""
+        from airflow.sdk.log import mask_secret
+
+        class Raising(Base):
+            async def run(self):
+                mask_secret("correct horse")
+                raise ValueError("not correct horse")
+                yield
+
+        class Silent(Base):
+            async def run(self):
+                return
+                yield
+
+        class Exiting(Base):
+            async def run(self):
+                sys.exit(3)
+                yield
+
+        class SelfCancelling(Base):
+            async def run(self):
+                raise asyncio.CancelledError
+                yield
+
+        class Returning(Base):
+            async def run(self):
+                return TriggerEvent(1)
+
+        class Huge(Base):
+            async def run(self):
+                yield TriggerEvent("x" * 9_000_000)
+
+        class Refused(Base):
+            async def run(self):
+                yield TaskSuccessEvent(xcoms={"k" * 1000: 1})
+
+        class Untidy(Base):
+            async def run(self):
+                yield TaskSuccessEvent(xcoms={"rows": 7})
+
+            async def cleanup(self):
+                raise OSError("already closed")
+    """)
+    causes = {
+        "Raising": "ValueError: not ***",
+        "Silent": "ended without an event",
+        "Exiting": "sys.exit(3)",
+        "SelfCancelling": "CancelledError",
+        "Returning": "no async generator",
+        "Huge": "over the limit of 8 MiB",
+        "Refused": "Its event was refused",
+        "Absent": "mine.Absent cannot be found",
+    }
+    tasks = {name: stage.defer(name) for name in (*causes, "Untidy")}
+    stage.start()
+
+    for name, cause in causes.items():
+        assert cause in stage.resumption(tasks[name]).failure.message
+    assert 'mine.py", line' in stage.resumption(tasks["Raising"]).failure.traceback
+    stage.resumption(untidy := tasks["Untidy"])
+    assert (reloaded(untidy).state, untidy.xcoms.get().value) == ("success", "7")
+    assert "OSError: already closed" in stage.log(untidy)
+
+
+def test_a_trigger_is_always_cleaned_up_and_killed_only_by_a_person(stage):
+    marked = stage.defer("Gate")
+    stage.defer("Gate", timeout_at=NOON + timedelta(hours=1))
+    stage.defer("Gate")
+    stop = stage.start()
+    stage.wait_for_mark("began:d3")
+
+    marking.mark_tasks(TaskInstance.objects.filter(pk=marked.pk), "failed", actor=ACTOR)
+    stage.wait_for_mark("cleaned:d1")
+    stage.engine.wait(hours=1)
+    stage.wait_for_mark("cleaned:d2")
+    stop()
+
+    assert stage.marks()[3:] == ["killed:d1", "cleaned:d1", "cleaned:d2", "cleaned:d3"]
+    assert list(Trigger.objects.values_list("dag_id", "triggerer")) == [("d3", "")]
+
+
+def test_an_edited_class_holds_for_new_triggers_and_disturbs_no_other(stage):
+    source = """
+        class Word(Base):
+            async def run(self):
+                yield TriggerEvent("%s")
+    """
+    stage.write(source % "old")
+    stage.start()
+    stage.defer("Gate")
+    assert stage.resumption(stage.defer("Word")).event == '"old"'
+    stage.write(source % "new")
+    assert stage.resumption(stage.defer("Word")).event == '"new"'
+    assert stage.marks() == ["began:d1"]
+
+
+def test_a_watcher_that_fails_starts_again_and_stops_with_its_dag(stage):
+    stage.write("""
+        class Flaky(Base):
+            async def run(self):
+                if not (HOME / "marks").exists():
+                    raise ConnectionError("queue away")
+                yield TriggerEvent(1)
+                yield TriggerEvent(2)
+                await asyncio.Event().wait()
+
+            async def cleanup(self):
+                mark("cleaned")
+    """)
+    watcher = WatcherSpec(name="w", trigger=TriggerSpec(class_path="mine.Flaky"))
+    schedule = ScheduleSpec(assets=AssetCondition(kind="all", refs=(AssetRef(kind="name", value="q"),)))
+    stage.engine.load(
+        "d", task("a"), schedule=schedule, assets=(AssetSpec(name="q", uri="q", watchers=(watcher,)),)
+    )
+    stage.start()
+
+    wait_for(lambda: AssetEvent.objects.count() == 2, "both events")
+    assert [json.loads(event.extra)["payload"] for event in AssetEvent.objects.order_by("pk")] == [1, 2]
+    failure = Event.objects.get(code="watcher_failed").message
+    assert failure == "Watcher 'w' of asset 'q' failed. ConnectionError: queue away"
+    dags.set_paused("d", True, actor=ACTOR)
+    stage.wait_for_mark("cleaned", times=2)

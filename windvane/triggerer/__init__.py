@@ -1,0 +1,6 @@
+"""The triggerer's child, which awaits users' triggers. Its parent is in orchestrator/triggerer/.
+
+the event loop's thread   one asyncio task for each trigger        vigil.py
+the courier's thread      trades news for orders with the parent   courier.py
+                          and sees who blocks the loop             watchdog.py
+"""

@@ -1,0 +1,50 @@
+"""Loading triggers' classes: off the event loop, and anew after an edit."""
+
+import asyncio
+import importlib
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+
+from windvane.sdk import class_paths, users_modules
+
+
+class Classes:
+    def __init__(self) -> None:
+        self._loader = ThreadPoolExecutor(1)  # two DAG files cannot be executed at once
+        self._loaded: set[str] = set()
+        self._loaded_since = time.time_ns()
+
+    async def load(self, class_path: str) -> None:
+        """An import may take seconds. Afterwards, finding the class takes none."""
+        if class_path not in self._loaded:
+            await asyncio.wrap_future(self._loader.submit(copy_context().run, self._load, class_path))
+
+    def forget_if_edited(self) -> None:
+        """Triggers that have started keep the classes that they have."""
+        files = set(users_modules.files_read)
+        if not any(map(self._was_edited, files)):
+            return
+        self._loaded_since = time.time_ns()
+        self._loaded.clear()
+        users_modules.files_read.clear()
+        class_paths._executed.cache_clear()
+        for name, module in sys.modules.copy().items():
+            if getattr(module, "__dict__", {}).get("__file__") in files:
+                del sys.modules[name]
+
+    def _load(self, class_path: str) -> None:
+        if class_path not in self._loaded:
+            importlib.invalidate_caches()  # its file may be newer than this process
+            class_paths.find_class(class_path)
+            self._loaded.add(class_path)
+
+    def _was_edited(self, file: str) -> bool:
+        path = Path(file)
+        try:
+            on_disk = next((archive for archive in path.parents if archive.is_file()), path)
+            return on_disk.stat().st_ctime_ns >= self._loaded_since  # a copy may keep an old mtime
+        except OSError:
+            return True

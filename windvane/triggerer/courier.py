@@ -1,0 +1,68 @@
+"""The thread that talks to the parent, so that news gets out even while the event loop is blocked."""
+
+import os
+import select
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Queue
+
+from windvane import limits
+from windvane.triggerer.messages import Exchange, News, Orders
+from windvane.triggerer.watchdog import Watchdog
+from windvane.worker.children import wire
+from windvane.worker.children.host import ParentGoneError, ParentHost
+
+BACKLOG = 10_000  # past it, a trigger that writes faster than its parent can has to wait
+LOAD_BYTES = 16 * limits.MIB
+
+
+class Courier:
+    def __init__(self, host: ParentHost, watchdog: Watchdog, obey: Callable[[Orders], object]) -> None:
+        self._host, self._watchdog, self._obey = host, watchdog, obey
+        self._outbox: Queue[News] = Queue(BACKLOG)
+        self._bell, self._rope = os.pipe()
+        os.set_blocking(self._rope, False)
+        self._leaving = False
+        self._thread = threading.Thread(target=self._serve, name="courier", daemon=True)
+
+    def __enter__(self) -> None:
+        self._ring()
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving = True
+        self._ring()
+        self._thread.join()
+
+    def send(self, news: News) -> None:
+        """Safe from any thread."""
+        self._outbox.put(news)
+        self._ring()
+
+    def _ring(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._rope, b".")
+
+    def _serve(self) -> None:
+        events = select.poll()
+        events.register(self._bell, select.POLLIN)
+        events.register(self._host.door, select.POLLIN)
+        with suppress(ParentGoneError, ConnectionError):  # then the keeper stops this process
+            while not (self._leaving and self._outbox.empty()):
+                rung = events.poll(self._watchdog.seconds_to_look * 1000 if self._outbox.empty() else 0)
+                for descriptor, _ in rung:
+                    os.read(descriptor, 65536)
+                news = (*self._watchdog.look(), *self._load())
+                if rung or news:
+                    self._obey(self._host.ask(Exchange(news=news)))
+
+    def _load(self) -> list[News]:
+        load: list[News] = []
+        size = 0
+        for _ in range(self._outbox.qsize()):
+            load.append(news := self._outbox.get())
+            size += len(wire.encode(news))
+            if size > LOAD_BYTES:
+                break
+        return load

@@ -1,0 +1,61 @@
+"""What a triggerer and its child say to each other. A key is that of a trigger's row."""
+
+from windvane.calls import Call
+from windvane.protocol import Failure, Message, Result
+from windvane.spec import JsonText, TriggerSpec
+
+
+class DeferredTask(Message, kw_only=True):
+    """A trigger's `task_instance`."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    try_number: int
+
+
+class Start(Message, kw_only=True):
+    key: int
+    trigger: TriggerSpec
+    task: DeferredTask | None = None  # None: it watches an asset
+
+
+class Cancel(Message, kw_only=True):
+    key: int
+    by_hand: bool = False  # a person cleared or marked its task
+
+
+class Orders(Message, kw_only=True):
+    starts: tuple[Start, ...] = ()
+    cancels: tuple[Cancel, ...] = ()
+
+
+class Wrote(Message, tag=True):
+    key: int
+    lines: str
+
+
+class Fired(Message, tag=True):
+    key: int
+    outcome: JsonText | Result
+
+
+class Failed(Message, tag=True):
+    key: int
+    failure: Failure
+
+
+class Blocked(Message, tag=True):
+    """A trigger holds the event loop, and has done so for this long."""
+
+    key: int
+    seconds: float
+    place: str
+
+
+News = Wrote | Fired | Failed | Blocked
+
+
+class Exchange(Call[Orders], kw_only=True):
+    news: tuple[News, ...] = ()

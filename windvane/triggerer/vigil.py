@@ -1,0 +1,176 @@
+"""Awaiting triggers, each in an asyncio task, from its start to its clean-up."""
+
+import asyncio
+import inspect
+import json
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, redirect_stderr, redirect_stdout
+from contextvars import copy_context
+from functools import partial
+
+from windvane import limits
+from windvane.config import core
+from windvane.errors import InvalidError
+from windvane.protocol import Failure
+from windvane.sdk.execution.failures import failed
+from windvane.sdk.execution.task_log import log, logging_to_stdout
+from windvane.sdk.masking import mask_secret
+from windvane.sdk.triggers import BaseTrigger, TriggerEvent, outcome_of, rebuild_trigger
+from windvane.triggerer.classes import Classes
+from windvane.triggerer.courier import Courier
+from windvane.triggerer.messages import Failed, Fired, Orders, Start
+from windvane.triggerer.output import SortedOutput, current_key
+from windvane.triggerer.watchdog import Watchdog
+from windvane.worker.children import wire
+from windvane.worker.children.host import ParentHost
+
+THREADS = 64  # for `asyncio.to_thread`, whose calls mostly wait for a network
+CLEANUP_SECONDS = 30.0
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # before a watcher starts again
+
+
+def keep_vigil(host: ParentHost) -> None:
+    """Until SIGTERM."""
+
+    async def main() -> None:
+        await Vigil(host).keep()
+
+    asyncio.run(main())
+
+
+class Vigil:
+    def __init__(self, host: ParentHost) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._courier = Courier(host, Watchdog(), partial(self._loop.call_soon_threadsafe, self._obey))
+        self._output = SortedOutput(sys.stdout, self._courier.send)
+        self._classes = Classes()
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._ended_by_hand: dict[int, bool] = {}  # of those that were cancelled
+        self._leaving = asyncio.Event()
+
+    async def keep(self) -> None:
+        self._loop.set_default_executor(ThreadPoolExecutor(THREADS))
+        self._loop.add_signal_handler(signal.SIGTERM, self._leaving.set)
+        with self._courier, redirect_stdout(self._output), redirect_stderr(self._output), logging_to_stdout():
+            logging.root.setLevel(core.logging_level.get())
+            await self._leaving.wait()
+            for key in self._tasks:
+                self._cancel(key, by_hand=False)
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    def _obey(self, orders: Orders) -> None:
+        for cancel in orders.cancels:
+            self._cancel(cancel.key, by_hand=cancel.by_hand)
+        if orders.starts and not self._leaving.is_set():
+            self._classes.forget_if_edited()
+            for start in orders.starts:
+                self._start(start)
+
+    def _start(self, start: Start) -> None:
+        if earlier := self._tasks.get(start.key):  # it went to another triggerer, and has come back
+            earlier.add_done_callback(lambda _: self._obey(Orders(starts=(start,))))
+            return
+        context = copy_context()
+        context.run(current_key.set, start.key)
+        work = self._await_first_event(start) if start.task else self._watch(start)
+        self._tasks[start.key] = task = self._loop.create_task(work, context=context)
+        task.add_done_callback(partial(self._forget, start.key))
+
+    def _cancel(self, key: int, *, by_hand: bool) -> None:
+        if key in self._tasks and key not in self._ended_by_hand:
+            self._ended_by_hand[key] = by_hand
+            self._tasks[key].cancel()
+
+    def _forget(self, key: int, _: object) -> None:
+        self._output.finish_line(key)
+        del self._tasks[key]
+        self._ended_by_hand.pop(key, None)
+
+    async def _await_first_event(self, start: Start) -> None:
+        """The outcome goes last: once the task has resumed, its log is its worker's again."""
+        news: Fired | Failed
+        try:
+            async with self._running(start) as events:
+                news = _fired(start, await anext(events))
+                log.info("The trigger fired.")
+        except BaseException as error:  # even sys.exit() must end only this trigger
+            news = Failed(start.key, self._failure(start, error))
+        self._output.finish_line(start.key)
+        if start.key not in self._ended_by_hand:  # some triggers answer a cancellation with an event
+            self._courier.send(news)
+
+    async def _watch(self, start: Start) -> None:
+        pause = FIRST_PAUSE
+        while start.key not in self._ended_by_hand:
+            began_at = self._loop.time()
+            try:
+                async with self._running(start) as events:
+                    async for event in events:
+                        if start.key in self._ended_by_hand:
+                            return
+                        self._courier.send(_fired(start, event))
+                        pause = FIRST_PAUSE
+                        await asyncio.sleep(0)  # in case it never awaits between events
+            except BaseException as error:
+                self._courier.send(Failed(start.key, self._failure(start, error)))
+            pause = FIRST_PAUSE if self._loop.time() - began_at > LONGEST_PAUSE else pause
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+            self._classes.forget_if_edited()
+
+    @asynccontextmanager
+    async def _running(self, start: Start) -> AsyncIterator[AsyncIterator[TriggerEvent]]:
+        await self._classes.load(start.trigger.class_path)
+        mask_secret(json.loads(start.trigger.arguments))  # those with names such as `password`
+        trigger = rebuild_trigger(start.trigger)
+        trigger.trigger_id, trigger.task_instance = start.key, start.task
+        events = None
+        try:
+            yield (events := _events_of(trigger))
+        finally:
+            if inspect.isasyncgen(events):
+                await _tidy(events.aclose)
+            if self._ended_by_hand.get(start.key):
+                await _tidy(trigger.on_kill)
+            await _tidy(trigger.cleanup)
+
+    def _failure(self, start: Start, error: BaseException) -> Failure:
+        if start.key in self._ended_by_hand:
+            raise asyncio.CancelledError from error
+        if isinstance(error, StopAsyncIteration):
+            error = RuntimeError("The trigger ended without an event. Have its run() yield a TriggerEvent.")
+        failure = failed(error).failure
+        assert failure
+        return failure
+
+
+def _events_of(trigger: BaseTrigger) -> AsyncIterator[TriggerEvent]:
+    events: object = trigger.run()
+    if isinstance(events, AsyncIterator):
+        return events
+    if inspect.iscoroutine(events):
+        events.close()
+    raise TypeError(f"{type(trigger).__name__}.run is no async generator. Use `async def` and `yield` in it.")
+
+
+def _fired(start: Start, event: TriggerEvent) -> Fired:
+    fired = Fired(start.key, outcome_of(event))
+    if len(wire.encode(fired)) > limits.DEFERRAL_BYTES:
+        raise InvalidError(
+            f"The trigger's event is over the limit of {limits.DEFERRAL_BYTES // limits.MIB} MiB. "
+            "Put the data in a file, and pass its name."
+        )
+    return fired
+
+
+async def _tidy(step: Callable[[], Awaitable[object]]) -> None:
+    """What goes wrong here does not change the trigger's outcome."""
+    try:
+        async with asyncio.timeout(CLEANUP_SECONDS):
+            await step()
+    except (Exception, SystemExit):
+        log.exception("The trigger's %s() failed.", step.__name__)
