@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Worker
+from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.dag_run import ACTIVE
 from windvane.rules.reasons import Why
 from windvane.states import RunState, TaskState
@@ -41,12 +41,19 @@ def components(now: datetime) -> list[Component]:
         server(Server.Role.SCHEDULER),
         component("Workers", "celery worker", workers, is_needed=True),
         server(Server.Role.DAG_PROCESSOR),
-        server(Server.Role.TRIGGERER, is_needed=False),
+        server(Server.Role.TRIGGERER, is_needed=Trigger.objects.exists()),
     ]
 
 
 def active_dags() -> QuerySet[Dag]:
     return Dag.objects.filter(is_stale=False, is_paused=False)
+
+
+def latest(column: str) -> Subquery:
+    """A column of the outer DAG's latest run."""
+    return Subquery(
+        DagRun.objects.filter(dag=OuterRef("pk")).order_by("-run_after", "-id").values(column)[:1]
+    )
 
 
 def latest_ended(column: str) -> Subquery:
@@ -57,8 +64,8 @@ def latest_ended(column: str) -> Subquery:
 
 def failing_runs() -> QuerySet[DagRun]:
     """A failure stops counting once a later run has passed, or its DAG is paused."""
-    latest = active_dags().annotate(run=latest_ended("id")).values("run")
-    return DagRun.objects.filter(id__in=latest, state=RunState.FAILED)
+    runs = active_dags().annotate(run=latest_ended("id")).values("run")
+    return DagRun.objects.filter(id__in=runs, state=RunState.FAILED)
 
 
 def broken_files() -> QuerySet[DagFile]:

@@ -3,9 +3,13 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from dashboard.dialogs import assets as asset_dialogs
+from dashboard.dialogs import backfills as backfill_dialogs
 from dashboard.dialogs import dags, notes, states
 from dashboard.pages import (
     about,
+    assets,
+    backfills,
     calendar,
     code,
     dag_list,
@@ -55,6 +59,7 @@ urlpatterns = [
     path("dags/<dag_id>/code/", code.code),
     path("dags/<dag_id>/about/", about.about),
     path("dags/<dag_id>/trigger/", dags.trigger),
+    path("dags/<dag_id>/backfill/", backfill_dialogs.start),
     path("dags/<dag_id>/pause/", dags.pause, {"paused": True}),
     path("dags/<dag_id>/unpause/", dags.pause, {"paused": False}),
     path("dags/<dag_id>/runs/", include(run_patterns)),
@@ -63,6 +68,13 @@ urlpatterns = [
     path("runs/mark/", states.mark_runs),
     path("tasks/", lists.tasks),
     path("tasks/", include(task_actions)),
+    path("assets/", assets.assets),
+    path("assets/<int:key>/", assets.asset),
+    path("assets/<int:key>/update/", asset_dialogs.update),
+    path("backfills/", backfills.backfills),
+    path("backfills/<int:key>/pause/", backfill_dialogs.pause, {"paused": True}),
+    path("backfills/<int:key>/unpause/", backfill_dialogs.pause, {"paused": False}),
+    path("backfills/<int:key>/cancel/", backfill_dialogs.cancel),
     path("workers/", workers.workers),
     path("audit/", lists.audit),
 ]

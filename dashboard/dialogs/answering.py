@@ -31,6 +31,10 @@ def answer(
             return done(request, act(request.user.get_username()), back)
         except WindvaneError as refusal:
             form.add_error(None, str(refusal))
+    return show(request, template, form, back, context)
+
+
+def show(request: HttpRequest, template: str, form: forms.Form, back: str, context: Context) -> HttpResponse:
     frame = "dashboard/dialogs/bare.html" if _is_htmx(request) else "dashboard/dialogs/page.html"
     return render(
         request, f"dashboard/dialogs/{template}", {"frame": frame, "form": form, "back": back, **context}

@@ -29,12 +29,7 @@ class TriggerForm(forms.Form):
     )
     undated = forms.BooleanField(label="Give the run no logical date", required=False)
     run_id = forms.CharField(required=False, help_text="Made from the time, if you leave it empty.")
-    conf = forms.CharField(
-        label="More conf",
-        required=False,
-        help_text="A JSON object. Its keys win over the params.",
-        widget=forms.Textarea({"rows": 3, "class": "code", "spellcheck": "false"}),
-    )
+    conf = params.JsonObjectField(label="More conf", help_text="A JSON object. Its keys win over the params.")
     note = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     unpause = forms.BooleanField(label="Unpause the DAG, or the run will wait", required=False, initial=True)
 
@@ -56,12 +51,6 @@ class TriggerForm(forms.Form):
 
     def has_options(self) -> bool:
         return any(field.value() or field.errors for field in self.options())
-
-    def clean_conf(self) -> dict[str, Any]:
-        conf = params.parse_json(self.cleaned_data["conf"] or "{}")
-        if not isinstance(conf, dict):
-            raise ValidationError('Enter a JSON object, such as {"day": "2026-01-31"}.')
-        return conf
 
     def clean_undated(self) -> bool:
         if self.cleaned_data["undated"] and self.cleaned_data.get("logical_date"):

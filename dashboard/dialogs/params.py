@@ -119,6 +119,19 @@ class ChoiceParam(ParamField):
         return [value for value in self.schema.get("enum", [True, False]) if value is not None]
 
 
+class JsonObjectField(forms.CharField):
+    widget: Any = forms.Textarea({"rows": 3, "class": "code", "spellcheck": "false"})
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
+
+    def clean(self, typed: Any) -> Any:
+        value = parse_json(super().clean(typed) or "{}")
+        if not isinstance(value, dict):
+            raise ValidationError('Enter a JSON object, such as {"day": "2026-01-31"}.')
+        return value
+
+
 def field_for(name: str, spec: ParamSpec, conf: dict[str, Any]) -> ParamField:
     schema = json.loads(spec.schema)
     schema = schema if isinstance(schema, dict) else {}

@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from dashboard import links
 from dashboard.formats import counted
 from dashboard.outline import group_members
-from dashboard.pages.listing import LARGEST_KEY, PAGE_SIZE
+from dashboard.pages.listing import PAGE_SIZE, key_in
 from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.actions.selecting import TaskName, select
 from orchestrator.models import DagRun, TaskInstance
@@ -73,9 +73,9 @@ def tasks_named(
 
 
 def _ticked(request: HttpRequest, rows: QuerySet[Row]) -> list[Row]:
-    keys = request.GET.getlist("id")
-    if not 0 < len(keys) <= PAGE_SIZE or not all(key.isdecimal() and int(key) <= LARGEST_KEY for key in keys):
+    keys = [key_in(text) for text in request.GET.getlist("id")]
+    if not (0 < len(keys) <= PAGE_SIZE and all(keys)):
         raise BadRequest(f"Tick between 1 and {PAGE_SIZE} rows.")
-    if found := list(rows.filter(pk__in=map(int, keys)).order_by("pk")):
+    if found := list(rows.filter(pk__in=keys).order_by("pk")):
         return found
     raise NotFoundError("All that was ticked has been deleted.")

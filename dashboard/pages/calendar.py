@@ -20,6 +20,7 @@ from orchestrator.models import Dag, Event
 from windvane.sdk.timetables.base import DagRunInfo, DataInterval
 from windvane.sdk.timetables.planning import next_run
 from windvane.sdk.timezone import parse_timezone
+from windvane.spec import CUSTOM_TIMETABLE
 
 YEARS = range(1970, 3000)
 RIGHTS = ("view_dag", "view_dagrun")
@@ -108,6 +109,8 @@ def _planned_days(dag: Dag, zone: tzinfo, end: datetime) -> set[date]:
         return set()
     schedule = dag.graph.spec.schedule
     run = DagRunInfo(dag.next_run_after, DataInterval(dag.next_interval_start, dag.next_interval_end))
+    if schedule.timetable == CUSTOM_TIMETABLE:  # users' code, which no server runs
+        return {run.run_after.astimezone(zone).date()}
     days = set()
     for _ in range(MOST_STEPS):
         days.add(day := run.run_after.astimezone(zone).date())

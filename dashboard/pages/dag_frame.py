@@ -5,8 +5,13 @@ from django.shortcuts import render
 
 from dashboard import links
 from dashboard.live import Context, Fragment
+from dashboard.pages.backfills import progress_of
+from orchestrator.actions import assets
+from orchestrator.actions.backfills import NOT_PERIODIC
 from orchestrator.models import Dag, DagFile, Event
+from windvane.rules.assets import refs_in
 
+ASSETS_SHOWN = 4
 TABS = {
     "grid": ("Grid", ""),
     "graph": ("Graph", "graph/"),
@@ -39,9 +44,17 @@ class DagHeader(DagFragment, frozen=True):
     template = "dashboard/dags/header.html"
 
     def concerns(self, event: Event) -> bool:
-        return event.kind == "file" or super().concerns(event)
+        return event.kind == "file" or (event.dag_id == self.dag_id and event.kind != "task")
 
     def context(self) -> Context:
         dag = self.dag()
-        file = DagFile.objects.filter(path=dag.file).first() if dag.has_import_errors else None
-        return {"dag": dag, "schedule": dag.graph.spec.schedule, "file": file}
+        schedule = dag.graph.spec.schedule
+        awaited = refs_in(schedule.assets)[:ASSETS_SHOWN] if schedule.assets else []
+        return {
+            "dag": dag,
+            "schedule": schedule,
+            "file": DagFile.objects.filter(path=dag.file).first() if dag.has_import_errors else None,
+            "assets": [asset for ref in awaited for asset in assets.named(ref).defer("extra")[:1]],
+            "can_backfill": not dag.is_stale and schedule.timetable not in NOT_PERIODIC,
+            "progress": next(iter(progress_of(list(dag.backfills.filter(completed_at=None)))), None),
+        }

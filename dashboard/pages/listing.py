@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -86,3 +86,16 @@ def moment(text: str) -> datetime | None:
         return parsed and (parsed if parsed.tzinfo else timezone.make_aware(parsed)).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
+
+
+def given(**conditions: object) -> Q:
+    return Q(**{name: value for name, value in conditions.items() if value})
+
+
+def containing(text: str, *columns: str) -> Q:
+    return Q(*((f"{column}__icontains", text) for column in columns if text), _connector=Q.OR)
+
+
+def key_in(text: str) -> int:
+    """0, which no row has, for what is not a key."""
+    return int(text) if text.isdecimal() and int(text) <= LARGEST_KEY else 0

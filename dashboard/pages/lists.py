@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from dashboard.pages.listing import Filter, Listing, by_dag, moment, serve
+from dashboard.pages.listing import Filter, Listing, by_dag, containing, given, key_in, moment, serve
 from dashboard.pages.serving import SEE_RUNS, page
 from orchestrator.journal import SCHEDULER
 from orchestrator.models import DagRun, Event, Pool, TaskInstance
@@ -15,6 +15,8 @@ KINDS = {
     "dag": "DAGs",
     "run": "Runs",
     "task": "Tasks",
+    "backfill": "Backfills",
+    "asset": "Assets",
     "file": "Files",
     "pool": "Pools",
     "variable": "Variables",
@@ -33,6 +35,7 @@ class Runs(Listing, frozen=True):
     type: str = ""
     since: str = ""
     until: str = ""
+    backfill: str = ""
 
     @classmethod
     def filters(cls) -> list[Filter]:
@@ -48,8 +51,10 @@ class Runs(Listing, frozen=True):
 
     def matching(self) -> QuerySet[DagRun]:
         dates = {"run_after__gte": moment(self.since), "run_after__lt": moment(self.until)}
-        runs = DagRun.objects.filter(_given(dag_id=self.dag, state=self.state, run_type=self.type, **dates))
-        return runs.filter(_containing(self.q, "run_id", "note")).defer("conf")
+        runs = DagRun.objects.filter(given(dag_id=self.dag, state=self.state, run_type=self.type, **dates))
+        if self.backfill:
+            runs = runs.filter(backfill=key_in(self.backfill))
+        return runs.filter(containing(self.q, "run_id", "note")).defer("conf")
 
 
 class Tasks(Listing, frozen=True):
@@ -77,11 +82,9 @@ class Tasks(Listing, frozen=True):
         return event.kind in ("dag", "run", "task") and self.dag in ("", event.dag_id)
 
     def matching(self) -> QuerySet[TaskInstance]:
-        in_run = _given(dag_run__dag_id=self.dag, dag_run__run_id=self.run)
-        tasks = TaskInstance.objects.filter(
-            in_run, _given(state=self.state, pool=self.pool, queue=self.queue)
-        )
-        tasks = tasks.filter(_containing(self.q, "task_id", "operator"))
+        in_run = given(dag_run__dag_id=self.dag, dag_run__run_id=self.run)
+        tasks = TaskInstance.objects.filter(in_run, given(state=self.state, pool=self.pool, queue=self.queue))
+        tasks = tasks.filter(containing(self.q, "task_id", "operator"))
         return tasks.select_related("dag_run").defer("dag_run__conf", "dag_run__note")
 
 
@@ -109,10 +112,10 @@ class Audit(Listing, frozen=True):
         return self.dag in ("", event.dag_id) and (self.show == "all" or not is_routine)
 
     def matching(self) -> QuerySet[Event]:
-        events = Event.objects.filter(_given(dag_id=self.dag, kind=self.kind))
+        events = Event.objects.filter(given(dag_id=self.dag, kind=self.kind))
         if self.show != "all":
             events = events.exclude(actor=SCHEDULER).filter(~Q(kind="task") | Q(code__in=DONE_TO_TASKS))
-        return events.filter(_containing(self.q, "actor", "message", "task_id", "run_id"))
+        return events.filter(containing(self.q, "actor", "message", "task_id", "run_id"))
 
 
 @page(*Runs.requires)
@@ -128,11 +131,3 @@ def tasks(request: HttpRequest) -> HttpResponse:
 @page(*Audit.requires)
 def audit(request: HttpRequest) -> HttpResponse:
     return serve(request, Audit)
-
-
-def _given(**conditions: object) -> Q:
-    return Q(**{name: value for name, value in conditions.items() if value})
-
-
-def _containing(text: str, *columns: str) -> Q:
-    return Q(*((f"{column}__icontains", text) for column in columns if text), _connector=Q.OR)

@@ -13,11 +13,12 @@ from dashboard.live import Context, Fragment
 from dashboard.outline import group_members
 from dashboard.pages.serving import SEE_RUNS, number
 from orchestrator.logs import Log
-from orchestrator.models import DagRun, Event, TaskInstance
+from orchestrator.models import Asset, DagRun, Event, TaskInstance
 from windvane.states import FINISHED_STATES, TaskState
 
 PAGE_SIZE = 100
 FAILURES_SHOWN = 5
+ASSETS_SHOWN = 10
 EVENTS_SHOWN = 50
 CALLBACK_LOG_BYTES = 32 * 1024
 THINNEST_BAR = 0.8  # percent, so that a brief task can be seen
@@ -59,6 +60,10 @@ class RunSummary(RunFragment, frozen=True):
             "run": run,
             "version": run.dag.versions.values_list("number", flat=True).get(pk=run.version_id),
             **_standing(run.task_instances.all()),
+            "assets": Asset.objects.filter(events__deliveries__dag_run=run)
+            .distinct()
+            .order_by("name")
+            .only("name")[:ASSETS_SHOWN],
             "conf": formats.readable_json(run.conf) if run.conf != "{}" else "",
             "callback_log": Log.of_run(run).read(-CALLBACK_LOG_BYTES).text,
         }

@@ -1,7 +1,7 @@
 """A task instance: why it stands as it does, its tries, and a tab for each kind of evidence."""
 
 import json
-from itertools import groupby
+import re
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,9 +15,9 @@ from dashboard.live import Context, Fragment
 from dashboard.pages.serving import SEE_RUNS, number, page
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.logs import Log
-from orchestrator.models import Event, Launch, TaskInstance
+from orchestrator.models import Event, Launch, TaskInstance, Trigger
 from windvane.rules.reasons import Why
-from windvane.states import TaskState
+from windvane.states import BETWEEN_LEGS, TaskState
 
 TABS = {"log": "Log", "templates": "Templates", "xcoms": "XComs", "history": "History", "details": "Details"}
 POOL_REASONS = (Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL)
@@ -25,6 +25,8 @@ BLOCKERS_SHOWN = 8
 TRIES_SHOWN = 30
 XCOMS_SHOWN = 100
 EVENTS_SHOWN = 300
+LONGEST_LINK = 16_000
+WEB_ADDRESS = re.compile("https?://|/", re.IGNORECASE)
 
 
 def detail(request: HttpRequest, ti: TaskInstance) -> Context:
@@ -115,6 +117,7 @@ class TaskSummary(TaskFragment, frozen=True):
                 (name, title, url + links.query(tab=name, try_number=self.try_number or None))
                 for name, title in TABS.items()
             ],
+            "extra_links": _extra_links(ti),
             "blockers": _blockers(ti),
             "waits_for_pool": ti.reason_code in POOL_REASONS,
         }
@@ -160,15 +163,15 @@ class History(TaskFragment, frozen=True):
             dag_id=self.dag_id, run_id=self.run_id, task_id=self.task_id, map_index=self.map_index
         )
         events = list(own.order_by("-id")[:EVENTS_SHOWN])[::-1]
-        tries = [(n, list(group)) for n, group in groupby(events, _try_of)]
-        return {"tries": [(n, story, _last_move(story)) for n, story in tries]}
+        return {"tries": [(n, story, _last_move(story)) for n, story in _by_try(events).items()]}
 
 
 class Details(TaskFragment, frozen=True):
     template = "dashboard/task/details.html"
 
     def about(self, ti: TaskInstance) -> Context:
-        return {"task": ti.dag_run.graph.tasks.get(ti.task_id), "launch": self.launch(ti)}
+        trigger = Trigger.objects.filter(task_instance=ti).defer("arguments").first()
+        return {"task": ti.dag_run.graph.tasks.get(ti.task_id), "launch": self.launch(ti), "trigger": trigger}
 
 
 def _launches(ti: TaskInstance) -> QuerySet[Launch]:
@@ -181,10 +184,33 @@ def _state_of_try(outcome: str, ti: TaskInstance) -> str:
     )
 
 
-def _try_of(event: Event) -> int:
+def _by_try(events: list[Event]) -> dict[int, list[Event]]:
     """A try gets its number on being queued, but its story begins with the wait before."""
-    is_before = event.new_state in (TaskState.NONE, TaskState.SCHEDULED)
-    return max(event.try_number + is_before, 1)
+    tries: dict[int, list[Event]] = {}
+    is_before = False
+    for event in events:
+        is_next_leg = event.old_state in BETWEEN_LEGS and event.new_state != TaskState.NONE
+        if event.old_state != event.new_state:
+            is_before = event.new_state in (TaskState.NONE, TaskState.SCHEDULED) and not is_next_leg
+        tries.setdefault(max(event.try_number + is_before, 1), []).append(event)
+    return tries
+
+
+def _extra_links(ti: TaskInstance) -> list[tuple[str, str]]:
+    """An operator leaves each link's address in an XCom. Any but a web address could run a script."""
+    task = ti.dag_run.graph.tasks.get(ti.task_id)
+    if not (task and task.extra_links):
+        return []
+    stored = ti.xcoms.annotate(size=Length("value")).filter(
+        key__in=task.extra_links.values(), size__lte=LONGEST_LINK
+    )
+    urls = {key: json.loads(value) for key, value in stored.values_list("key", "value")}
+    found = ((name, urls.get(key)) for name, key in task.extra_links.items())
+    return [
+        (name, formats.encodable(url))
+        for name, url in found
+        if isinstance(url, str) and WEB_ADDRESS.match(url)
+    ]
 
 
 def _last_move(events: list[Event]) -> Event:

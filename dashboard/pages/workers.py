@@ -11,7 +11,7 @@ from django.shortcuts import render
 from dashboard.live import Context, Fragment
 from dashboard.pages.overview import Pools
 from dashboard.pages.serving import page
-from orchestrator.models import Event, Server, TaskInstance, Worker
+from orchestrator.models import Event, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.task_instance import HOLDS_SLOTS
 from windvane.states import TaskState
 
@@ -46,12 +46,12 @@ class Fleet(Fragment, frozen=True):
 
     def context(self) -> Context:
         workers = sorted(Worker.objects.all(), key=lambda worker: (not worker.is_alive, worker.name))
+        servers = Server.objects.order_by("role", "name")
+        triggers = dict(Trigger.objects.values_list("triggerer").annotate(Count("id")))
         return {
             "workers": workers,
             "queues": _queues([worker for worker in workers if worker.is_alive]),
-            "servers": [
-                (Server.Role(server.role).label, server) for server in Server.objects.order_by("role", "name")
-            ],
+            "servers": [(Server.Role(each.role).label, each, triggers.get(each.name, 0)) for each in servers],
         }
 
 

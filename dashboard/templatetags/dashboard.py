@@ -22,6 +22,8 @@ SECTIONS = {  # by path: the title, and the right that it takes
     "/dags/": ("DAGs", "view_dagrun"),
     "/runs/": ("Runs", "view_dagrun"),
     "/tasks/": ("Tasks", "view_taskinstance"),
+    "/assets/": ("Assets", "view_asset"),
+    "/backfills/": ("Backfills", "view_backfill"),
     "/workers/": ("Workers", "view_taskinstance"),
     "/audit/": ("Audit log", "view_event"),
 }
@@ -97,6 +99,11 @@ def ago(moment: datetime | None) -> str:
 @register.filter
 def exact(moment: datetime | None) -> str:
     return _time(moment, "exact")
+
+
+@register.filter
+def brief(moment: datetime | None) -> str:
+    return _time(moment, "brief")
 
 
 @register.filter

@@ -1,5 +1,6 @@
 """Asking for pages without a browser, and reading them."""
 
+import json
 from html.parser import HTMLParser
 from typing import NamedTuple
 
@@ -7,12 +8,13 @@ from django.contrib.auth.models import Permission, User
 from django.test import Client
 
 from dashboard import links
-from orchestrator.models import TaskInstance
+from orchestrator.models import Asset, Backfill, TaskInstance
 
+SET_APART = ("dt", "dd", "a", "label")
 HTMX = {"HX-Request": "true"}
 DAG_TABS = ("", "graph/", "trends/", "calendar/", "code/", "about/")
 TASK_TABS = ("log", "templates", "xcoms", "history", "details")
-LISTS = ("/", "/dags/", "/runs/", "/tasks/", "/workers/", "/audit/")
+LISTS = ("/", "/dags/", "/runs/", "/tasks/", "/assets/", "/backfills/", "/workers/", "/audit/")
 
 
 def client_for(name, *rights, **flags):
@@ -29,6 +31,7 @@ def every_page(ti):
     selected = links.query(run=ti.dag_run.run_id, task=ti.task_id)
     return [
         *LISTS,
+        *(f"/assets/{asset.pk}/" for asset in Asset.objects.order_by("pk")[:1]),
         *(dag + tab for tab in DAG_TABS),
         dag + selected,
         run,
@@ -40,6 +43,9 @@ def every_dialog(ti):
     rows = links.run(ti.dag_id, ti.dag_run.run_id), ti.get_absolute_url()
     return [
         f"{links.dag(ti.dag_id)}trigger/",
+        f"{links.dag(ti.dag_id)}backfill/",
+        *(f"/assets/{asset.pk}/update/" for asset in Asset.objects.all()),
+        *(f"/backfills/{backfill.pk}/cancel/" for backfill in Backfill.objects.all()),
         *(f"{row}{action}/" for row in rows for action in ("clear", "mark", "note")),
         *(f"/runs/{action}/?id={ti.dag_run_id}" for action in ("clear", "mark")),
         *(f"/tasks/{action}/?id={ti.pk}" for action in ("clear", "mark")),
@@ -68,6 +74,10 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attrs):
         self.elements.append(Element(tag, dict(attrs)))
 
+    def handle_endtag(self, tag):
+        if tag in SET_APART:
+            self._texts.append(" ")
+
     def handle_data(self, data):
         self._texts.append(data)
 
@@ -95,3 +105,10 @@ def read(client, path, **params):
     response = client.get(path, params or None)
     assert response.status_code == 200, f"{path}: {response.status_code}"
     return Page(response.text)
+
+
+def submit(client, path, **data):
+    """The message that the page shows when a dialog is done."""
+    response = client.post(path, data, headers=HTMX)
+    assert response.status_code == 204, Page(response.text).text
+    return json.loads(response["HX-Trigger"])["done"]["message"]

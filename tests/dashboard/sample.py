@@ -8,22 +8,25 @@ import os
 import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import time_machine
 from django.utils import timezone
+from msgspec.structs import replace
 
-from orchestrator.actions import launches, registry, resources, runs
+from orchestrator.actions import backfills, launches, registry, resources, runs
 from orchestrator.models import Dag, Pool, Server, TaskInstance, Worker
 from tests.orchestrator.engine import Engine
-from windvane.protocol import Failure, Report
+from windvane.protocol import Emission, Failure, Report
 from windvane.sdk.describing import describe_dag
 from windvane.sdk.loading import load_dags
-from windvane.spec import ParsedFile
+from windvane.spec import AssetCondition, AssetRef, AssetSpec, ParsedFile, ScheduleSpec
 
 DAGS = Path(__file__).with_name("sample_dags.py")
 MINUTES = {"orders": 9, "payments": 6, "full_load": 22, "incremental_load": 5, "fct_orders": 12, "train": 48}
 FAILING = {("extract.payments", 17), ("check_totals", 9), ("check_totals", 0)}  # by the run's age in days
+OUTLETS = {"refresh_reports": "orders", "store": "exchange_rates", "convert": "revenue"}
 SETTINGS = {
     "WINDVANE__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
     "WINDVANE__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "86400",
@@ -50,13 +53,21 @@ def fill(days=28):
     ):
         engine = Engine()
         resources.save(Pool(name="source_db", slots=2), actor="admin")
-        _load(DAGS.read_text().replace("minutes=2", "minutes=10").replace("5000", "1000"))
+        # Whatever the time of day, the latest nightly run was some hours ago.
+        source = DAGS.read_text().replace("0 3 * * *", f"0 {(now.hour - 4) % 24} * * *")
+        _load(source.replace("minutes=2", "minutes=10").replace("5000", "1000"))
         _play(engine, clock, now - timedelta(days=days // 2), now)
-        _load(DAGS.read_text())
+        _load(source)
         _play(engine, clock, now - timedelta(minutes=3), now)
         run = engine.trigger("rebuild_search_index", note="After the catalogue migration.")
         engine.finish(run, "snapshot")
         engine.claim(run, "index_products")
+        period = backfills.Request(
+            now - timedelta(days=days + 45), now - timedelta(days=days + 8), max_active_runs=2
+        )
+        backfill = backfills.start(Dag.objects.get(pk="churn_model"), period, actor="admin")
+        engine.tick()
+        engine.run_through(backfill.runs.earliest("run_after"))
     failed = Dag.objects.get(pk="orders_warehouse").runs.filter(state="failed").last()
     runs.set_note(failed, "Finance knows. Waiting for the ledger's correction.", actor="admin")
     error = "marketing/campaigns.py, line 3: No module named 'hubspot'. Install it where Windvane runs."
@@ -72,8 +83,23 @@ def _bring_processes_to_life(since):
 
 
 def _load(source):
-    specs = tuple(map(describe_dag, load_dags(DAGS).values()))
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "warehouse.py")).write_text(source)
+        specs = tuple(_with_assets(describe_dag(dag)) for dag in load_dags(file).values())
     registry.record_parse("warehouse.py", source, ParsedFile(dags=specs), seconds=0.04)
+
+
+def _with_assets(spec):
+    tasks = tuple(replace(task, outlets=_outlets(task.task_id)) for task in spec.tasks)
+    assets = tuple(AssetSpec(name=name, uri=f"warehouse://finance/{name}") for name in OUTLETS.values())
+    if spec.dag_id == "revenue_report":
+        awaited = AssetCondition(kind="all", refs=_outlets("refresh_reports") + _outlets("store"))
+        spec = replace(spec, schedule=ScheduleSpec(assets=awaited))
+    return replace(spec, tasks=tasks, assets=assets)
+
+
+def _outlets(task_id):
+    return (AssetRef(kind="name", value=OUTLETS[task_id]),) if task_id in OUTLETS else ()
 
 
 def _play(engine, clock, until, now):
@@ -103,7 +129,10 @@ def _finish(engine, ti, launch_id, now):
     elif ti.task_id == "choose_load":
         engine.report(launch_id, skip=("incremental_load" if run.run_after.weekday() == 6 else "full_load",))
     else:
-        engine.report(launch_id, log=_log(ti), xcoms={"return_value": {"rows": 1_204_331}})
+        emissions = tuple(Emission(asset=ref, extra='{"rows": 1204331}') for ref in _outlets(ti.task_id))
+        engine.report(
+            launch_id, log=_log(ti), xcoms={"return_value": {"rows": 1_204_331}}, emissions=emissions
+        )
 
 
 def _log(ti):

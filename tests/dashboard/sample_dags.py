@@ -87,3 +87,6 @@ with DAG("rebuild_search_index", description="Reindexes the whole catalogue.", t
 
 with DAG("legacy_crm_sync", schedule="@hourly", start_date=START, is_paused_upon_creation=True):
     step("sync")
+
+with DAG("revenue_report", description="Converts the day's orders to euros.", tags=["finance"]):
+    step("convert") >> step("send")

@@ -2,14 +2,18 @@ import pytest
 from django.test import Client
 
 from dashboard.pages.serving import SEE_RUNS
-from orchestrator.models import Event
+from orchestrator.actions import backfills
+from orchestrator.models import Backfill, Event
 from tests.dashboard.pages import client_for, every_dialog, every_page, read
+from tests.dashboard.test_backfills import A_WEEK, daily
 from tests.orchestrator.engine import task
+from windvane.spec import AssetSpec
 
 
 @pytest.fixture
 def ti(engine):
-    engine.load("etl", task("a"))
+    dag = engine.load("etl", task("a"), schedule=daily(), assets=(AssetSpec(name="orders", uri="orders"),))
+    backfills.start(dag, backfills.Request(*A_WEEK), actor="ada")
     run = engine.trigger("etl")
     engine.finish(run, "a", xcoms={"k": "for few eyes"}, log="hello\n")
     return engine.instance(run, "a")
@@ -20,7 +24,12 @@ def downloads(ti):
 
 
 def changes(ti):
-    return [*every_dialog(ti), "/dags/etl/pause/", "/dags/etl/unpause/"]
+    return [
+        *every_dialog(ti),
+        "/dags/etl/pause/",
+        "/dags/etl/unpause/",
+        f"/backfills/{Backfill.objects.get().pk}/pause/",
+    ]
 
 
 def test_everything_needs_a_login(ti):
@@ -35,7 +44,10 @@ def test_a_login_alone_opens_nothing(ti):
 
 
 def test_a_viewer_is_offered_no_action_and_can_take_none(ti):
-    client, events = client_for("viewer", *SEE_RUNS, "view_event"), Event.objects.count()
+    client, events = (
+        client_for("viewer", *SEE_RUNS, "view_event", "view_asset", "view_backfill"),
+        Event.objects.count(),
+    )
     for path in every_page(ti):
         page = read(client, path)
         assert [each for each in page.having("hx-target") if each["hx-target"] == "#dialog"] == [], path
@@ -62,5 +74,5 @@ def test_only_our_own_files_may_run_or_style_a_page(client, ti):
         assert policy.startswith("default-src 'none'; script-src 'self'; style-src 'self';"), path
 
 
-def test_the_admin_shares_the_login_page():
+def test_the_admin_shares_the_login_page(engine):
     assert Client().get("/admin/login/?next=/admin/").url == "/login/?next=/admin/"

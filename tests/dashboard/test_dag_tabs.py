@@ -44,7 +44,7 @@ def test_trends_give_the_durations_of_runs_and_of_one_task(clock, client, engine
     page = read(client, "/dags/etl/trends/")
     assert points(page) == [(11, "success"), (41, "failed"), (21, "success")]
     assert page.ids("trend-") == ["slow", "quick"]
-    assert "Median21 s 95th percentile41 s Failed1 of 3" in page.text
+    assert "Median 21 s 95th percentile 41 s Failed 1 of 3" in page.text
     assert points(read(client, "/dags/etl/trends/", task="quick", runs=2)) == [(1, "success")] * 2
 
 
@@ -79,9 +79,9 @@ def test_the_code_has_each_version_and_their_differences(client, engine):
     diff = read(client, "/dags/etl/code/", version=2, against=1)
     kinds = [each["class"] for each in diff.having("class") if each["class"] in ("same", "added", "removed")]
     assert kinds == ["same", "removed", "added"]
-    assert "Tasks addedc" in diff.text
-    assert "Tasks removedb" in diff.text
-    assert "Tasks changeda" in diff.text
+    assert "Tasks added c" in diff.text
+    assert "Tasks removed b" in diff.text
+    assert "Tasks changed a" in diff.text
     assert "no longer exists" in read(client, "/dags/etl/code/", version=3).text
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from orchestrator.models import Dag, DagRun, Event
-from tests.dashboard.pages import HTMX, Page, map_over, read
+from tests.dashboard.pages import Page, map_over, read, submit
 from tests.orchestrator.engine import reloaded, task
 from windvane.spec import GroupSpec, ParamSpec
 
@@ -12,13 +12,6 @@ RUN = "/dags/etl/runs/first/"
 
 def param(default=..., **schema):
     return ParamSpec(default=None if default is ... else json.dumps(default), schema=json.dumps(schema))
-
-
-def submit(client, path, **data):
-    """The message that the page shows when it is done."""
-    response = client.post(path, data, headers=HTMX)
-    assert response.status_code == 204, Page(response.text).text
-    return json.loads(response["HX-Trigger"])["done"]["message"]
 
 
 @pytest.fixture

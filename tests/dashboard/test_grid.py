@@ -53,7 +53,7 @@ def test_a_mapped_task_is_one_cell_that_opens_its_instances(client, engine, run)
     assert (cell["data-state"], cell["data-count"]) == ("up_for_retry", "3")
 
     opened = client.get(f"/dags/etl/{cell['href']}").url
-    assert "1 up for retry 2 success" in read(client, opened).text.replace("retry2", "retry 2")
+    assert "1 up for retry 2 success" in read(client, opened).text
     assert "start[1]" in read(client, read(client, opened).link("mapped/1")).text
 
 

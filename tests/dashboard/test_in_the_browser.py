@@ -61,7 +61,7 @@ def test_every_page_is_accessible_and_fits_the_screen(browser, site, device):
             wait_until_drawn(page)
             findings += serious_findings(page)
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
-        for path, action in [(GRID, "Trigger"), (failed.get_absolute_url(), "Mark")]:
+        for path, action in [(GRID, "Trigger"), (GRID, "Backfill"), (failed.get_absolute_url(), "Mark")]:
             visit(page, path)
             button(page, action).click()
             expect(page.get_by_role("dialog")).to_be_visible()
@@ -139,7 +139,7 @@ def test_ticks_survive_updates_and_mark_their_rows(page):
     for run_id in ("one", "two"):
         engine.trigger("bulk", run_id=run_id)
     visit(page, "/runs/?dag=bulk")
-    page.get_by_label("Tick all").check()
+    page.get_by_label("Tick all", exact=True).check()
     engine.trigger("bulk", run_id="late")
     expect(page.locator("tbody tr")).to_have_count(3)
     expect(page.locator("#bulk")).to_contain_text("2 ticked")

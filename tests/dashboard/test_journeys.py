@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 DAGS = r"""
     import logging, time
+    from datetime import datetime
     from pathlib import Path
     from airflow.sdk import BaseHook, Param, Variable, dag, task
 
@@ -76,7 +77,15 @@ DAGS = r"""
 
         hold()
 
-    greet(), flaky(), chatty(), configured(), survivor()
+    @dag(schedule="@daily", start_date=datetime(2020, 1, 1), end_date=datetime(2020, 12, 31))
+    def daily():
+        @task
+        def load(ds):
+            wait_at("daily")
+
+        load()
+
+    daily(), greet(), flaky(), chatty(), configured(), survivor()
 """
 
 
@@ -206,6 +215,23 @@ def test_a_task_uses_what_was_added_in_the_admin(page, site):
     visit(page, "/dags/configured/")
     cell(page, "use").click()
     expect(page.locator(".log")).to_contain_text("eu-west db.internal ***")
+
+
+def test_backfill_a_week(page, site):
+    stayed_live = stay_at(page, "/dags/daily/")
+    button(page, "Backfill").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("From").fill("2020-03-02T00:00")
+    dialog.get_by_label("To", exact=True).fill("2020-03-08T00:00")
+    expect(dialog.locator(".preview li").first).to_contain_text("Mon 2 Mar 2020")
+    expect(dialog).to_contain_text("7 runs will be created")
+    button(dialog, "Backfill").click()
+
+    expect(page.locator("#backfilling")).to_contain_text("0 of 7")
+    (site.home / "daily").touch()
+    expect(page.locator('a.run[data-run^="backfill__"][data-state="success"]')).to_have_count(7)
+    expect(page.locator("#backfilling")).to_have_count(0)
+    assert stayed_live()
 
 
 def test_the_page_says_when_the_server_is_away_and_is_right_again_afterwards(page, site):

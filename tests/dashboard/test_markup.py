@@ -8,12 +8,12 @@ from unittest.mock import patch
 import pytest
 
 from dashboard import links
-from orchestrator.actions import launches, registry, resources, runs
+from orchestrator.actions import assets, launches, registry, resources, runs
 from orchestrator.models import Pool
 from tests.dashboard.pages import Page, client_for, every_dialog, every_page, read
 from tests.orchestrator.engine import task
 from windvane.protocol import Claim, Failure, Report
-from windvane.spec import EdgeLabel, GroupSpec, ParamSpec, ParsedFile
+from windvane.spec import AssetRef, AssetSpec, EdgeLabel, GroupSpec, ParamSpec, ParsedFile
 
 
 def marked(place):
@@ -30,12 +30,15 @@ def load_hostile_run(engine):
     """Returns its failed task instance. The SDK refuses such ids, but the pages do not count on that."""
     dag_id, task_id, group_id = bare("dag"), bare("task"), bare("group")
     resources.save(Pool(name=marked("pool"), slots=1), actor=marked("actor"))
+    asset = AssetRef(kind="name", value=marked("asset"))
     choices = json.dumps({"enum": [marked("choice")], "title": marked("title")})
     engine.load(
         dag_id,
         task(
             task_id,
             to="next",
+            outlets=(asset,),
+            extra_links={marked("link"): "url"},
             group_id=group_id,
             **{
                 name: marked(name)
@@ -46,6 +49,7 @@ def load_hostile_run(engine):
         source=f"# {marked('source')}",
         description=marked("description"),
         doc_md=marked("docs"),
+        assets=(AssetSpec(name=asset.value, uri=marked("uri"), extra=json.dumps(marked("extra"))),),
         tags=(marked("tag"),),
         groups=(GroupSpec(group_id=group_id, label=marked("label")),),
         edge_labels=(EdgeLabel(upstream=task_id, downstream="next", label=marked("edge")),),
@@ -64,8 +68,9 @@ def load_hostile_run(engine):
         "failed",
         failure=Failure(kind="exception", message=marked("message"), traceback=marked("traceback")),
         log=f"{marked('line')}\n::group::{marked('fold')}\n\x1b[31m{marked('red')}\x1b[0m\n",
-        xcoms={marked("key"): marked("xcom")},
+        xcoms={marked("key"): marked("xcom"), "url": f"https://example.com/{marked('address')}"},
     )
+    assets.emit_by_hand(assets.named(asset).get(), {"a": marked("update")}, actor=marked("actor"))
     runs.set_note(ti := engine.instance(run, task_id), marked("remark"), actor=marked("actor"))
     registry.record_parse(marked("file"), "", ParsedFile(error=marked("error")), seconds=0)
     return ti
@@ -100,6 +105,7 @@ def test_markup_shows_as_text_on_every_page(ti):
         *("param", "default", "help", "choice", "title", "conf", "note", "remark", "user", "actor"),
         *("operator", "owner", "pool", "queue", "display_name", "host", "message", "traceback"),
         *("field", "rendered", "key", "xcom", "file", "error", "since"),
+        *("asset", "uri", "extra", "update", "link"),
     }
 
 
@@ -117,4 +123,4 @@ def test_what_utf_8_cannot_hold_is_spelled_out(client, engine):
     engine.finish(run, "a", xcoms={"k": [odd, float("nan"), "\0"]})
     ti = engine.instance(run, "a")
     shown = "".join(read(client, path).text for path in every_page(ti) + every_dialog(ti))
-    assert shown.count("half \\ud83d of it") == 4  # the conf, the XCom, and the param in two places
+    assert shown.count("half \\ud83d of it") == 3  # in the conf, the XCom and the list of params

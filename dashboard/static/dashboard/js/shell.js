@@ -74,5 +74,6 @@ document.addEventListener("keydown", (event) => {
   boxes.at(-1).select();
 });
 
+document.querySelector(".top nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 showTimes(document);
 showTrouble();

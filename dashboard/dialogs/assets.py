@@ -1,0 +1,23 @@
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.dialogs.answering import Done, answer
+from dashboard.dialogs.params import JsonObjectField
+from dashboard.pages.assets import find_asset
+from dashboard.pages.serving import page
+from orchestrator.actions import assets
+
+
+class UpdateForm(forms.Form):
+    extra = JsonObjectField(help_text="A JSON object, which the runs that this starts can read.")
+
+
+@page("view_asset", "add_assetevent")
+def update(request: HttpRequest, key: int) -> HttpResponse:
+    asset, form = find_asset(key), UpdateForm(request.POST if request.method == "POST" else None)
+
+    def act(actor: str) -> Done:
+        assets.emit_by_hand(asset, form.cleaned_data["extra"], actor=actor)
+        return Done(f"Recorded an update of {asset.name}.")
+
+    return answer(request, "asset_update.html", form, act, f"/assets/{key}/", {"asset": asset})

@@ -1,0 +1,119 @@
+"""Starting, pausing and cancelling backfills."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from dashboard import links
+from dashboard.dialogs.answering import Done, answer, done, show
+from dashboard.dialogs.params import JsonObjectField
+from dashboard.live import Context
+from dashboard.pages.backfills import progress_of
+from dashboard.pages.serving import page
+from orchestrator.actions import backfills
+from orchestrator.actions.dags import set_paused
+from orchestrator.actions.finding import find_dag
+from orchestrator.models import Backfill, Dag
+from windvane import limits
+from windvane.errors import ConflictError, WindvaneError
+from windvane.sdk.timezone import parse_timezone
+
+PREVIEWED = 100
+USUAL_PERIOD = timedelta(days=7)
+
+
+def _moment(label: str) -> forms.DateTimeField:
+    return forms.DateTimeField(label=label, widget=forms.DateTimeInput({"type": "datetime-local"}))
+
+
+class BackfillForm(forms.Form):
+    from_date = _moment("From")
+    to_date = _moment("To")
+    reprocess = forms.ChoiceField(label="Run", choices=Backfill.Reprocess.choices)
+    max_active_runs = forms.IntegerField(label="Runs at once", min_value=1, max_value=limits.INTEGER)
+    run_backwards = forms.BooleanField(label="Newest first", required=False)
+    conf = JsonObjectField(help_text="A JSON object, for each of the runs.")
+    unpause = forms.BooleanField(label="Unpause the DAG, or the runs will wait", required=False)
+
+    def request(self) -> backfills.Request:
+        return backfills.Request(**{name: self.cleaned_data[name] for name in backfills.Request._fields})
+
+
+@page("view_dag", "view_dagrun", "add_backfill")
+def start(request: HttpRequest, dag_id: str) -> HttpResponse:
+    """Dates are in the DAG's zone. The preview is a POST too, since a conf does not fit in an address."""
+    dag = find_dag(dag_id)
+    zone = dag.graph.spec.schedule.timezone
+    with timezone.override(parse_timezone(zone)):
+        form = BackfillForm(request.POST if request.method == "POST" else _last_week(dag))
+        if not (dag.is_paused and request.user.has_perm("orchestrator.change_dag")):
+            del form.fields["unpause"]
+
+        def act(actor: str) -> Done:
+            backfills.start(dag, form.request(), actor=actor)
+            if form.cleaned_data.get("unpause"):
+                set_paused(dag_id, False, actor=actor)
+            return Done(f"Started the backfill of {dag_id}.", "/backfills/" + links.query(dag=dag_id))
+
+        context = {"dag": dag, "zone": zone, **_preview(dag, form)}
+        if "preview" in request.POST or "refusal" in context:
+            return show(request, "backfill.html", form, links.dag(dag_id), context)
+        return answer(request, "backfill.html", form, act, links.dag(dag_id), context)
+
+
+@require_POST
+@page("change_backfill")
+def pause(request: HttpRequest, key: int, paused: bool) -> HttpResponse:
+    try:
+        backfills.set_paused(key, paused, actor=request.user.get_username())
+    except ConflictError as refusal:
+        return done(request, Done(str(refusal)), "/backfills/")
+    return done(request, Done(f"{'Paused' if paused else 'Resumed'} the backfill."), "/backfills/")
+
+
+@page("view_backfill", "change_backfill")
+def cancel(request: HttpRequest, key: int) -> HttpResponse:
+    [progress] = progress_of([backfills.find(key)])
+
+    def act(actor: str) -> Done:
+        backfills.cancel(key, actor=actor)
+        return Done("Cancelled the backfill.")
+
+    form = forms.Form(request.POST if request.method == "POST" else None)
+    context = {"backfill": progress.backfill, "queued": dict(progress.counts).get("queued", 0)}
+    return answer(request, "cancel_backfill.html", form, act, "/backfills/", context)
+
+
+def _last_week(dag: Dag) -> dict[str, Any]:
+    now = timezone.localtime()
+    return {
+        "from_date": f"{now - USUAL_PERIOD:%Y-%m-%d}T00:00",
+        "to_date": f"{now - timedelta(days=1):%Y-%m-%d}T23:59",
+        "reprocess": Backfill.Reprocess.NONE,
+        "max_active_runs": min(
+            dag.graph.spec.max_active_runs, backfills.Request._field_defaults["max_active_runs"]
+        ),
+        "unpause": True,
+    }
+
+
+def _preview(dag: Dag, form: BackfillForm) -> Context:
+    if not form.is_valid():
+        return {"refusal": " ".join(f"{field.label}: {error}" for field in form for error in field.errors)}
+    try:
+        steps = backfills.preview(dag, form.request())
+    except WindvaneError as refusal:
+        return {"refusal": str(refusal)}
+    counts = Counter(step.action for step in steps)
+    return {
+        "steps": steps[:PREVIEWED],
+        "more": max(len(steps) - PREVIEWED, 0),
+        "created": counts["create"],
+        "cleared": counts["clear"],
+        "left": counts["leave"],
+    }

@@ -1,0 +1,123 @@
+"""Assets: the list, and each one's lineage and updates."""
+
+import json
+from collections.abc import Iterable
+
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from dashboard import formats, trouble
+from dashboard.lineage import Lineage, Node
+from dashboard.live import Context, Fragment
+from dashboard.pages.listing import Filter, Listing, containing, serve
+from dashboard.pages.serving import page
+from orchestrator.models import Asset, AssetDelivery, AssetEvent, Dag, Event
+from windvane.errors import NotFoundError
+
+RIGHTS = ("view_dag", "view_dagrun", "view_asset")
+MOST_NODES = 120
+UPDATES_SHOWN = 50
+EXTRA_LENGTH = 300
+
+
+@page(*RIGHTS)
+def assets(request: HttpRequest) -> HttpResponse:
+    return serve(request, Assets)
+
+
+@page(*RIGHTS)
+def asset(request: HttpRequest, key: int) -> HttpResponse:
+    context = {"asset": find_asset(key), "view": AssetLineage(key), "updates": Updates(key)}
+    return render(request, "dashboard/assets/page.html", context)
+
+
+def find_asset(key: int) -> Asset:
+    if found := Asset.objects.filter(pk=key).first():
+        return found
+    raise NotFoundError(f"There is no asset {key}.")
+
+
+class Assets(Listing, frozen=True):
+    template = "dashboard/assets/list.html"
+    requires = RIGHTS
+    title, path = "Assets", "/assets/"
+
+    q: str = ""
+
+    @classmethod
+    def filters(cls) -> list[Filter]:
+        return [Filter("q", "Search names, URIs and groups")]
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "asset" or (event.kind == "dag" and event.code in ("version", "removed"))
+
+    def matching(self) -> QuerySet[Asset]:
+        return _with_last_update().filter(containing(self.q, "name", "uri", "group"))
+
+    def context(self) -> Context:
+        context, lineage = super().context(), Lineage()
+        nodes = [(each, Node("asset", each.pk)) for each in context["rows"]]
+        rows = [
+            (each, _keys(lineage.upstream[node]), _keys(lineage.downstream[node])) for each, node in nodes
+        ]
+        return context | {"rows": rows}
+
+
+class AssetFragment(Fragment, frozen=True):
+    requires = RIGHTS
+    least_rest = 0.25
+
+    key: int
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("asset", "dag", "run")
+
+
+class AssetLineage(AssetFragment, frozen=True):
+    template = "dashboard/assets/lineage.html"
+
+    def context(self) -> Context:
+        lineage = Lineage()
+        nodes = lineage.around(Node("asset", self.key), MOST_NODES)
+        keys = {kind: _keys(node for node in nodes if node.kind == kind) for kind in ("asset", "dag")}
+        dags = Dag.objects.filter(pk__in=keys["dag"]).annotate(state=trouble.latest("state"))
+        shape = {"nodes": [(node.element_id, None) for node in nodes], "edges": lineage.edges(nodes)}
+        return {
+            "assets": _with_last_update().filter(pk__in=keys["asset"]).order_by("pk"),
+            "dags": dags.order_by("pk"),
+            "shape": json.dumps(shape),
+            "most": MOST_NODES if len(nodes) == MOST_NODES else None,
+        }
+
+
+class Updates(AssetFragment, frozen=True):
+    template = "dashboard/assets/updates.html"
+
+    def context(self) -> Context:
+        deliveries = AssetDelivery.objects.select_related("dag_run").defer("dag_run__conf").order_by("dag_id")
+        events = (
+            AssetEvent.objects.filter(asset=self.key)
+            .select_related("source_run")
+            .defer("extra", "source_run__conf")
+            .annotate(extra_start=Left("extra", EXTRA_LENGTH + 1))
+            .prefetch_related(Prefetch("deliveries", deliveries))
+            .order_by("-timestamp", "-pk")
+        )
+        return {"events": [(event, _extra(event.extra_start)) for event in events[:UPDATES_SHOWN]]}
+
+
+def _with_last_update() -> QuerySet[Asset]:
+    times = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp").values("timestamp")
+    return Asset.objects.defer("extra").annotate(last_update=Subquery(times[:1]))
+
+
+def _keys(nodes: Iterable[Node]) -> list[int | str]:
+    return [node.key for node in sorted(nodes)]
+
+
+def _extra(start: str) -> str:
+    if len(start) > EXTRA_LENGTH:
+        return f"{start[:EXTRA_LENGTH]}…"
+    return "" if start == "{}" else formats.as_json(json.loads(start), indent=None)

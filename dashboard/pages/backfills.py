@@ -1,0 +1,63 @@
+"""Backfills, and how far each has come."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from dashboard import urgency
+from dashboard.live import Context
+from dashboard.pages.listing import Filter, Listing, by_dag, given, serve
+from dashboard.pages.serving import page
+from orchestrator.models import Backfill, DagRun, Event
+from windvane.states import FINISHED_RUN_STATES
+
+
+class Progress(NamedTuple):
+    backfill: Backfill
+    counts: list[tuple[str, int]]  # of its runs, by state
+
+    @property
+    def total(self) -> int:
+        return sum(count for _, count in self.counts)
+
+    @property
+    def done(self) -> int:
+        return sum(count for state, count in self.counts if state in FINISHED_RUN_STATES)
+
+
+def progress_of(backfills: Sequence[Backfill]) -> list[Progress]:
+    runs = DagRun.objects.filter(backfill__in=backfills).values_list("backfill", "state")
+    counts: dict[int, dict[str, int]] = defaultdict(dict)
+    for key, state, count in runs.annotate(Count("id")):
+        counts[key][state] = count
+    return [Progress(backfill, urgency.tally(counts[backfill.pk])) for backfill in backfills]
+
+
+class Backfills(Listing, frozen=True):
+    template = "dashboard/backfills/list.html"
+    requires = ("view_dag", "view_dagrun", "view_backfill")
+    title, path = "Backfills", "/backfills/"
+
+    dag: str = ""
+
+    @classmethod
+    def filters(cls) -> list[Filter]:
+        return [by_dag()]
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind in ("backfill", "dag", "run") and self.dag in ("", event.dag_id)
+
+    def matching(self) -> QuerySet[Backfill]:
+        return Backfill.objects.filter(given(dag_id=self.dag)).defer("conf")
+
+    def context(self) -> Context:
+        context = super().context()
+        return context | {"rows": progress_of(context["rows"])}
+
+
+@page(*Backfills.requires)
+def backfills(request: HttpRequest) -> HttpResponse:
+    return serve(request, Backfills)

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from dashboard.pages import assets
+from orchestrator.models import Asset
+from tests.dashboard.pages import read, submit
+from tests.orchestrator.engine import runs_of, task
+from windvane.protocol import Emission
+from windvane.spec import AssetCondition, AssetRef, AssetSpec, ScheduleSpec
+
+
+def ref(name):
+    return AssetRef(kind="name", value=name)
+
+
+@pytest.fixture
+def path(engine):
+    """Of `clean`, in: ingest, raw, tidy, clean, report. `archive` also reads raw, and `audit` clean."""
+
+    def load(dag_id, follows="", **ties):
+        declared = tuple(AssetSpec(name=name, uri=f"s3://{name}") for name in ("raw", "clean"))
+        condition = AssetCondition(kind="all", refs=(ref(follows),)) if follows else None
+        engine.load(dag_id, task("t", **ties), assets=declared, schedule=ScheduleSpec(assets=condition))
+
+    load("ingest", outlets=(ref("raw"),))
+    load("tidy", "raw", outlets=(AssetRef(kind="uri", value="s3://clean"),))
+    load("archive", "raw")
+    load("report", "clean")
+    load("audit", inlets=(ref("clean"),))
+    return f"/assets/{Asset.objects.get(name='clean').pk}/"
+
+
+def edges(page):
+    names = {f"asset-{asset.pk}": asset.name for asset in Asset.objects.all()}
+    found = json.loads(page.having("data-shape")[0]["data-shape"])["edges"]
+    return {" ".join(names.get(each, each).removeprefix("dag-") for each in edge).strip() for edge in found}
+
+
+def test_lineage_holds_ancestors_and_descendants_but_no_cousins(client, path):
+    assert edges(read(client, path)) == {
+        "ingest raw",
+        "raw tidy",
+        "tidy clean",
+        "clean report",
+        "clean audit only reads",
+    }
+
+
+def test_a_long_lineage_keeps_the_nearest(client, path, monkeypatch):
+    monkeypatch.setattr(assets, "MOST_NODES", 4)
+    page = read(client, path)
+    assert edges(page) == {"tidy clean", "clean report", "clean audit only reads"}
+    assert "Only the nearest 4" in page.text
+
+
+def test_the_list_says_who_updates_and_who_uses_each(client, path):
+    assert "clean s3://clean tidy audit , report Never" in read(client, "/assets/", q="CLEAN").text
+
+
+def test_an_update_leads_to_its_source_and_to_the_runs_that_it_started(client, engine, path):
+    source = engine.trigger("tidy", run_id="source")
+    engine.finish(source, "t", emissions=(Emission(asset=ref("clean"), extra='{"rows": 3}'),))
+    page = read(client, path)
+    assert '{"rows": 3}' in page.text
+    assert page.link("/dags/tidy/?") == "/dags/tidy/?run=source&task=t"
+    assert "After updates of clean" in read(client, page.link("/dags/report/?")).text
+
+
+def test_an_update_by_hand_starts_a_run(client, engine, path):
+    submit(client, f"{path}update/", extra='{"why": "late file"}')
+    engine.tick()
+    assert len(runs_of("report")) == 1
+    assert 'ada {"why": "late file"}' in read(client, path).text
+
+
+def test_an_asset_that_does_not_exist(client):
+    assert [client.get(f"/assets/{key}/").status_code for key in (1, 10**30)] == [404, 404]
