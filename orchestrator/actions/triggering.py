@@ -2,12 +2,14 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import get_random_string
 
+from orchestrator.actions import timetables
+from orchestrator.actions.finding import find_dag
 from orchestrator.actions.locking import lock_dag
 from orchestrator.actions.runs import checked_note, create_run
 from orchestrator.database import atomically, storable
@@ -18,11 +20,15 @@ from windvane.config import core, servers
 from windvane.errors import ConflictError, InvalidError, NotFoundError
 from windvane.sdk.definitions.params import validate_conf
 from windvane.sdk.timetables.base import DataInterval
-from windvane.sdk.timetables.planning import manual_interval
 from windvane.states import RunType
+from windvane.worker.timetables.messages import ManualRun, PlannedRun
 
 
-@atomically
+class Timing(NamedTuple):
+    logical_date: datetime | None
+    planned: PlannedRun
+
+
 def trigger(
     dag_id: str,
     *,
@@ -33,17 +39,51 @@ def trigger(
     data_interval: tuple[datetime, datetime] | None = None,
     conf: dict[str, Any] | None = None,
     note: str = "",
-    nonce: str = "",  # of a task's request
 ) -> DagRun:
-    dag = lock_dag(dag_id)
-    require_loadable(dag)
+    timing = time_run(dag_id, RunType.MANUAL, logical_date, run_after, data_interval)
+    return trigger_timed(dag_id, timing, actor=actor, run_id=run_id, conf=conf, note=note)
+
+
+def time_run(
+    dag_id: str,
+    run_type: RunType,
+    logical_date: datetime | None,
+    run_after: datetime | None,
+    interval: tuple[datetime, datetime] | None = None,
+) -> Timing:
+    """The step that may wait for a user's own timetable, and so belongs in no transaction."""
+    require_loadable(dag := find_dag(dag_id))
+    if interval and interval[0] > interval[1]:
+        raise InvalidError("The data interval ends before it starts. Swap its two dates.")
     run_after = run_after or timezone.now()
     if logical_date is None and core.dialect.get() == "2":
         logical_date = run_after
-    run_id = _checked_run_id(run_id) if run_id else _new_run_id(run_after, logical_date)
-    _require_unused(dag, run_id, logical_date)
     # In Airflow 3 a run that a task triggers covers the interval around now, whatever its logical date.
-    covered = run_after if nonce and core.dialect.get() == "3" else logical_date
+    covers_now = run_type == RunType.OPERATOR_TRIGGERED and core.dialect.get() == "3"
+    around = None if interval else logical_date and (run_after if covers_now else logical_date)
+    run = ManualRun(
+        run_type=run_type, run_after=run_after, logical_date=logical_date, interval=interval, around=around
+    )
+    return Timing(logical_date, timetables.manual_run(dag, run))
+
+
+@atomically
+def trigger_timed(
+    dag_id: str,
+    timing: Timing,
+    *,
+    actor: str,
+    run_id: str | None,
+    conf: dict[str, Any] | None,
+    note: str,
+    nonce: str = "",  # of a task's request
+) -> DagRun:
+    dag, (logical_date, planned) = lock_dag(dag_id), timing
+    require_loadable(dag)
+    run_id = (
+        _checked_run_id(run_id) if run_id else planned.run_id or _new_run_id(planned.run_after, logical_date)
+    )
+    _require_unused(dag, run_id, logical_date)
     with Changes(actor) as changes:
         changes.nudge_dag(dag.dag_id)
         return create_run(
@@ -52,9 +92,9 @@ def trigger(
             run_id=run_id,
             run_type=RunType.OPERATOR_TRIGGERED if nonce else RunType.MANUAL,
             trigger_nonce=nonce,
-            run_after=run_after,
+            run_after=planned.run_after,
             logical_date=logical_date,
-            interval=_interval(dag, logical_date and covered, data_interval),
+            interval=DataInterval(*planned.interval) if planned.interval else None,
             conf=checked_conf(dag, {} if conf is None else conf),
             note=checked_note(note),
             triggering_user_name=actor,
@@ -100,21 +140,6 @@ def _require_unused(dag: Dag, run_id: str, logical_date: datetime | None) -> Non
             f"DAG {dag.dag_id!r} already has a run with this {what}, {taken[0]!r}. "
             f"Clear that run to repeat it, or choose another {what}."
         )
-
-
-def _interval(
-    dag: Dag, logical_date: datetime | None, given: tuple[datetime, datetime] | None
-) -> DataInterval | None:
-    if given and given[0] > given[1]:
-        raise InvalidError("The data interval ends before it starts. Swap its two dates.")
-    if given:
-        return DataInterval(*given)
-    try:
-        return manual_interval(dag.graph.spec.schedule, logical_date) if logical_date else None
-    except (OverflowError, ValueError):
-        raise InvalidError(
-            f"The schedule has no interval around {logical_date}. Choose a nearer logical date."
-        ) from None
 
 
 def checked_conf(dag: Dag, conf: object) -> str:

@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
                 ("next_run_after", models.DateTimeField(null=True)),
                 ("next_interval_start", models.DateTimeField(null=True)),
                 ("next_interval_end", models.DateTimeField(null=True)),
+                ("next_run_id", models.TextField(blank=True)),
             ],
             options={
                 "verbose_name": "DAG",

@@ -26,6 +26,7 @@ class Dag(Tracked):
     next_run_after = models.DateTimeField(null=True)
     next_interval_start = models.DateTimeField(null=True)
     next_interval_end = models.DateTimeField(null=True)
+    next_run_id = models.TextField(blank=True)  # if the user's own timetable has chosen one
 
     class Meta:
         verbose_name = "DAG"

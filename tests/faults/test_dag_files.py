@@ -77,7 +77,7 @@ def test_a_run_whose_source_is_deleted_ends_with_the_reason(start, deleted, caus
     run = site.trigger("pipeline")
     site.wait_for_process("began")
     site.write_dag("dag.py", PIPELINE) if deleted == "task" else (site.dag_folder / "dag.py").unlink()
-    news = "SELECT 1 FROM orchestrator_event WHERE kind = 'dag' AND code IN ('version', 'removed')"
+    news = "SELECT 1 FROM orchestrator_event WHERE kind = 'dag' AND actor = 'dag-processor'"
     wait_for(lambda: len(site.sql(news)) == 2, "the edit to be noticed")
     site.open("work")
 

@@ -4,7 +4,7 @@ import json
 
 from django.db.models import Q
 
-from orchestrator.actions import clearing, dags, marking, triggering
+from orchestrator.actions import clearing, dags, launches, marking, triggering
 from orchestrator.actions.calls.answering import actor_of, answer
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.database import atomically, lock, storable
@@ -12,20 +12,27 @@ from orchestrator.models import DagRun, Launch, TaskInstance
 from windvane import calls
 from windvane.errors import InvalidError
 from windvane.protocol import RunInfo
-from windvane.states import TaskState
+from windvane.states import RunType, TaskState
 
 
 @answer.register
-@atomically
 def _trigger_run(call: calls.TriggerRun, launch: Launch | None = None) -> RunInfo | None:
-    actor, nonce = _require_task(launch, "trigger a run"), storable(call.nonce)
+    _require_task(launch, "trigger a run")
+    assert launch
+    timing = triggering.time_run(call.dag_id, RunType.OPERATOR_TRIGGERED, call.logical_date, call.run_after)
+    return _trigger_timed(call, timing, launch)
+
+
+@atomically
+def _trigger_timed(call: calls.TriggerRun, timing: triggering.Timing, launch: Launch) -> RunInfo | None:
+    actor, nonce = actor_of(launches.find_open(launch.pk, lock=True)), storable(call.nonce)
     lock(f"trigger.{storable(call.dag_id)}")
     runs = DagRun.objects.filter(dag_id=storable(call.dag_id))
     same = Q(run_id=storable(call.run_id or "")) | Q(logical_date__in=[call.logical_date])
     if not call.run_id and not call.logical_date:
         same = Q(trigger_nonce=nonce)
     if (run := runs.filter(same).first()) is None:
-        return _create(call, actor).info()
+        return _create(call, timing, actor).info()
     if run.trigger_nonce == nonce:
         return run.info()
     if not call.reset:
@@ -51,13 +58,12 @@ def _set_task_state(call: calls.SetTaskState, launch: Launch | None = None) -> N
         marking.mark_tasks(TaskInstance.objects.filter(pk=ti.pk), call.state, actor=actor)
 
 
-def _create(call: calls.TriggerRun, actor: str) -> DagRun:
-    return triggering.trigger(
+def _create(call: calls.TriggerRun, timing: triggering.Timing, actor: str) -> DagRun:
+    return triggering.trigger_timed(
         call.dag_id,
+        timing,
         actor=actor,
         run_id=call.run_id,
-        logical_date=call.logical_date,
-        run_after=call.run_after,
         conf=json.loads(call.conf),
         note=call.note,
         nonce=storable(call.nonce),

@@ -11,7 +11,7 @@ from orchestrator.actions import calls, launches, tokens
 from orchestrator.database import atomically, storable
 from orchestrator.models import Worker
 from orchestrator.presence import REMEMBER_THE_DEAD, SLACK
-from windvane.calls import Call, call_named
+from windvane.calls import Call, TriggerRun, call_named
 from windvane.config import keys, servers
 from windvane.errors import NotFoundError, WindvaneError
 from windvane.protocol import Claim, Report, WorkerReceipt, WorkerStatus
@@ -53,7 +53,7 @@ def _answer(launch_id: UUID, name: str, body: bytes) -> object:
     if (kind := call_named(name)) is None:
         raise NotFoundError(f"This server does not know {name}. Upgrade it to the worker's version.")
     call = msgspec.json.decode(body, type=kind)
-    if call.writes:
+    if call.writes and kind is not TriggerRun:  # which fences itself, once the DAG's timetable has answered
         return _answer_fenced(launch_id, call)
     return calls.answer(call, launches.find_open(launch_id))
 
