@@ -1,10 +1,11 @@
 """Starting, pausing and cancelling backfills."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import forms
+from django.core.validators import MinValueValidator
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
@@ -24,11 +25,14 @@ from windvane.errors import ConflictError, WindvaneError
 from windvane.sdk.timezone import parse_timezone
 
 PREVIEWED = 100
+# A year that is being typed passes through 0002 and 0020, whose previews would take seconds.
+EARLIEST = MinValueValidator(datetime(1970, 1, 1, tzinfo=UTC), "Enter a date from 1970 on.")
 USUAL_PERIOD = timedelta(days=7)
 
 
 def _moment(label: str) -> forms.DateTimeField:
-    return forms.DateTimeField(label=label, widget=forms.DateTimeInput({"type": "datetime-local"}))
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+    return forms.DateTimeField(label=label, widget=widget, validators=[EARLIEST])
 
 
 class BackfillForm(forms.Form):

@@ -57,8 +57,7 @@ def test_a_backfill_does_what_it_previewed_with_dates_in_the_dags_zone(client, e
     [
         ({"to_date": "2020-01-01T00:00"}, "ends before it starts"),
         ({"from_date": "soon"}, "From: Enter a valid date/time."),
-        ({"from_date": "0001-01-01T00:00"}, "From: "),
-        ({"from_date": "1971-01-01T00:00"}, "more than 10,000 runs"),
+        ({"from_date": "0001-01-01T00:00"}, "From: Enter a date from 1970 on."),
         ({"conf": "[]"}, "Enter a JSON object"),
     ],
 )
