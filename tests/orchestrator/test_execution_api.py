@@ -1,0 +1,95 @@
+import asyncio
+import json
+
+import pytest
+from asgiref.testing import ApplicationCommunicator
+
+from orchestrator.actions import tokens
+from orchestrator.api.execution.application import ExecutionApi
+from orchestrator.models import DagRun, Worker
+from tests.orchestrator.engine import reloaded, task
+from windvane.config import keys
+
+CLAIM = {"nonce": "n", "hostname": "h"}
+DONE = {"result": {"outcome": "success"}, "exit": {"code": 0}}
+
+
+@pytest.fixture
+def post(engine):
+    application = ExecutionApi()
+
+    async def exchange(route, token, body):
+        headers = [(b"authorization", f"Bearer {token}".encode())]
+        scope = {"type": "http", "method": "POST", "path": f"/execution/{route}", "headers": headers}
+        server = ApplicationCommunicator(application, scope)
+        await server.send_input({"type": "http.request", "body": json.dumps(body).encode()})
+        start, reply = await server.receive_output(60), await server.receive_output(60)
+        return start["status"], json.loads(reply["body"])
+
+    return lambda *request: asyncio.run(exchange(*request))
+
+
+@pytest.fixture
+def launches(engine):
+    engine.load("d", task("a"), task("b"))
+    return [ti.launch_id for ti in engine.trigger("d").task_instances.all()]
+
+
+@pytest.fixture
+def leased(post, launches):
+    route = f"launches/{launches[0]}"
+    return route, post(f"{route}/claim", tokens.ticket(launches[0]).token, CLAIM)[1]["token"]
+
+
+def test_a_token_opens_only_its_own_launch_and_step(post, launches, leased):
+    route, lease = leased
+    other, ticket = f"launches/{launches[1]}", tokens.ticket(launches[0]).token
+    refused = [
+        (f"{route}/report", ticket, {}),
+        (f"{route}/calls/GetVariable", keys.accepted_worker_token(), {"key": "k"}),
+        (f"{other}/claim", ticket, CLAIM),
+        (f"{other}/report", lease, {}),
+        ("workers", lease, {"name": "w", "queues": [], "slots": 1}),
+    ]
+    assert [post(*request)[0] for request in refused] == [401] * 5
+    assert post(f"{route}/report", lease, {})[0] == 200
+
+
+def test_a_token_that_is_not_renewed_expires(engine, post, leased):
+    route, lease = leased
+    engine.wait(seconds=121)
+    assert post(f"{route}/report", lease, {})[0] == 401
+
+
+def test_a_launch_that_is_over_can_ask_for_nothing(post, leased):
+    route, lease = leased
+    assert post(f"{route}/calls/GetVariable", lease, {"key": "k"}) == (200, None)
+    post(f"{route}/report", lease, DONE)
+    assert post(f"{route}/calls/GetVariable", lease, {"key": "k"})[0] == 410
+
+
+def test_a_malformed_request_is_refused_with_the_cause(post, leased):
+    route, lease = leased
+    status, reply = post(f"{route}/report", lease, {"result": {"outcome": "splendid"}})
+    assert (status, "splendid" in reply["detail"]) == (400, True)
+    assert post(f"{route}/calls/FromTheFuture", lease, {})[0] == 404
+
+
+@pytest.mark.parametrize("run_id", [None, "child"])
+def test_a_repeated_request_to_trigger_a_run_makes_one(post, leased, run_id):
+    route, lease = leased
+    call = {"nonce": "once", "dag_id": "d", "run_id": run_id}
+    first, second = (post(f"{route}/calls/TriggerRun", lease, call) for _ in range(2))
+    assert first == second
+    assert DagRun.objects.get(run_type="operator_triggered").run_id == first[1]["run_id"]
+
+
+def test_a_worker_is_alive_until_it_leaves_or_falls_silent(engine, post):
+    status = {"name": "w", "queues": ["gpu"], "slots": 2}
+    post("workers", keys.accepted_worker_token(), status)
+    worker = Worker.objects.get()
+    assert (worker.is_alive, worker.serves("gpu"), worker.serves("default")) == (True, True, False)
+    engine.wait(seconds=21)
+    assert not reloaded(worker).is_alive
+    post("workers", keys.accepted_worker_token(), status | {"leaving": True})
+    assert not Worker.objects.exists()
