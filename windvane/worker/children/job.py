@@ -24,6 +24,7 @@ from windvane.spec import ParsedFile
 from windvane.worker.children import family, imports, wire
 from windvane.worker.children.host import ParentGoneError, ParentHost, printable_result
 from windvane.worker.children.messages import (
+    AskTimetable,
     AwaitTriggers,
     Ended,
     Finished,
@@ -34,6 +35,7 @@ from windvane.worker.children.messages import (
     Reply,
     Setup,
 )
+from windvane.worker.timetables import answering
 
 PROMPTLY_FREED_BYTES = 128 * limits.MIB  # a larger process may hold its memory and locks for a while
 BUFFERED_FILES = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
@@ -80,6 +82,8 @@ def _do(job: Job, host: ParentHost) -> object:
     match job:
         case ParseFile():
             return _parse(job)
+        case AskTimetable():
+            return answering.answer(job)
         case AwaitTriggers():
             from windvane.triggerer.vigil import keep_vigil  # asyncio would make every task's fork dearer
 

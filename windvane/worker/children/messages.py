@@ -6,6 +6,7 @@ from msgspec import Raw, Struct
 
 from windvane.protocol import Result, Work
 from windvane.spec import JsonText
+from windvane.worker.timetables.messages import Inquiry
 
 
 class Message(Struct, tag=True):
@@ -69,7 +70,13 @@ class AwaitTriggers(Message):
     pass
 
 
-Job = RunWork | ParseFile | AwaitTriggers
+class AskTimetable(Message):
+    path: str
+    dag_id: str
+    inquiry: Inquiry
+
+
+Job = RunWork | ParseFile | AwaitTriggers | AskTimetable
 
 
 class Ready(Message):
@@ -83,7 +90,7 @@ class Mask(Message):
 
 
 class Finished(Message):
-    product: Raw  # a Result or a ParsedFile
+    product: Raw  # a Result, a ParsedFile or a timetable's Answer
 
 
 class Leaving(Message):
