@@ -103,7 +103,7 @@ class Changes:
         unbroken = old_state == new_state and row.reason_code == reason.code
         since = row.reason_since if unbroken else self.now
         self.set(row, reason_code=reason.code, reason=storable(reason.message), reason_since=since)
-        self.record(*reason, old_state=old_state, new_state=new_state, **row.subject())
+        self.record(reason.code, reason.message, old_state=old_state, new_state=new_state, **row.subject())
 
 
 def _compare_and_set(model: type[Tracked], columns: tuple[str, ...], rows: list[Tracked]) -> None:

@@ -28,7 +28,7 @@ def _insert_statement(model: type[models.Model]) -> tuple[str, Fields]:
     fields = tuple(
         field
         for field in model._meta.fields
-        if not (field is model._meta.auto_field or field.has_db_default())
+        if not (field is model._meta.auto_field or field.db_default is not models.NOT_PROVIDED)
     )
     columns = ", ".join(f'"{field.column}"' for field in fields)
     return (

@@ -107,7 +107,7 @@ class Readiness:
             return None
         if (start := self._graph.start_date(task)) and previous.logical_date < start:
             return None
-        states = defaultdict(list)
+        states: dict[str, list[TaskState]] = defaultdict(list)
         concerned = previous.task_instances.filter(task_id__in=(task.task_id, *task.downstream))
         for task_id, state in concerned.values_list("task_id", "state").distinct():
             states[task_id] += [] if state == TaskState.REMOVED else [TaskState(state)]

@@ -55,7 +55,8 @@ class Roster:
         self._plain_states |= {task_id: TaskState(state) for task_id, state in rows}
 
         whole, single = self._mapped_rows(places)
-        self._mapped_states = states = defaultdict(list)
+        states: dict[Place, list[TaskState]] = defaultdict(list)
+        self._mapped_states = states
         for task_id, state in whole.values_list("task_id", "state").order_by("state").distinct():
             states[task_id, ALL].append(TaskState(state))
         for task_id, index, state in single.values_list("task_id", "map_index", "state"):

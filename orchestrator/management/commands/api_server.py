@@ -52,7 +52,7 @@ class HttpServer(Daphne):  # type: ignore[misc]
     def run_until(self, stop: threading.Event) -> None:
         def stop_when_told() -> None:
             stop.wait()
-            reactor.callFromThread(self.stop)  # type: ignore[attr-defined]
+            reactor.callFromThread(self.stop)
 
         threading.Thread(target=stop_when_told, daemon=True).start()
         self.run()
