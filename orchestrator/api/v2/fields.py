@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from orchestrator.api.formats import stored_json
 from orchestrator.models import DagRun, DagVersion, TaskInstance
+from orchestrator.redaction import masked_variable
 from windvane.rules.graph import Graph
 from windvane.spec import DagSpec
 
@@ -36,6 +37,11 @@ class TextOrNull(serializers.CharField):
 class StoredJson(serializers.JSONField):
     def to_representation(self, value: Any) -> Any:
         return stored_json(value)
+
+
+class MaskedJson(StoredJson):
+    def to_representation(self, value: Any) -> Any:
+        return stored_json(masked_variable("extra", value))
 
 
 class Duration(serializers.FloatField):

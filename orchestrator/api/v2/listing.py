@@ -34,8 +34,13 @@ class Listing(Endpoint):
 
     def page(self, rows: QuerySet[Any], **context: Any) -> Response:
         rows = self.filtered(rows)
-        items = self.serializer_class(self.paged(rows), many=True, context=context).data
-        return Response({self.collection: items, "total_entries": rows.count(), **self.envelope})
+        items = list(self.paged(rows))
+        shown = self.serializer_class(items, many=True, context=context | self.context_for(items)).data
+        return Response({self.collection: shown, "total_entries": rows.count(), **self.envelope})
+
+    def context_for(self, items: list[Any]) -> dict[str, Any]:
+        """What the serializer needs besides the items, read once for the whole page."""
+        return {}
 
     def filtered(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         query = self.query

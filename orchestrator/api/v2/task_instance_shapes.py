@@ -16,7 +16,7 @@ from orchestrator.api.v2.fields import (
     task_display_name,
 )
 from orchestrator.api.v2.listing import NO_CURSORS
-from orchestrator.models import Launch, TaskInstance
+from orchestrator.models import Launch, TaskInstance, Trigger
 from windvane.states import TaskState
 
 
@@ -59,6 +59,15 @@ class TrySerializer(serializers.Serializer[TaskInstance]):
         return (task and task.class_path.rpartition(".")[2]) or ti.operator
 
 
+class TriggerSerializer(serializers.Serializer[Trigger]):
+    id = serializers.IntegerField()
+    classpath = serializers.CharField(source="class_path")
+    kwargs = Always("{}")  # they may hold secrets
+    created_date = serializers.DateTimeField(source="created_at")
+    queue = Always(None)
+    triggerer_id = Always(None)
+
+
 class TaskInstanceSerializer(TrySerializer):
     """For rows that went through `presentable`."""
 
@@ -68,7 +77,7 @@ class TaskInstanceSerializer(TrySerializer):
     note = TextOrNull()
     rendered_map_index = serializers.SerializerMethodField()
     rendered_fields = serializers.SerializerMethodField()
-    trigger = Always(None)
+    trigger = TriggerSerializer()
     triggerer_job = Always(None)
 
     def get_id(self, ti: TaskInstance) -> str:
@@ -85,8 +94,8 @@ def presentable(rows: QuerySet[TaskInstance]) -> QuerySet[TaskInstance]:
     """With all that the serializer reads, in one query."""
     launches = Launch.objects.filter(task_instance=OuterRef("pk")).exclude(rendered_fields="")
     return (
-        rows.select_related("dag_run__version")
-        .defer("dag_run__conf", "dag_run__version__spec", "dag_run__version__source")
+        rows.select_related("dag_run__version", "trigger")
+        .defer("dag_run__conf", "dag_run__version__spec", "dag_run__version__source", "trigger__arguments")
         .annotate(rendered_fields=Subquery(launches.order_by("-created_at").values("rendered_fields")[:1]))
     )
 

@@ -1,6 +1,7 @@
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, TextField, When
+from django.db.models.functions import Cast
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -8,7 +9,7 @@ from rest_framework.response import Response
 from orchestrator.actions.finding import find_dag, find_run, find_task_instance
 from orchestrator.actions.marking import mark_tasks
 from orchestrator.actions.runs import set_note
-from orchestrator.actions.selecting import select
+from orchestrator.actions.selecting import TaskName, select
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, parameter, patch_fields, validated
 from orchestrator.api.permissions import needs
@@ -26,8 +27,8 @@ from orchestrator.api.v2.filters import (
 )
 from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
 from orchestrator.api.v2.task_instance_shapes import TaskInstanceSerializer, collection, presentable
-from orchestrator.models import TaskInstance
-from windvane.errors import ConflictError
+from orchestrator.models import DagRun, TaskInstance
+from windvane.errors import ConflictError, NotFoundError
 from windvane.states import TaskState
 
 NO_STATE = "no_status"
@@ -71,6 +72,29 @@ def named_task_instance(
     return find_task_instance(dag_id, run_id, task_id, map_index)
 
 
+def named_task(
+    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int | None = None
+) -> tuple[DagRun, TaskName]:
+    """Without a map index, a mapped task stands for all its instances."""
+    run = find_run(dag_id, run_id)
+    is_whole = map_index is None and "map_index" not in request.query_params
+    if is_whole and run.task_instances.filter(task_id=task_id).exists():
+        return run, task_id
+    return run, (task_id, named_task_instance(request, dag_id, run_id, task_id, map_index).map_index)
+
+
+def reached(request: Request, run: DagRun, name: TaskName) -> QuerySet[TaskInstance]:
+    is_mark = patch_fields(TaskInstancePatch, request).get("new_state")
+    return select(run, [name], **(reach_of(validated(TaskInstancePatch, request.data)) if is_mark else {}))
+
+
+def listable(rows: QuerySet[TaskInstance]) -> QuerySet[TaskInstance]:
+    label = Case(
+        When(~Q(map_label=""), "map_label"), When(map_index__gte=0, then=Cast("map_index", TextField()))
+    )
+    return presentable(rows).alias(duration=DURATION, rendered_map_index=label)
+
+
 def task_instances_within(dag_id: str, run_id: str) -> QuerySet[TaskInstance]:
     if EVERY not in (dag_id, run_id):
         return TaskInstance.objects.filter(dag_run=find_run(dag_id, run_id))
@@ -95,6 +119,7 @@ class TaskInstanceList(Listing):
         **patterns("pool_name", "pool"),
         **patterns("queue_name", "queue"),
         **patterns("operator_name", "operator"),
+        **patterns("rendered_map_index"),
         "task_id": equal("task_id"),
         "state": Filter(serializers.ListField(child=serializers.ChoiceField(STATES)), in_states),
         "pool": any_of("pool"),
@@ -104,7 +129,7 @@ class TaskInstanceList(Listing):
         "map_index": any_of("map_index", Integer()),
         "version_number": any_of("dag_run__version__number", Integer()),
     }
-    lacking = ("cursor", "updated_at_", "task_group_id", "executor", "rendered_map_index_")
+    lacking = ("cursor", "updated_at_", "task_group_id", "executor")
     orderings = {
         **same_names(
             "id", "state", "duration", "start_date", "end_date", "map_index", "try_number", "operator"
@@ -117,7 +142,18 @@ class TaskInstanceList(Listing):
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
         if run_id != EVERY:  # across runs, this order would sort the whole history
             self.default_order = ("map_index",)
-        return self.page(presentable(task_instances_within(dag_id, run_id)).alias(duration=DURATION))
+        return self.page(listable(task_instances_within(dag_id, run_id)))
+
+
+class MappedList(TaskInstanceList):
+    @needs("view_taskinstance")
+    def get(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:  # type: ignore[override]
+        run = find_run(dag_id, run_id)
+        instances = run.task_instances.filter(task_id=task_id, map_index__gte=0)
+        if task_id not in run.graph.mapped and not instances.exists():
+            raise NotFoundError(f"{find_task_instance(dag_id, run_id, task_id)} is not mapped.")
+        self.default_order = ("map_index",)
+        return self.page(listable(instances))
 
 
 class TaskInstanceView(Endpoint):
@@ -129,12 +165,19 @@ class TaskInstanceView(Endpoint):
     @needs("change_taskinstance")
     def patch(self, request: Request, **path: Any) -> Response:
         changes = patch_fields(TaskInstancePatch, request)
-        ti = named_task_instance(request, **path)
+        run, name = named_task(request, **path)
+        touched = reached(request, run, name)
         state = changes.get("new_state")
-        reach = reach_of(validated(TaskInstancePatch, request.data)) if state else {}
-        touched = select(ti.dag_run, [(ti.task_id, ti.map_index)], **reach)
         if state and not mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
-            raise ConflictError(f"{ti} is {state} already.")
-        if "note" in changes:
+            raise ConflictError(f"Task {path['task_id']!r} of {run} is {state} already.")
+        for ti in select(run, [name]) if "note" in changes else ():
             set_note(ti, changes["note"] or "", actor=self.actor)
         return Response(collection(list(presentable(touched))))
+
+
+class MarkDryRunView(Endpoint):
+    @needs("change_taskinstance")
+    def patch(self, request: Request, **path: Any) -> Response:
+        state = patch_fields(TaskInstancePatch, request).get("new_state")
+        touched = reached(request, *named_task(request, **path))
+        return Response(collection(list(presentable(touched.exclude(state=state))) if state else []))

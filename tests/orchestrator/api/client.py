@@ -23,6 +23,7 @@ class Api:
 
     get = partialmethod(call, "GET")
     post = partialmethod(call, "POST")
+    put = partialmethod(call, "PUT")
     patch = partialmethod(call, "PATCH")
     delete = partialmethod(call, "DELETE", status=204)
 

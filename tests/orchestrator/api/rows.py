@@ -5,11 +5,24 @@ from datetime import UTC, datetime, timedelta
 
 from django.contrib.auth.models import Permission, User
 
+from airflow.sdk import DAG
+from orchestrator.actions import backfills
 from orchestrator.actions.registry import record_parse
 from orchestrator.actions.triggering import trigger
 from orchestrator.actions.xcoms import store_xcoms
-from orchestrator.models import DagRun, Launch, TaskInstance
-from windvane.spec import DagSpec, ParsedFile, TaskSpec
+from orchestrator.models import Asset, Dag, DagRun, Launch, TaskInstance
+from windvane.sdk.describing import describe_dag
+from windvane.spec import (
+    AssetCondition,
+    AssetRef,
+    AssetSpec,
+    DagSpec,
+    ParsedFile,
+    ScheduleSpec,
+    TaskSpec,
+    TriggerSpec,
+    WatcherSpec,
+)
 
 NOON = datetime(2024, 3, 15, 12, tzinfo=UTC)
 PASSWORD = "correct horse"
@@ -22,6 +35,29 @@ def add_dag(dag_id="etl", *, task=None, **options):
     tasks = tuple(TaskSpec(task_id=name, downstream=below, **task) for name, below in edges.items())
     parsed = ParsedFile(dags=(DagSpec(dag_id=dag_id, tasks=tasks, **options),))
     record_parse(f"{dag_id}.py", "", parsed, seconds=0.1)
+
+
+def add_daily_dag(dag_id="daily", **options):
+    """Only a backfill gives it runs."""
+    schedule = describe_dag(DAG(dag_id, schedule="@daily", start_date=datetime(2100, 1, 1))).schedule
+    add_dag(dag_id, schedule=schedule, **options)
+
+
+def add_backfill(dag_id="daily", **options):
+    """For 13 and 14 March."""
+    request = backfills.Request(NOON - timedelta(days=3), NOON - timedelta(days=1), **options)
+    return backfills.start(Dag.objects.get(pk=dag_id), request, actor="ana")
+
+
+def add_asset(name="orders", dag_id="report", *, extra="{}", **options):
+    """With a DAG that is scheduled on it, and a watcher whose argument is a secret."""
+    trigger = TriggerSpec(class_path=f"watch.{name}", arguments=json.dumps({"address": PASSWORD}))
+    asset = AssetSpec(
+        name=name, uri=f"s3://{name}", extra=extra, watchers=(WatcherSpec(name=name, trigger=trigger),)
+    )
+    schedule = ScheduleSpec(assets=AssetCondition(kind="all", refs=(AssetRef(kind="name", value=name),)))
+    add_dag(dag_id, assets=(asset,), schedule=schedule, is_paused_upon_creation=False, **options)
+    return Asset.objects.get(name=name)
 
 
 def add_run(run_id="first", dag_id="etl", *, day=0, **options):

@@ -6,7 +6,7 @@ import pytest
 from django.urls import resolve
 
 from orchestrator.api import formats
-from tests.orchestrator.api.rows import add_dag, add_failed_run, push, task
+from tests.orchestrator.api.rows import add_dag, add_daily_dag, add_failed_run, push, task
 
 RUN = "dags/etl/dagRuns/first"
 LISTS = [
@@ -14,6 +14,10 @@ LISTS = [
     "dags/~/dagRuns",
     f"{RUN}/taskInstances",
     f"{RUN}/taskInstances/~/xcomEntries",
+    "assets",
+    "assets/aliases",
+    "assets/events",
+    "backfills",
     "importErrors",
     "variables",
     "connections",
@@ -33,6 +37,7 @@ BODIES = [
     ("PATCH", "connections/web", {"connection_id": "web", "conn_type": "http"}),
     ("PATCH", "pools/default_pool", {}),
     ("POST", "dags/~/dagRuns/list", {}),
+    ("POST", "backfills/dry_run", {"dag_id": "daily", "from_date": "2024-03-01", "to_date": "2024-03-02"}),
 ]
 
 
@@ -45,6 +50,7 @@ def database(postgresql_database):
 @pytest.fixture(autouse=True)
 def rows(api):
     add_dag()
+    add_daily_dag()
     add_failed_run()
     push(task("extract"), rows=1)
     api.post("variables", {"key": "region", "value": "eu"}, status=201)
@@ -90,7 +96,7 @@ def test_a_body_that_is_not_a_json_object_is_refused_with_its_cause(api, monkeyp
 
 
 def test_odd_paths_are_not_found(api):
-    for path in ["dags/%00", "variables/%00", "pools/%ff", f"{RUN}/taskInstances/load/{'9' * 30}", "assets"]:
+    for path in ["dags/%00", "variables/%00", "pools/%ff", f"{RUN}/taskInstances/load/{'9' * 30}", "plugins"]:
         assert api.get(path, status=404)["detail"]
     api.call("PUT", "dags/etl", status=405)
 

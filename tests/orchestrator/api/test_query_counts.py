@@ -1,8 +1,17 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from orchestrator.actions.assets import emit_by_hand
 from orchestrator.models import Connection, Pool, Variable
-from tests.orchestrator.api.rows import add_dag, add_failed_run, push, task
+from tests.orchestrator.api.rows import (
+    add_asset,
+    add_backfill,
+    add_dag,
+    add_daily_dag,
+    add_failed_run,
+    push,
+    task,
+)
 
 QUERIES = {  # one of them finds the token's user
     "dags": 3,
@@ -11,6 +20,9 @@ QUERIES = {  # one of them finds the token's user
     "dags/~/dagRuns/~/taskInstances": 3,
     "dags/etl0/dagRuns/run0/taskInstances": 4,
     "dags/~/dagRuns/~/taskInstances/~/xcomEntries": 3,
+    "assets": 6,
+    "assets/events": 4,
+    "backfills": 3,
     "variables": 3,
     "connections": 3,
     "pools": 6,
@@ -28,6 +40,9 @@ def test_a_list_takes_a_fixed_number_of_queries(api):
         add_dag(f"etl{number}", tags=("daily",))
         add_failed_run(f"run{number}", f"etl{number}")
         push(task("extract", f"run{number}"), rows=number)
+        emit_by_hand(add_asset(f"asset{number}", f"report{number}"), {}, actor="ana")
+        add_daily_dag(f"daily{number}")
+        add_backfill(f"daily{number}")
         Variable.objects.create(key=number)
         Connection.objects.create(conn_id=number)
         Pool.objects.create(name=number, slots=1)

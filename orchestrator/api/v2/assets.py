@@ -1,0 +1,157 @@
+"""Assets and their aliases."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.db.models import Min, OuterRef, Prefetch, Q, QuerySet, Subquery
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.inputs import Text, parameter
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.fields import Always, MaskedJson
+from orchestrator.api.v2.filters import Filter, patterns
+from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.models import Asset, AssetAlias, AssetEvent, AssetLink, Trigger
+from windvane.errors import NotFoundError
+
+LIVE_LINKS = AssetLink.objects.filter(dag__is_stale=False)
+
+
+class AliasSerializer(serializers.Serializer[AssetAlias]):
+    id = serializers.IntegerField(source="first_pk")
+    name = serializers.CharField()
+    group = Always("asset")
+
+
+class WatcherSerializer(serializers.Serializer[Trigger]):
+    name = serializers.CharField()
+    trigger_id = serializers.IntegerField(source="pk")
+    created_date = serializers.DateTimeField(source="created_at")
+
+
+class AssetSerializer(serializers.Serializer[Asset]):
+    """For rows of `assets()`, with the context that `links_of` gives."""
+
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    uri = serializers.CharField()
+    group = serializers.CharField()
+    extra = MaskedJson()
+    created_at = serializers.DateTimeField()
+    updated_at = serializers.DateTimeField()
+    scheduled_dags = serializers.SerializerMethodField()
+    producing_tasks = serializers.SerializerMethodField()
+    consuming_tasks = serializers.SerializerMethodField()
+    aliases = AliasSerializer(many=True)
+    watchers = WatcherSerializer(many=True)
+    last_asset_event = serializers.SerializerMethodField()
+
+    def get_scheduled_dags(self, asset: Asset) -> list[Any]:
+        return self._linked(asset, AssetLink.Role.SCHEDULE)
+
+    def get_producing_tasks(self, asset: Asset) -> list[Any]:
+        return self._linked(asset, AssetLink.Role.OUTLET)
+
+    def get_consuming_tasks(self, asset: Asset) -> list[Any]:
+        return self._linked(asset, AssetLink.Role.INLET)
+
+    def get_last_asset_event(self, asset: Any) -> dict[str, Any]:
+        return {"id": asset.last_event_id, "timestamp": asset.last_event_at}
+
+    def _linked(self, asset: Asset, role: str) -> list[Any]:
+        ends = {end for ref in asset.refs() for end in self.context["links"][role, ref.kind, ref.value]}
+        return [
+            {"dag_id": dag_id, "created_at": since, "updated_at": since}
+            | ({"task_id": task_id} if task_id else {})
+            for dag_id, task_id, since in sorted(ends)
+        ]
+
+
+def alias_rows() -> QuerySet[AssetAlias]:
+    """An alias has a row for each of its assets, and goes by the key of the first."""
+    namesakes = AssetAlias.objects.filter(name=OuterRef("name")).values("name")
+    return AssetAlias.objects.annotate(first_pk=Subquery(namesakes.annotate(first=Min("pk")).values("first")))
+
+
+def aliases() -> QuerySet[AssetAlias]:
+    return alias_rows().filter(pk__in=alias_rows().values("first_pk"))
+
+
+def assets() -> QuerySet[Asset]:
+    latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp", "-pk")[:1]
+    return Asset.objects.annotate(
+        last_event_id=Subquery(latest.values("pk")), last_event_at=Subquery(latest.values("timestamp"))
+    ).prefetch_related(
+        Prefetch("aliases", alias_rows().order_by("name")),
+        Prefetch("watchers", Trigger.objects.defer("arguments").order_by("name")),
+    )
+
+
+def links_of(page: list[Asset]) -> dict[str, Any]:
+    found = LIVE_LINKS.filter(value__in=[ref.value for asset in page for ref in asset.refs()])
+    links = defaultdict(list)
+    for row in found.values_list("role", "kind", "value", "dag_id", "task_id", "dag__version__created_at"):
+        links[row[:3]].append(row[3:])
+    return {"links": links}
+
+
+def named_by(links: QuerySet[AssetLink]) -> Q:
+    name, uri, alias = (links.filter(kind=kind).values("value") for kind in ("name", "uri", "alias"))
+    aliased = AssetAlias.objects.filter(name__in=alias).values("asset")
+    return Q(name__in=name) | Q(uri__in=uri) | Q(pk__in=aliased)
+
+
+def find_asset(asset_id: int, among: QuerySet[Asset] | None = None) -> Asset:
+    if asset := (Asset.objects if among is None else among).filter(pk=asset_id).first():
+        return asset
+    raise NotFoundError(f"There is no asset {asset_id}. GET /api/v2/assets lists them.")
+
+
+class AssetList(Listing):
+    collection = "assets"
+    serializer_class = AssetSerializer
+    filters = {
+        **patterns("name"),
+        **patterns("uri"),
+        "dag_ids": Filter(
+            serializers.ListField(child=Text()), lambda dag_ids: named_by(LIVE_LINKS.filter(dag__in=dag_ids))
+        ),
+    }
+    orderings = same_names("id", "name", "uri", "created_at", "updated_at")
+
+    @needs("view_asset")
+    def get(self, request: Request) -> Response:
+        only_active = parameter(self.query, "only_active", serializers.BooleanField(), True)
+        return self.page(assets().filter(named_by(LIVE_LINKS)) if only_active else assets())
+
+    def context_for(self, items: list[Any]) -> dict[str, Any]:
+        return links_of(items)
+
+
+class AssetView(Endpoint):
+    @needs("view_asset")
+    def get(self, request: Request, asset_id: int) -> Response:
+        asset = find_asset(asset_id, assets())
+        return Response(AssetSerializer(asset, context=links_of([asset])).data)
+
+
+class AliasList(Listing):
+    collection = "asset_aliases"
+    serializer_class = AliasSerializer
+    filters = patterns("name")
+    orderings = same_names("id", "name")
+
+    @needs("view_asset")
+    def get(self, request: Request) -> Response:
+        return self.page(aliases())
+
+
+class AliasView(Endpoint):
+    @needs("view_asset")
+    def get(self, request: Request, alias_id: int) -> Response:
+        if alias := aliases().filter(pk=alias_id).first():
+            return Response(AliasSerializer(alias).data)
+        raise NotFoundError(f"There is no asset alias {alias_id}. GET /api/v2/assets/aliases lists them.")
