@@ -44,7 +44,8 @@ WATCH = """() => {
     window.sightings = [];
     const shown = new Map();
     document.getElementById("view").addEventListener("updated", () => {
-        const cells = [...document.querySelectorAll("[data-task]")].map(({ dataset }) => [dataset.task, dataset.state]);
+        const cells = [...document.querySelectorAll("[data-task]")]
+            .map(({ dataset }) => [dataset.task, dataset.state]);
         const changed = cells.filter(([task, state]) => shown.get(task) !== state && shown.set(task, state));
         const record = () => sightings.push(...changed.map((each) => [...each, Date.now()]));
         requestAnimationFrame(() => setTimeout(record));
