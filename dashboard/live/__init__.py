@@ -1,5 +1,5 @@
 """Keeps open pages current. A page declares Fragments; the hub renders them as the journal moves."""
 
-from dashboard.live.fragment import Context, Fragment
+from dashboard.live.fragment import PROMPT, Context, Fragment
 
-__all__ = ["Context", "Fragment"]
+__all__ = ["PROMPT", "Context", "Fragment"]

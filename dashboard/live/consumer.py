@@ -10,9 +10,10 @@ import logging
 import secrets
 import time
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
+from channels.consumer import get_handler_name
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 
@@ -123,6 +124,10 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._unanswered = ""
         self._news.set()
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels would visit a thread for each message, to close connections that are never opened here."""
+        await getattr(self, get_handler_name(message))(message)
+
     async def __call__(self, *args: object) -> None:
         try:
             await super().__call__(*args)
@@ -152,7 +157,8 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         pushed_at, checked_at = 0.0, time.monotonic()
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), HEARTBEAT_SECONDS)
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    await self._news.wait()
             self._news.clear()
             now = time.monotonic()
             if now - checked_at >= LOGIN_CHECK_SECONDS:

@@ -15,6 +15,7 @@ from windvane.errors import NotFoundError
 
 Context = dict[str, Any]
 
+PROMPT = 0.04  # the `least_rest` of what people watch move
 SAFETY_SECONDS = 30.0  # covers what changes without an event
 
 
@@ -27,7 +28,7 @@ class Fragment(msgspec.Struct, frozen=True):
 
     template: ClassVar[str]
     requires: ClassVar[tuple[str, ...]] = ("view_dag",)
-    least_rest: ClassVar[float] = 0.05  # seconds between two renderings, in which events gather
+    least_rest: ClassVar[float] = 0.5  # seconds between two renderings, in which events gather
 
     def context(self) -> Context:
         raise NotImplementedError

@@ -14,7 +14,7 @@ from orchestrator.database import surviving_outages
 from orchestrator.journal import Cursor, events_after, latest_cursor
 from orchestrator.journal.wakeups import Listener
 
-GATHER_SECONDS = 0.03  # between two readings of the journal
+GATHER_SECONDS = 0.015  # between two readings of the journal
 LONGEST_WAIT_SECONDS = 4.0  # covers a lost wake-up
 OUTAGE_SECONDS = 1.0
 BATCH = 500

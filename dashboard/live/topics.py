@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from dashboard.live.fragment import Fragment
 from dashboard.live.rendering import Rendering
@@ -18,6 +19,7 @@ Watcher = Callable[[Rendering], None]  # called on the hub's thread, so it must 
 
 REST_PER_SECOND_OF_WORK = 3  # so that no fragment takes more than a quarter of a core from the tasks
 RETRY_SECONDS = 5.0
+TURN_SECONDS = 0.03  # of rendering, after which the journal is read again
 
 
 class Topic:
@@ -25,13 +27,22 @@ class Topic:
         self.fragment = fragment
         self.rights = rights
         self.watchers: set[Watcher] = set()
-        self.is_stale = True
+        self.stale_since: float | None = time.monotonic()
         self._rests_until = 0.0
         self._expires_at = math.inf
 
     @property
     def due_at(self) -> float:
-        return self._rests_until if self.is_stale else max(self._expires_at, self._rests_until)
+        return max(self._expires_at if self.stale_since is None else self.stale_since, self._rests_until)
+
+    @property
+    def deadline(self) -> float:
+        """What may rest long may also wait long, so a grid goes before a list."""
+        return self.due_at + self.fragment.least_rest
+
+    def distrust(self) -> None:
+        if self.stale_since is None:
+            self.stale_since = time.monotonic()
 
     def render(self) -> Rendering | None:
         started = time.thread_time()
@@ -61,7 +72,7 @@ class Topics:
         with self._lock:
             topic = self._topics.setdefault((fragment, rights), Topic(fragment, rights))
             topic.watchers.add(watcher)
-            topic.is_stale = True  # an earlier rendering could be older than the newcomer's page
+            topic.distrust()  # an earlier rendering could be older than the newcomer's page
 
     def remove(self, fragment: Fragment, rights: Rights, watcher: Watcher) -> None:
         with self._lock:
@@ -72,19 +83,20 @@ class Topics:
 
     def notice(self, events: Sequence[Event]) -> None:
         for topic in self._all():
-            if not topic.is_stale and any(map(topic.fragment.concerns, events)):
-                topic.is_stale = True
+            if topic.stale_since is None and any(map(topic.fragment.concerns, events)):
+                topic.distrust()
 
     def distrust(self) -> None:
         for topic in self._all():
-            topic.is_stale = True
+            topic.distrust()
 
     def publish_due(self) -> None:
-        for topic in self._all():
-            if topic.due_at > time.monotonic():
-                continue
+        now = time.monotonic()
+        for topic in sorted((each for each in self._all() if each.due_at <= now), key=attrgetter("deadline")):
+            if time.monotonic() - now > TURN_SECONDS:
+                return
             with self._lock:
-                topic.is_stale, watchers = False, list(topic.watchers)
+                topic.stale_since, watchers = None, list(topic.watchers)
             if rendering := topic.render():
                 for watcher in watchers:
                     watcher(rendering)

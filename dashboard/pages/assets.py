@@ -67,7 +67,6 @@ class Assets(Listing, frozen=True):
 
 class AssetFragment(Fragment, frozen=True):
     requires = RIGHTS
-    least_rest = 0.25
 
     key: int
 

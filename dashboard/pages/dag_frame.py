@@ -42,6 +42,7 @@ class DagFragment(Fragment, frozen=True):
 
 class DagHeader(DagFragment, frozen=True):
     template = "dashboard/dags/header.html"
+    least_rest = 0.2
 
     def concerns(self, event: Event) -> bool:
         return event.kind == "file" or (event.dag_id == self.dag_id and event.kind != "task")

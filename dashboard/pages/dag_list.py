@@ -50,6 +50,7 @@ class DagTable(Fragment, frozen=True):
     template = "dashboard/dags/table.html"
     requires = ("view_dag", "view_dagrun")
     title, path = "DAGs", "/dags/"
+    least_rest = 0.2
 
     q: str = ""
     tag: str = ""

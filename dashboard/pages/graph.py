@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from django.utils.html import format_html
 from django.views.decorators.gzip import gzip_page
 
 from dashboard import formats, links, urgency
-from dashboard.live import Context
+from dashboard.live import PROMPT, Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import panel
 from dashboard.pages.dag_frame import DagFragment, render_tab
@@ -53,6 +54,7 @@ def graph(request: HttpRequest, dag_id: str) -> HttpResponse:
 class Drawing(DagFragment, frozen=True):
     template = "dashboard/graph/graph.html"
     requires = SEE_RUNS
+    least_rest = PROMPT
 
     of: str = ""  # a run's id; without one, it follows the latest
     fold: tuple[str, ...] = ()
@@ -92,7 +94,8 @@ class Drawing(DagFragment, frozen=True):
         drawn = {}
         for entry in context["entries"]:
             if entry.members is None:
-                html = _task(entry, context["graph"].tasks[entry.id].operator, run, states[entry.id])
+                operator = context["graph"].tasks[entry.id].operator
+                html = _task(entry, operator, self.dag_id, run and run.run_id, tuple(states[entry.id]))
             else:
                 within = [state for task_id in entry.members for state in states[task_id]]
                 html = _group(entry, entry.id in folded, self._link(fold=sorted(folded ^ {entry.id})), within)
@@ -136,12 +139,13 @@ def _states_in(run: DagRun | None) -> Mapping[str, list[str]]:
     return states
 
 
-def _task(entry: Entry, operator: str, run: DagRun | None, states: Sequence[str]) -> str:
+@lru_cache(2 * MOST_NODES)  # from one rendering to the next, few of them change
+def _task(entry: Entry, operator: str, dag_id: str, run_id: str | None, states: tuple[str, ...]) -> str:
     counts, is_mapped = urgency.tally(states or ["none"]), len(states) > 1
     link = ""
-    if run and states:
-        url = links.task(run.dag_id, run.run_id, entry.id)
-        link = format_html('href="{}" data-run="{}"', url, run.run_id)
+    if run_id and states:
+        url = links.task(dag_id, run_id, entry.id)
+        link = format_html('href="{}" data-run="{}"', url, run_id)
     return format_html(
         TASK,
         kind="node several" if is_mapped else "node",

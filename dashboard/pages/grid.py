@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.gzip import gzip_page
 
 from dashboard import links
-from dashboard.live import Context
+from dashboard.live import PROMPT, Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import grid_rows, panel
 from dashboard.pages.dag_frame import DagFragment, render_tab
@@ -47,6 +47,7 @@ def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
 class Grid(DagFragment, frozen=True):
     template = "dashboard/grid/grid.html"
     requires = SEE_RUNS
+    least_rest = PROMPT
 
     runs: int = USUAL_RUN_COUNT
     until: str = ""  # the id of the newest run to show

@@ -41,7 +41,6 @@ class Listing(Fragment, frozen=True):
 
     title: ClassVar[str]
     path: ClassVar[str]
-    least_rest = 0.5
 
     before: int = 0  # a key
 

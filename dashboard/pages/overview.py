@@ -119,7 +119,7 @@ class Upcoming(Fragment, frozen=True):
 class Pools(Fragment, frozen=True):
     template = "dashboard/overview/pools.html"
     requires = ("view_pool",)
-    least_rest = 0.25
+    least_rest = 1.0
 
     shown: int = SHOWN
 

@@ -12,6 +12,7 @@ class Pulse(Fragment, frozen=True):
 
     template = "dashboard/parts/pulse.html"
     requires = ("view_dag", "view_dagrun")
+    least_rest = 1.0
 
     def context(self) -> Context:
         now = timezone.now()

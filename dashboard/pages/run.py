@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from dashboard import formats, links, urgency
-from dashboard.live import Context, Fragment
+from dashboard.live import PROMPT, Context, Fragment
 from dashboard.outline import group_members
 from dashboard.pages.serving import SEE_RUNS, number
 from orchestrator.logs import Log
@@ -40,6 +40,7 @@ def detail(request: HttpRequest, run: DagRun) -> Context:
 
 class RunFragment(Fragment, frozen=True):
     requires = SEE_RUNS
+    least_rest = PROMPT
 
     dag_id: str
     run_id: str

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 
 from dashboard import formats, links
-from dashboard.live import Context, Fragment
+from dashboard.live import PROMPT, Context, Fragment
 from dashboard.pages.serving import SEE_RUNS, number, page
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.logs import Log
@@ -66,6 +66,7 @@ def xcom_download(request: HttpRequest, **ids: Any) -> HttpResponse:
 
 class TaskFragment(Fragment, frozen=True):
     requires = SEE_RUNS
+    least_rest = PROMPT
 
     dag_id: str
     run_id: str

@@ -36,7 +36,7 @@ class Queue(NamedTuple):
 class Fleet(Fragment, frozen=True):
     template = "dashboard/workers/fleet.html"
     requires = RIGHTS
-    least_rest = 0.5
+    least_rest = 1.0
 
     def concerns(self, event: Event) -> bool:
         return event.kind == "task"

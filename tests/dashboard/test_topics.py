@@ -6,6 +6,7 @@ import pytest
 
 from dashboard.live import topics
 from dashboard.pages.grid import Grid
+from dashboard.pages.lists import Runs
 from dashboard.pages.serving import SEE_RUNS
 from orchestrator.models import Event
 from tests.orchestrator.engine import task
@@ -27,7 +28,7 @@ def watching(watched, fragment, rights=VIEWER):
     return seen
 
 
-def test_a_fragment_is_rendered_once_for_all_who_have_the_same_rights(engine):
+def test_a_fragment_is_rendered_once_for_all_who_have_the_same_rights(engine, clock):
     engine.load("etl", task("a"))
     watched = topics.Topics()
     one, two, other = (watching(watched, Grid("etl"), rights) for rights in (VIEWER, VIEWER, VIEWER | {"x"}))
@@ -51,7 +52,7 @@ def test_a_burst_is_one_rendering_and_other_dags_cause_none(engine, clock):
     assert after(1, "other") == 2
 
 
-def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, caplog):
+def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, clock, caplog):
     class Broken(Grid, frozen=True):
         def context(self):
             raise KeyError("oops")
@@ -62,3 +63,21 @@ def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, caplog):
     watched.publish_due()
     assert (len(broken), len(sound)) == (0, 1)
     assert "oops" in caplog.text
+
+
+def test_a_slow_list_waits_for_the_grid_and_then_has_its_turn(engine, clock):
+    order = []
+
+    class SlowList(Runs, frozen=True):
+        def render(self, rights):
+            clock.now += 1
+            return super().render(rights)
+
+    engine.load("etl", task("a"))
+    watched = topics.Topics()
+    for name, fragment in {"list": SlowList(), "other list": SlowList(q="x"), "grid": Grid("etl")}.items():
+        watched.add(fragment, VIEWER, lambda _, name=name: order.append(name))
+    watched.publish_due()
+    assert order == ["grid", "list"]
+    watched.publish_due()
+    assert order == ["grid", "list", "other list"]
