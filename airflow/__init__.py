@@ -8,16 +8,23 @@ from windvane.sdk import old_paths
 
 __path__ = pkgutil.extend_path(__path__, __name__)  # Providers install themselves into this package.
 __version__ = "3.3.2"  # Providers choose their code paths by it.
-__all__ = ["DAG", "AirflowException", "XComArg", "__version__"]
+__all__ = ["DAG", "AirflowException", "Asset", "Dataset", "XComArg", "__version__"]
 
 old_paths.install()
 
 if TYPE_CHECKING:
+    from airflow.datasets import Dataset
     from airflow.exceptions import AirflowException
-    from airflow.sdk import DAG, XComArg
+    from airflow.sdk import DAG, Asset, XComArg
 
 # Lazy, so that importing one small module does not load the whole SDK.
-_HOMES = {"DAG": "airflow.sdk", "XComArg": "airflow.sdk", "AirflowException": "airflow.exceptions"}
+_HOMES = {
+    "DAG": "airflow.sdk",
+    "XComArg": "airflow.sdk",
+    "Asset": "airflow.sdk",
+    "Dataset": "airflow.datasets",
+    "AirflowException": "airflow.exceptions",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,10 +7,14 @@ from windvane.sdk.decorators.registry import (
     branch_virtualenv_task,
     external_python_task,
     python_task,
+    sensor_task,
     short_circuit_task,
     task,
     virtualenv_task,
 )
+from windvane.sdk.decorators.setup_teardown import setup_task, teardown_task
+from windvane.sdk.decorators.setup_teardown import setup_task as setup
+from windvane.sdk.decorators.setup_teardown import teardown_task as teardown
 from windvane.sdk.decorators.task import TaskDecorator
 from windvane.sdk.decorators.task_group import task_group
 
@@ -24,8 +28,13 @@ __all__ = [
     "dag",
     "external_python_task",
     "python_task",
+    "sensor_task",
+    "setup",
+    "setup_task",
     "short_circuit_task",
     "task",
     "task_group",
+    "teardown",
+    "teardown_task",
     "virtualenv_task",
 ]

@@ -8,12 +8,13 @@ from windvane.sdk.definitions.operator import BaseOperator as Operator
 from windvane.sdk.definitions.params import Param
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg
 from windvane.sdk.execution.dag_run import DagRun
-from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.task_instance import TaskInstance, clear_task_instances
 from windvane.sdk.execution.xcom_backend import BaseXCom as XCom
+from windvane.sdk.mapping.operator import MappedOperator
+from windvane.sdk.metadata import DagModel
 from windvane.sdk.plugins.plugin import BaseOperatorLink
 from windvane.sdk.tables import (
     Base,
-    DagModel,
     DagPickle,
     DagTag,
     DagWarning,
@@ -45,6 +46,7 @@ __all__ = [
     "DagWarning",
     "ImportError",
     "Log",
+    "MappedOperator",
     "Operator",
     "Param",
     "Pool",
@@ -58,6 +60,7 @@ __all__ = [
     "Variable",
     "XCom",
     "XComArg",
+    "clear_task_instances",
 ]
 
 __getattr__ = old_paths.attributes_of(__name__)

@@ -1,5 +1,13 @@
 from windvane.sdk.execution.context import Context, set_current_context
-from windvane.sdk.execution.task_instance import TaskInstance, TaskInstanceKey
+from windvane.sdk.execution.task_instance import TaskInstance, TaskInstanceKey, clear_task_instances
 from windvane.sdk.state import State, TaskInstanceState
 
-__all__ = ["Context", "State", "TaskInstance", "TaskInstanceKey", "TaskInstanceState", "set_current_context"]
+__all__ = [
+    "Context",
+    "State",
+    "TaskInstance",
+    "TaskInstanceKey",
+    "TaskInstanceState",
+    "clear_task_instances",
+    "set_current_context",
+]

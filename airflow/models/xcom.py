@@ -1,5 +1,14 @@
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution.xcom_backend import BaseXCom, resolve_xcom_backend
 from windvane.sdk.execution.xcom_backend import BaseXCom as XCom
+from windvane.sdk.mapping.results import LazyXComSequence as LazyXComAccess
+from windvane.sdk.mapping.results import LazyXComSequence as LazyXComSelectSequence
 
-__all__ = ["XCOM_RETURN_KEY", "BaseXCom", "XCom", "resolve_xcom_backend"]
+__all__ = [
+    "XCOM_RETURN_KEY",
+    "BaseXCom",
+    "LazyXComAccess",
+    "LazyXComSelectSequence",
+    "XCom",
+    "resolve_xcom_backend",
+]

@@ -1,4 +1,5 @@
 from windvane.sdk.definitions.xcom_arg import XComArg
 from windvane.sdk.definitions.xcom_arg import XComArg as PlainXComArg
+from windvane.sdk.mapping.derived import ConcatXComArg, MapXComArg, ZipXComArg
 
-__all__ = ["PlainXComArg", "XComArg"]
+__all__ = ["ConcatXComArg", "MapXComArg", "PlainXComArg", "XComArg", "ZipXComArg"]

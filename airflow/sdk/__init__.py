@@ -1,10 +1,16 @@
 from airflow import __version__
 from windvane.sdk import macros, timezone
+from windvane.sdk.assets.asset import Asset, AssetAlias, AssetAll, AssetAny, AssetWatcher
+from windvane.sdk.assets.outlets import Metadata
 from windvane.sdk.configuration import conf
 from windvane.sdk.connection import Connection
+from windvane.sdk.decorators.asset import asset
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.decorators.registry import task
+from windvane.sdk.decorators.setup_teardown import setup_task as setup
+from windvane.sdk.decorators.setup_teardown import teardown_task as teardown
 from windvane.sdk.decorators.task_group import task_group
+from windvane.sdk.definitions.async_operator import BaseAsyncOperator
 from windvane.sdk.definitions.chains import chain, chain_linear, cross_downstream
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.links import EdgeModifier, Label
@@ -19,24 +25,53 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.hook import BaseHook
 from windvane.sdk.missing import (
+    AllowedKeyMapper,
+    AssetAccessControl,
     AsyncCallback,
     BaseDeadlineReference,
+    ChainMapper,
     CronPartitionTimetable,
+    DayWindow,
     DeadlineAlert,
     DeadlineReference,
     ExceptionRetryPolicy,
+    FanOutMapper,
+    FixedKeyMapper,
+    HourWindow,
+    IdentityMapper,
+    MinimumCount,
+    MonthWindow,
     ObjectStoragePath,
+    PartitionedAssetTimetable,
     PartitionedAtRuntime,
+    PartitionMapper,
+    ProductMapper,
+    QuarterWindow,
     RetryAction,
     RetryDecision,
     RetryPolicy,
     RetryRule,
+    RollupMapper,
+    SegmentWindow,
+    StartOfDayMapper,
+    StartOfHourMapper,
+    StartOfMonthMapper,
+    StartOfQuarterMapper,
+    StartOfWeekMapper,
+    StartOfYearMapper,
     SyncCallback,
+    WaitForAll,
+    WeekWindow,
+    Window,
+    YearWindow,
+    deadline_reference,
 )
 from windvane.sdk.notifier import BaseNotifier
 from windvane.sdk.plugins.plugin import BaseOperatorLink
+from windvane.sdk.sensor import BaseSensorOperator, PokeReturnValue
 from windvane.sdk.state import TaskInstanceState
 from windvane.sdk.templating import literal
+from windvane.sdk.timetables.assets import AssetOrTimeSchedule
 from windvane.sdk.timetables.events import EventsTimetable
 from windvane.sdk.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from windvane.sdk.timetables.trigger import (
@@ -51,21 +86,33 @@ from windvane.states import RunState as DagRunState
 
 __all__ = [
     "DAG",
+    "AllowedKeyMapper",
+    "Asset",
+    "AssetAccessControl",
+    "AssetAlias",
+    "AssetAll",
+    "AssetAny",
+    "AssetOrTimeSchedule",
+    "AssetWatcher",
     "AsyncCallback",
+    "BaseAsyncOperator",
     "BaseBranchOperator",
     "BaseDeadlineReference",
     "BaseHook",
     "BaseNotifier",
     "BaseOperator",
     "BaseOperatorLink",
+    "BaseSensorOperator",
     "BaseXCom",
     "BranchMixIn",
+    "ChainMapper",
     "Connection",
     "Context",
     "CronDataIntervalTimetable",
     "CronPartitionTimetable",
     "CronTriggerTimetable",
     "DagRunState",
+    "DayWindow",
     "DeadlineAlert",
     "DeadlineReference",
     "DeltaDataIntervalTimetable",
@@ -73,36 +120,64 @@ __all__ = [
     "EdgeModifier",
     "EventsTimetable",
     "ExceptionRetryPolicy",
+    "FanOutMapper",
+    "FixedKeyMapper",
+    "HourWindow",
+    "IdentityMapper",
     "Label",
+    "Metadata",
+    "MinimumCount",
+    "MonthWindow",
     "MultipleCronTriggerTimetable",
     "ObjectStoragePath",
     "Param",
     "ParamsDict",
+    "PartitionMapper",
+    "PartitionedAssetTimetable",
     "PartitionedAtRuntime",
+    "PokeReturnValue",
+    "ProductMapper",
+    "QuarterWindow",
     "RetryAction",
     "RetryDecision",
     "RetryPolicy",
     "RetryRule",
+    "RollupMapper",
+    "SegmentWindow",
     "SkipMixin",
+    "StartOfDayMapper",
+    "StartOfHourMapper",
+    "StartOfMonthMapper",
+    "StartOfQuarterMapper",
+    "StartOfWeekMapper",
+    "StartOfYearMapper",
     "SyncCallback",
     "TaskGroup",
     "TaskInstance",
     "TaskInstanceState",
     "TriggerRule",
     "Variable",
+    "WaitForAll",
+    "WeekWindow",
     "WeightRule",
+    "Window",
     "XComArg",
+    "YearWindow",
     "__version__",
+    "asset",
     "chain",
     "chain_linear",
     "conf",
     "cross_downstream",
     "dag",
+    "deadline_reference",
     "get_current_context",
     "get_parsing_context",
     "literal",
     "macros",
+    "setup",
     "task",
     "task_group",
+    "teardown",
     "timezone",
 ]

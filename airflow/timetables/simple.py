@@ -1,4 +1,14 @@
-from windvane.sdk.missing import PartitionedAtRuntime
+from windvane.sdk.missing import PartitionedAssetTimetable, PartitionedAtRuntime
+from windvane.sdk.timetables.assets import AssetTriggeredTimetable
+from windvane.sdk.timetables.assets import AssetTriggeredTimetable as DatasetTriggeredTimetable
 from windvane.sdk.timetables.simple import ContinuousTimetable, NullTimetable, OnceTimetable
 
-__all__ = ["ContinuousTimetable", "NullTimetable", "OnceTimetable", "PartitionedAtRuntime"]
+__all__ = [
+    "AssetTriggeredTimetable",
+    "ContinuousTimetable",
+    "DatasetTriggeredTimetable",
+    "NullTimetable",
+    "OnceTimetable",
+    "PartitionedAssetTimetable",
+    "PartitionedAtRuntime",
+]

@@ -1,4 +1,16 @@
+from windvane.sdk.assets.events import InletEventsAccessor, InletEventsAccessors
+from windvane.sdk.assets.outlets import OutletEventAccessor, OutletEventAccessors
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import KNOWN_CONTEXT_KEYS, Context, context_merge
 
-__all__ = ["KNOWN_CONTEXT_KEYS", "ConnectionAccessor", "Context", "VariableAccessor", "context_merge"]
+__all__ = [
+    "KNOWN_CONTEXT_KEYS",
+    "ConnectionAccessor",
+    "Context",
+    "InletEventsAccessor",
+    "InletEventsAccessors",
+    "OutletEventAccessor",
+    "OutletEventAccessors",
+    "VariableAccessor",
+    "context_merge",
+]

@@ -1,3 +1,4 @@
 from windvane.sdk.definitions.task_group import TaskGroup
+from windvane.sdk.mapping.group import MappedTaskGroup
 
-__all__ = ["TaskGroup"]
+__all__ = ["MappedTaskGroup", "TaskGroup"]

@@ -10,17 +10,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.actions import calls, launches, registry
+from orchestrator.actions import calls, deferrals, launches, registry
 from orchestrator.actions.triggering import trigger
-from orchestrator.models import DagRun, Launch, Pool, XCom
+from orchestrator.models import DagRun, Launch, Pool, Trigger, XCom
 from orchestrator.rehearsal.secrets import RealSecrets
 from orchestrator.scheduler.passes import Scheduler
 from windvane.calls import Call, XComInfo, call_named
 from windvane.errors import WindvaneError
-from windvane.protocol import Claim, Exit, Report, Ticket
-from windvane.rehearsal.messages import BeginRun, Ending, FinishWork, GetEnding, NextStep, Step
+from windvane.protocol import Claim, Exit, Report, Ticket, Work
+from windvane.rehearsal.messages import BeginRun, Ending, EndTrigger, FinishWork, GetEnding, NextStep, Step
 from windvane.rules.capacity import UNLIMITED
-from windvane.sdk.timetables.planning import manual_interval
 from windvane.spec import DagSpec, ParsedFile
 from windvane.worker.children import wire
 from windvane.worker.children.messages import Ask, Question, Reply, Settle
@@ -68,6 +67,9 @@ class Engine:
             case FinishWork(result=result):
                 self._report(Report(result=result, exit=Exit(code=0, ran_callback=True)))
                 return None
+            case EndTrigger():
+                deferrals.settle([(call.key, call.result or call.failure or call.event)], triggerer="")
+                return None
             case GetEnding():
                 return self._ending()
         self._secrets.note(call)
@@ -79,13 +81,12 @@ class Engine:
         for pool in {task.pool for task in order.spec.tasks}:
             Pool.objects.update_or_create(name=pool, defaults={"slots": UNLIMITED})
         registry.record_parse(order.file, "", ParsedFile(dags=(_without_waiting(order.spec),)), seconds=0)
-        interval = order.logical_date and manual_interval(order.spec.schedule, order.logical_date)
         self._run = trigger(
             order.spec.dag_id,
             actor=ACTOR,
             logical_date=order.logical_date,
             run_after=order.run_after,
-            data_interval=(interval.start, interval.end) if interval else None,
+            data_interval=order.data_interval,
             conf=json.loads(order.conf),
         )
 
@@ -93,22 +94,28 @@ class Engine:
         self._scheduler.catch_up()
         if not self._unclaimed:
             self._run.refresh_from_db()
-            return Step(is_over=self._run.end_date is not None)
+            triggers = {trigger.pk: trigger.spec() for trigger in Trigger.objects.all()}
+            return Step(is_over=self._run.end_date is not None, triggers=triggers)
         self._launch = Launch.objects.get(pk=self._unclaimed.popleft())
         claim = Claim(nonce=uuid.uuid4().hex, hostname=socket.gethostname())
-        return Step(work=launches.claim(self._launch.pk, claim).work)
+        work = launches.claim(self._launch.pk, claim).work
+        assert isinstance(work, Work)
+        return Step(work=work)
 
     def _report(self, report: Report) -> object:
         assert self._launch
         return launches.report(self._launch.pk, report)
 
     def _ending(self) -> Ending:
-        tasks = self._run.task_instances.order_by("pk")
+        tasks = sorted(
+            self._run.task_instances.all(),
+            key=lambda ti: (self._run.graph.position[ti.task_id], ti.map_index),
+        )
         xcoms = XCom.objects.select_related("task_instance").order_by("-timestamp")
         return Ending(
             run=self._run.info(),
             tasks=tuple(task.info() for task in tasks),
-            reasons={task.task_id: task.reason for task in tasks},
+            reasons=tuple(task.reason for task in tasks),
             xcoms=tuple((xcom.key, _info(xcom)) for xcom in xcoms),
         )
 
@@ -120,7 +127,7 @@ def _without_waiting(spec: DagSpec) -> DagSpec:
         is_paused_upon_creation=False,
         max_active_runs=1,
         max_active_tasks=1,
-        schedule=replace(spec.schedule, timetable="NullTimetable", arguments={}),
+        schedule=replace(spec.schedule, timetable="NullTimetable", arguments={}, assets=None),
         tasks=tuple(replace(task, retry_delay=0, retry_backoff=0) for task in spec.tasks),
     )
 

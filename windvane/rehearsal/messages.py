@@ -3,19 +3,20 @@
 from datetime import datetime
 
 from windvane.calls import Call, XComInfo
-from windvane.protocol import Message, Result, RunInfo, TaskInfo, Work
-from windvane.spec import DagSpec, JsonText
+from windvane.protocol import Failure, Message, Result, RunInfo, TaskInfo, Work
+from windvane.spec import DagSpec, JsonText, TriggerSpec
 
 
 class Step(Message, kw_only=True):
     work: Work | None = None
     is_over: bool = False
+    triggers: dict[int, TriggerSpec] = {}  # those to await while there is no work
 
 
 class Ending(Message, kw_only=True):
     run: RunInfo
     tasks: tuple[TaskInfo, ...]
-    reasons: dict[str, str]  # by task id
+    reasons: tuple[str, ...]  # one for each task
     xcoms: tuple[tuple[str, XComInfo], ...]  # with their keys, the latest first
 
 
@@ -24,6 +25,7 @@ class BeginRun(Call[None], kw_only=True):
     file: str
     run_after: datetime
     logical_date: datetime | None
+    data_interval: tuple[datetime, datetime] | None
     conf: JsonText
 
 
@@ -33,6 +35,13 @@ class NextStep(Call[Step], kw_only=True):
 
 class FinishWork(Call[None], kw_only=True):
     result: Result
+
+
+class EndTrigger(Call[None], kw_only=True):
+    key: int
+    event: JsonText = "null"
+    failure: Failure | None = None
+    result: Result | None = None
 
 
 class GetEnding(Call[Ending], kw_only=True):

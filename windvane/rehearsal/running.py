@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -14,10 +14,12 @@ from windvane.protocol import Result, Work
 from windvane.rehearsal.finished import FinishedRun
 from windvane.rehearsal.messages import BeginRun, Ending, FinishWork, GetEnding, NextStep
 from windvane.rehearsal.stage import Stage
+from windvane.rehearsal.triggers import InlineTriggers
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.describing import describe_dag
 from windvane.sdk.execution.runner import run
 from windvane.sdk.timetables.builtin import plain_utc
+from windvane.sdk.timezone import convert_to_utc
 from windvane.worker.children.host import printable_result
 
 IDLE_SECONDS = 0.05
@@ -40,17 +42,28 @@ class Rehearsal:
                 file=self.dag.fileloc,
                 run_after=plain_utc(self.run_after),
                 logical_date=self.logical_date and plain_utc(self.logical_date),
+                data_interval=self._data_interval(),
                 conf=json.dumps(self.conf or {}),
             )
         )
-        while not (step := stage.ask(NextStep())).is_over:
-            if step.work:
-                stage.ask(FinishWork(result=printable_result(self._do(step.work))))
-            else:
-                time.sleep(IDLE_SECONDS)
+        with closing(InlineTriggers()) as triggers:
+            while not (step := stage.ask(NextStep())).is_over:
+                if step.work:
+                    stage.ask(FinishWork(result=printable_result(self._do(step.work))))
+                elif step.triggers:
+                    for news in triggers.wait(step.triggers, IDLE_SECONDS):
+                        stage.ask(news)
+                else:
+                    time.sleep(IDLE_SECONDS)
         ending = stage.ask(GetEnding())
         _print_summary(ending)
         return FinishedRun.from_ending(ending, self.dag)
+
+    def _data_interval(self) -> tuple[datetime, datetime] | None:
+        if self.logical_date is None:
+            return None
+        interval = self.dag.timetable.infer_manual_data_interval(run_after=convert_to_utc(self.logical_date))
+        return plain_utc(interval.start), plain_utc(interval.end)
 
     def _do(self, work: Work) -> Result:
         task_id = work.task.task_id if work.task and work.kind == "task" else None
@@ -75,8 +88,8 @@ def restoring_environment() -> Iterator[None]:
 
 
 def _print_summary(ending: Ending) -> None:
-    width = max((len(task.task_id) for task in ending.tasks), default=0)
+    labels = [task.task_id + (f"[{task.map_index}]" if task.map_index >= 0 else "") for task in ending.tasks]
+    width = max(map(len, labels), default=0)
     print(f"\nThe run of {ending.run.dag_id} ended in {ending.run.state}.")
-    for task in ending.tasks:
-        reason = "" if task.state == "success" else ending.reasons[task.task_id]
-        print(f"  {task.task_id:<{width}}  {task.state:<15}  {reason}".rstrip())
+    for label, task, reason in zip(labels, ending.tasks, ending.reasons, strict=True):
+        print(f"  {label:<{width}}  {task.state:<15}  {'' if task.state == 'success' else reason}".rstrip())

@@ -59,9 +59,13 @@ class Connection(LoggingMixin):
                 f"The conn_id `{conn_id}` isn't defined. "  # users' code and providers look for these words
                 f"Add the connection in the admin, or set {lookup.connection_name(str(conn_id))}."
             )
-        return cls(conn_id, **_fields_of(info))
+        return cls.from_info(info)
 
     get_connection_from_secrets = get
+
+    @classmethod
+    def from_info(cls, info: ConnectionInfo) -> Self:
+        return cls(info.conn_id, **_fields_of(info))
 
     @classmethod
     async def async_get(cls, conn_id: str) -> Self:

@@ -14,8 +14,10 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from windvane import limits
+from windvane.sdk.assets.describing import describe_assets, describe_references
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.checks import Check, optional
+from windvane.sdk.definitions.combinations import refuse_contradictions
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.ordering import upstream_first
@@ -42,6 +44,7 @@ def describe_dag(dag: DAG) -> DagSpec:
             edge_labels=_describe_labels(dag),
             schedule=schedule,
             params=_describe_params(dag),
+            assets=describe_assets(_assets_of(dag)),
             display_name=read("dag_display_name", checks.text)
             if dag.dag_display_name != dag.dag_id
             else None,
@@ -51,6 +54,8 @@ def describe_dag(dag: DAG) -> DagSpec:
             max_active_runs=read("max_active_runs", checks.count),
             max_active_tasks=read("max_active_tasks", checks.count),
             dagrun_timeout=_seconds(read("dagrun_timeout", optional(checks.duration))),
+            fail_fast=read("fail_fast", bool),
+            max_consecutive_failed_dag_runs=read("max_consecutive_failed_dag_runs", checks.count),
             is_paused_upon_creation=read("is_paused_upon_creation", optional(bool)),
             callbacks=_callbacks(read, ("success", "failure")),
         )
@@ -77,6 +82,8 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
                 f"Task {task.task_id!r} was renamed in its DAG. Give it this id when creating it."
             )
         start_date, end_date = _dates(f"Task {task.task_id!r}", task)
+        refuse_contradictions(task)
+        expand_input, mapped_group = task.expands_over(), task.get_closest_mapped_task_group()
         has_work = option("on_execute_callback") or option("on_success_callback") or task.outlets
         return TaskSpec(
             task_id=task.task_id,
@@ -109,7 +116,30 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             callbacks=_callbacks(read, get_args(Callback)),
             is_noop=bool(task.inherits_from_empty_operator and not has_work),
             skips_downstream=bool(task.inherits_from_skipmixin),
+            expansion=expand_input.expansion() if expand_input else None,
+            mapped_group_id=mapped_group.group_id if mapped_group else None,
+            is_setup=read("is_setup", bool),
+            is_teardown=read("is_teardown", bool),
+            on_failure_fail_dagrun=read("on_failure_fail_dagrun", bool),
+            inlets=describe_references(option("inlets")),
+            outlets=describe_references(option("outlets")),
+            extra_links=_describe_links(task),
         )
+
+
+def _describe_links(task: BaseOperator) -> dict[str, str]:
+    whose = f"Task {task.task_id!r}"
+    return {
+        checks.checked(whose, "a link's name", checks.text, name): link.xcom_key
+        for name, link in task.links_by_name().items()
+    }
+
+
+def _assets_of(dag: DAG) -> list[Any]:
+    of_tasks = (
+        each for task in dag.tasks for side in (task.outlets, task.inlets) for each in checks.listed(side)
+    )
+    return [*of_tasks, getattr(dag.timetable, "asset_condition", None)]
 
 
 def _describe_group(group: TaskGroup) -> GroupSpec:
@@ -120,6 +150,7 @@ def _describe_group(group: TaskGroup) -> GroupSpec:
             label=read("label", checks.text),
             parent_id=group.parent_group.group_id if group.parent_group else None,
             tooltip=read("tooltip", optional(checks.text)) or "",
+            is_mapped=group.expand_input is not None,
         )
 
 

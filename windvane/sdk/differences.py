@@ -19,8 +19,6 @@ DAG_ARGUMENTS_WITHOUT_EFFECT = (
     "access_control",
     "allowed_run_types",
     "deadline",
-    "fail_fast",
-    "max_consecutive_failed_dag_runs",
     "sla_miss_callback",
 )
 TASK_ARGUMENTS_WITHOUT_EFFECT = (

@@ -20,6 +20,37 @@ _PARTITIONS = "Runs have no partition keys: use CronTriggerTimetable, and the ru
 CronPartitionTimetable = unavailable("CronPartitionTimetable", _PARTITIONS)
 PartitionedAtRuntime = unavailable("PartitionedAtRuntime", _PARTITIONS)
 
+AllowedKeyMapper, ChainMapper, FanOutMapper, FixedKeyMapper, IdentityMapper, ProductMapper, RollupMapper = (
+    unavailable(f"{kind}Mapper", _PARTITIONS)
+    for kind in ("AllowedKey", "Chain", "FanOut", "FixedKey", "Identity", "Product", "Rollup")
+)
+_PERIODS = ("Hour", "Day", "Week", "Month", "Quarter", "Year")
+HourWindow, DayWindow, WeekWindow, MonthWindow, QuarterWindow, YearWindow = (
+    unavailable(f"{period}Window", _PARTITIONS) for period in _PERIODS
+)
+(
+    StartOfHourMapper,
+    StartOfDayMapper,
+    StartOfWeekMapper,
+    StartOfMonthMapper,
+    StartOfQuarterMapper,
+    StartOfYearMapper,
+) = (unavailable(f"StartOf{period}Mapper", _PARTITIONS) for period in _PERIODS)
+MinimumCount, PartitionMapper, PartitionedAssetTimetable, SegmentWindow, WaitForAll, Window = (
+    unavailable(name, _PARTITIONS)
+    for name in (
+        "MinimumCount",
+        "PartitionMapper",
+        "PartitionedAssetTimetable",
+        "SegmentWindow",
+        "WaitForAll",
+        "Window",
+    )
+)
+deadline_reference = unavailable("deadline_reference", _DEADLINES)
+AssetAccessControl = unavailable("AssetAccessControl", "It has no teams: leave access_control out.")
+LocalFilesystemBackend = unavailable("LocalFilesystemBackend", "Set AIRFLOW_VAR_… and AIRFLOW_CONN_….")
+
 _SUBDAGS = "Airflow 3 removed SubDAGs too. Put the tasks in a TaskGroup."
 SkippedStatePropagationOptions = unavailable("SkippedStatePropagationOptions", _SUBDAGS)
 SubDagOperator = unavailable("SubDagOperator", _SUBDAGS)

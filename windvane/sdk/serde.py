@@ -11,6 +11,7 @@ from typing import Any
 
 from windvane.sdk import serde_objects
 from windvane.sdk.exceptions import DeserializationError, SerializationError
+from windvane.sdk.lazy_sequence import LazySequence
 from windvane.sdk.serde_values import CODECS, CODECS_BY_NAME
 from windvane.spec import JsonText
 
@@ -48,6 +49,8 @@ def serialize(value: Any) -> Any:
             return _envelope(codec.name, codec.version, codec.write(value))
     if parts := serde_objects.take_apart(value):
         return _envelope(*parts)
+    if isinstance(value, LazySequence):
+        return serialize(list(value))
     if isinstance(value, Mapping):
         return _mapping(dict(value))
     if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():

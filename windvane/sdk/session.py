@@ -10,8 +10,8 @@ from windvane.sdk.unavailable import UnavailableAttributeError, unavailable
 R = TypeVar("R")
 
 INSTEAD = (
-    "Tasks cannot reach its database. Use Variable, Connection.get, ti.xcom_pull and the methods of "
-    "dag_run, or the REST API for anything else."
+    "Tasks cannot reach its database. Use Variable, Connection.get, ti.xcom_pull, DagRun.find and the "
+    "methods of dag_run, or the REST API for anything else."
 )
 
 

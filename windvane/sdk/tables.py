@@ -3,9 +3,9 @@
 from windvane.sdk.session import INSTEAD
 from windvane.sdk.unavailable import unavailable
 
+AssetModel = unavailable("AssetModel model", INSTEAD)
 Base = unavailable("Base model", INSTEAD)
 DagCode = unavailable("DagCode model", INSTEAD)
-DagModel = unavailable("DagModel model", INSTEAD)
 DagPickle = unavailable("DagPickle model", INSTEAD)
 DagTag = unavailable("DagTag model", INSTEAD)
 DagWarning = unavailable("DagWarning model", INSTEAD)

@@ -13,6 +13,7 @@ from windvane.sdk.jinja import is_plain_text, render, template_environment
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.definitions.xcom_arg import XComArg
 
 __all__ = ["LiteralValue", "Resolvable", "Templater", "literal", "template_environment"]
 
@@ -22,6 +23,10 @@ class Resolvable:
 
     def resolve(self, context: Any) -> Any:
         raise NotImplementedError
+
+    def outputs(self) -> list[XComArg]:
+        """The tasks' outputs that it is made from."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Templater:
     template_fields: Collection[str] = ()
     template_ext: Sequence[str] = ()
     render_template_as_native_obj: bool | None = None
+    untemplated: Collection[Any] = ()  # values within the fields that are data, however they look
     _dag: DAG | None = None
 
     def get_template_env(self, dag: DAG | None = None) -> jinja2.Environment:
@@ -65,7 +71,8 @@ class Templater:
         self, context: Mapping[str, Any], jinja_env: jinja2.Environment | None = None
     ) -> None:
         """Replace each template field by its rendered value."""
-        self._do_render_template_fields(self, self.template_fields, context, jinja_env, set())
+        done = set(map(id, self.untemplated))
+        self._do_render_template_fields(self, self.template_fields, context, jinja_env, done)
 
     def render_template(
         self,
@@ -77,8 +84,10 @@ class Templater:
         """Render text, and the text within collections and objects that have template fields themselves."""
         if isinstance(content, Resolvable):
             return content.resolve(context)
-        environment = jinja_env or self.get_template_env()
         seen = set() if seen_oids is None else seen_oids
+        if id(content) in seen:
+            return content
+        environment = jinja_env or self.get_template_env()
 
         def rendered(item: Any) -> Any:
             return self.render_template(item, context, environment, seen)
@@ -130,7 +139,7 @@ class Templater:
     def _render_nested_template_fields(
         self, content: Any, context: Mapping[str, Any], jinja_env: jinja2.Environment, seen_oids: set[int]
     ) -> None:
-        if id(content) not in seen_oids and (fields := getattr(content, "template_fields", None)):
+        if fields := getattr(content, "template_fields", None):
             seen_oids.add(id(content))
             self._do_render_template_fields(content, fields, context, jinja_env, seen_oids)
 

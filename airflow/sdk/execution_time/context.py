@@ -1,3 +1,5 @@
+from windvane.sdk.assets.events import InletEventsAccessor, InletEventsAccessors
+from windvane.sdk.assets.outlets import OutletEventAccessor, OutletEventAccessors
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import set_current_context
 from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, context_to_airflow_vars
@@ -5,6 +7,10 @@ from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, 
 __all__ = [
     "AIRFLOW_VAR_NAME_FORMAT_MAPPING",
     "ConnectionAccessor",
+    "InletEventsAccessor",
+    "InletEventsAccessors",
+    "OutletEventAccessor",
+    "OutletEventAccessors",
     "VariableAccessor",
     "context_to_airflow_vars",
     "set_current_context",

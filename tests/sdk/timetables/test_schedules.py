@@ -74,8 +74,6 @@ def test_a_schedule_is_put_into_words(stored, schedule, summary, description):
         (timedelta.max, "never reaches a next run"),
         (relativedelta(day=15), "never reaches a next run"),
         (60, "60 cannot be a schedule"),
-        (Workdays(), "Workdays is a custom timetable"),
-        (OwnCron("@daily", timezone="UTC"), "OwnCron is a custom timetable"),
     ],
 )
 def test_a_bad_schedule_is_refused_with_its_cure(schedule, message):

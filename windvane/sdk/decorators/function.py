@@ -39,7 +39,11 @@ class TaskFunction:
             self._bind(args, kwargs)
             self._fitting_calls.add(shape)
 
-    def _bind(self, args: Collection[Any], kwargs: Collection[str]) -> None:
+    def check_mapped(self, names: Collection[str]) -> None:
+        """As a call, but `expand_kwargs` may yet bring what is missing."""
+        self._bind((), names, is_whole=False)
+
+    def _bind(self, args: Collection[Any], kwargs: Collection[str], *, is_whole: bool = True) -> None:
         signature = inspect.signature(self.function)
         parameters = signature.parameters
         try:
@@ -52,7 +56,7 @@ class TaskFunction:
             raise TypeError(
                 f"The call of {self.name}() does not fit its definition: {error}.{cure}"
             ) from None
-        for name, parameter in parameters.items():
+        for name, parameter in parameters.items() if is_whole else ():
             required = parameter.default is parameter.empty and parameter.kind not in _VARIADIC
             if required and name not in given and name not in KNOWN_CONTEXT_KEYS:
                 raise TypeError(

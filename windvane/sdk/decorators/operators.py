@@ -10,6 +10,7 @@ from windvane.sdk.unavailable import UnavailableError
 from windvane.standard.operators import isolated
 from windvane.standard.operators.bash import BashOperator
 from windvane.standard.operators.python import BranchPythonOperator, PythonOperator, ShortCircuitOperator
+from windvane.standard.sensors.python import PythonSensor
 
 
 class DecoratedPythonOperator(PythonOperator):
@@ -22,6 +23,10 @@ class DecoratedBranchOperator(BranchPythonOperator):
 
 class DecoratedShortCircuitOperator(ShortCircuitOperator):
     custom_operator_name = "@task.short_circuit"
+
+
+class DecoratedSensorOperator(PythonSensor):
+    custom_operator_name = "@task.sensor"
 
 
 class DecoratedVirtualenvOperator(isolated.PythonVirtualenvOperator):

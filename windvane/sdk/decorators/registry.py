@@ -25,6 +25,7 @@ virtualenv_task = decorator_for(operators.DecoratedVirtualenvOperator)
 external_python_task = decorator_for(operators.DecoratedExternalPythonOperator)
 branch_virtualenv_task = decorator_for(operators.DecoratedBranchVirtualenvOperator)
 branch_external_python_task = decorator_for(operators.DecoratedBranchExternalPythonOperator)
+sensor_task = decorator_for(operators.DecoratedSensorOperator)
 stub = decorator_for(operators.DecoratedStubOperator)
 
 # Each entry is offered as @task.NAME.
@@ -37,6 +38,7 @@ VARIANTS: dict[str, TaskDecorator] = {
     "external_python": external_python_task,
     "branch_virtualenv": branch_virtualenv_task,
     "branch_external_python": branch_external_python_task,
+    "sensor": sensor_task,
     "stub": stub,
 }
 

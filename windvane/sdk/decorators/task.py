@@ -11,6 +11,8 @@ from windvane.sdk.decorators.function import TaskFunction
 from windvane.sdk.definitions import scope
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.xcom_arg import XComArg
+from windvane.sdk.mapping.inputs import DictOfListsExpandInput, ExpandInput, ListOfDictsExpandInput
+from windvane.sdk.mapping.operator import MappedOperator, OperatorPartial
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +46,8 @@ def get_unique_task_id(task_id: str, dag: Any = None, task_group: Any = None) ->
 
 
 class DecoratedTask(Generic[P, R]):
+    is_setup = is_teardown = on_failure_fail_dagrun = False
+
     def __init__(
         self, function: Callable[P, R], operator_class: type[BaseOperator], kwargs: Mapping[str, Any]
     ) -> None:
@@ -52,16 +56,50 @@ class DecoratedTask(Generic[P, R]):
         self.operator_class = operator_class
         self._known = TaskFunction(function)
         self.kwargs = {"task_id": self._known.name, **kwargs}
+        self._fixed: dict[str, Any] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
+        kwargs = self._fixed | kwargs
         self._known.check_call(args, kwargs)
+        return self._finish(self.operator_class(op_args=args, op_kwargs=kwargs, **self._options()))
+
+    def partial(self, **kwargs: Any) -> Self:
+        """The same function, with arguments that all instances of the mapped task share."""
+        self._known.check_mapped(kwargs)
+        narrowed = copy(self)
+        narrowed._fixed = self._fixed | kwargs
+        return narrowed
+
+    def expand(self, **mapped: Any) -> XComArg:
+        """One instance for each combination of the items."""
+        expand_input = DictOfListsExpandInput(f"{self._known.name}()", mapped)
+        if twice := sorted(mapped.keys() & self._fixed.keys()):
+            raise TypeError(f"{self._known.name}() gets {twice[0]} from partial() and expand(). Keep one.")
+        self._known.check_call((), [*self._fixed, *mapped])
+        return self._expand(expand_input, strict=True)
+
+    def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> XComArg:
+        """One instance for each dict of arguments."""
+        return self._expand(ListOfDictsExpandInput(f"{self._known.name}()", kwargs), strict=strict)
+
+    def _expand(self, expand_input: ExpandInput, *, strict: bool) -> XComArg:
+        shared = OperatorPartial(self.operator_class, {"op_kwargs": self._fixed, **self._options()})
+        operator = MappedOperator.of(self.operator_class, shared.kwargs, expand_input)
+        operator.expands_op_kwargs, operator.is_strict = True, strict
+        return self._finish(operator)
+
+    def _options(self) -> dict[str, Any]:
         options: dict[str, Any] = self.kwargs | {"multiple_outputs": self.multiple_outputs}
         options["task_id"] = get_unique_task_id(
             options["task_id"], options.get("dag"), options.get("task_group")
         )
-        operator = self.operator_class(
-            python_callable=self.function, op_args=args, op_kwargs=kwargs, **options
-        )
+        return options | {"python_callable": self.function}
+
+    def _finish(self, operator: BaseOperator) -> XComArg:
+        if self.is_setup:
+            operator.as_setup()
+        if self.is_teardown:
+            operator.as_teardown(on_failure_fail_dagrun=self.on_failure_fail_dagrun)
         if self.__doc__ and not any(getattr(operator, field) for field in _DOC_FIELDS):
             operator.doc_md = self.__doc__
         return operator.output
@@ -77,6 +115,7 @@ class DecoratedTask(Generic[P, R]):
     def override(self, **kwargs: Any) -> Self:
         """The same function with other operator arguments, such as another `task_id`."""
         overridden = copy(self)
+        overridden.on_failure_fail_dagrun = kwargs.pop("on_failure_fail_dagrun", self.on_failure_fail_dagrun)
         overridden.kwargs = self.kwargs | kwargs
         return overridden
 

@@ -1,28 +1,68 @@
 """@task_group: a function whose tasks form a new group each time it is called."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import update_wrapper
 from typing import Any, Self, overload
 
 from windvane.sdk.definitions.task_group import TaskGroup
+from windvane.sdk.mapping.group import MappedArgument, MappedTaskGroup
+from windvane.sdk.mapping.inputs import DictOfListsExpandInput, ExpandInput, ListOfDictsExpandInput
 
 
 class DecoratedGroup:
     def __init__(self, function: Callable[..., Any], kwargs: Mapping[str, Any]) -> None:
         update_wrapper(self, function, updated=())
         self.function = function
-        self.kwargs = dict(kwargs)
+        self.kwargs: dict[str, Any] = {"add_suffix_on_collision": True, **kwargs}
+        self._fixed: dict[str, Any] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """What the function returns, or else the group, so that either can stand beside `>>`."""
-        with TaskGroup(**{"add_suffix_on_collision": True, **self.kwargs}) as group:
-            group.tooltip = group.tooltip or self.function.__doc__ or ""
-            returned = self.function(*args, **kwargs)
-        return group if returned is None else returned
+        return self._fill(TaskGroup(**self.kwargs), *args, **kwargs)
+
+    def partial(self, **kwargs: Any) -> Self:
+        """The same function, with arguments that all lanes of the mapped group share."""
+        narrowed = copy(self)
+        narrowed._fixed = self._fixed | kwargs
+        return narrowed
+
+    def expand(self, **mapped: Any) -> Any:
+        if twice := sorted(mapped.keys() & self._fixed.keys()):
+            raise TypeError(f"{self._whose} gets {twice[0]} from partial() and expand(). Keep one.")
+        return self._expand(DictOfListsExpandInput(self._whose, mapped), dict.fromkeys(mapped, ...))
+
+    def expand_kwargs(self, kwargs: Any) -> Any:
+        defaults = {}
+        for name, parameter in inspect.signature(self.function).parameters.items():
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise TypeError(
+                    f"{self._whose} cannot use expand_kwargs() with *{name}. Name each parameter."
+                )
+            if name not in self._fixed:
+                defaults[name] = ... if parameter.default is parameter.empty else parameter.default
+        return self._expand(ListOfDictsExpandInput(self._whose, kwargs), defaults)
 
     def override(self, **kwargs: Any) -> Self:
         """The same function with other TaskGroup arguments, such as another `group_id`."""
-        return type(self)(self.function, self.kwargs | kwargs)
+        overridden = copy(self)
+        overridden.kwargs = self.kwargs | kwargs
+        return overridden
+
+    @property
+    def _whose(self) -> str:
+        return f"Group {self.kwargs['group_id']!r}"
+
+    def _expand(self, expand_input: ExpandInput, defaults: Mapping[str, Any]) -> Any:
+        arguments = {name: MappedArgument(expand_input, name, default) for name, default in defaults.items()}
+        return self._fill(MappedTaskGroup(expand_input=expand_input, **self.kwargs), **arguments)
+
+    def _fill(self, group: TaskGroup, /, *args: Any, **kwargs: Any) -> Any:
+        with group:
+            group.tooltip = group.tooltip or self.function.__doc__ or ""
+            returned = self.function(*args, **self._fixed | kwargs)
+        return group if returned is None else returned
 
 
 @overload

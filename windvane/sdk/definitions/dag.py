@@ -18,13 +18,14 @@ from windvane.sdk.definitions.params import DagParam, ParamsDict
 from windvane.sdk.definitions.task_graph import TaskGraph
 from windvane.sdk.definitions.timing import written_schedule, zone_of
 from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.metadata import DagHistory
 from windvane.sdk.templating import template_environment
 from windvane.sdk.timetables.schedules import timetable_for
 
 Callbacks = Callable[..., Any] | list[Callable[..., Any]] | None
 
 
-class DAG(TaskGraph):
+class DAG(TaskGraph, DagHistory):
     """Takes the arguments of both Airflow 2 and Airflow 3. Tasks made inside `with dag:` join it."""
 
     def __init__(
@@ -40,7 +41,7 @@ class DAG(TaskGraph):
         params: Mapping[str, Any] | None = None,
         max_active_runs: int | None = None,
         max_active_tasks: int | None = None,
-        max_consecutive_failed_dag_runs: int = 0,
+        max_consecutive_failed_dag_runs: int | None = None,
         dagrun_timeout: timedelta | None = None,
         fail_fast: bool = False,
         on_success_callback: Callbacks = None,
@@ -112,7 +113,11 @@ class DAG(TaskGraph):
             self.max_active_runs = checks.checked(whose, "max_active_runs", checks.count, max_active_runs)
         if (tasks_at_once := concurrency or max_active_tasks) is not None:
             self.max_active_tasks = checks.checked(whose, "max_active_tasks", checks.count, tasks_at_once)
-        self.max_consecutive_failed_dag_runs = max_consecutive_failed_dag_runs
+        self.max_consecutive_failed_dag_runs = (
+            authoring.max_consecutive_failed_dag_runs_per_dag.get()
+            if max_consecutive_failed_dag_runs is None
+            else max_consecutive_failed_dag_runs
+        )
         self.dagrun_timeout = checks.checked(
             whose, "dagrun_timeout", optional(checks.duration), dagrun_timeout
         )

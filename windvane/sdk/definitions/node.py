@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
+from windvane.rules.mapping import sources
 from windvane.sdk.definitions import scope
-from windvane.sdk.definitions.links import Linkable
+from windvane.sdk.definitions.setup_teardown import Bracketing
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
     from windvane.sdk.definitions.operator import BaseOperator
     from windvane.sdk.definitions.task_group import TaskGroup
+    from windvane.sdk.mapping.inputs import ExpandInput
 
 
-class Node(Linkable):
+class Node(Bracketing):
     task_id: str
     upstream_task_ids: set[str]
     downstream_task_ids: set[str]
     task_group: TaskGroup | None = None
+    expand_input: ExpandInput | None = None
     _dag: DAG | None = None
 
     @property
@@ -75,6 +78,18 @@ class Node(Linkable):
 
     def get_flat_relatives(self, upstream: bool = False) -> list[BaseOperator]:
         return [self.dag.task_dict[task_id] for task_id in sorted(self.get_flat_relative_ids(upstream))]
+
+    def get_closest_mapped_task_group(self) -> TaskGroup | None:
+        return next(self.task_group.iter_mapped_task_groups(), None) if self.task_group else None
+
+    def expands_over(self) -> ExpandInput | None:
+        """Its own input, or that of its mapped group."""
+        group = self.get_closest_mapped_task_group()
+        return group.expand_input if group else self.expand_input
+
+    def is_mapped_over(self) -> bool:
+        inputs = filter(None, (task.expands_over() for task in self.downstream_list))
+        return any(self.task_id in sources(each.expansion()) for each in inputs)
 
     def _enclosing_group(self) -> TaskGroup | None:
         return self.task_group if self.task_group and not self.task_group.is_root else None

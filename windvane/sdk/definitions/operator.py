@@ -14,6 +14,7 @@ from windvane.sdk.definitions.default_args import (
     takes_default_args,
     taking_default_args,
 )
+from windvane.sdk.definitions.deferring import Deferring
 from windvane.sdk.definitions.node import Node
 from windvane.sdk.definitions.params import ParamsDict
 from windvane.sdk.definitions.task_options import OPTIONS, TaskOptions
@@ -25,9 +26,10 @@ from windvane.sdk.templating import Templater
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
     from windvane.sdk.definitions.task_group import TaskGroup
+    from windvane.sdk.mapping.operator import OperatorPartial
 
 
-class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
+class BaseOperator(Node, TaskOptions, Templater, Deferring, LoggingMixin):
     """Takes the arguments that TaskOptions lists, from the call or else from `default_args`."""
 
     custom_operator_name: str | None = None
@@ -40,10 +42,12 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
     inherits_from_skipmixin = False
     is_setup = False
     is_teardown = False
+    on_failure_fail_dagrun = False  # of a teardown
     is_mapped = False
     cannot_run: str | None = None  # why not, if it loads only so that the rest of its DAG can
     _log_config_logger_name = "airflow.task.operators"
     _own_params: Mapping[str, Any] = {}
+    _stands_for: BaseOperator | None = None  # the mapped task of which this is one instance
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -70,7 +74,7 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
             known = argument_names(type(self)) | OPTIONS.keys()
             raise checks.unknown_argument(f"{self.task_type} {task_id!r}", unknown[0], known)
         dag, group = scope.placement(dag, task_group)
-        self.task_id = group.child_id(task_id) if group else task_id
+        self.task_id = group.child_id(task_id) if group and not self._stands_for else task_id
         self.upstream_task_ids, self.downstream_task_ids = set(), set()
         self.origin = scope.current_line()
         self.default_args = default_args or {}
@@ -80,10 +84,33 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
             self._own_params = ParamsDict(
                 checks.checked(f"Task {task_id!r}", "params", checks.mapping, params)
             )
+        if self._stands_for:
+            self._take_place_of(self._stands_for)
+        else:
+            self._join(dag, group)
+
+    def _join(self, dag: DAG | None, group: TaskGroup | None) -> None:
         if group:
             group.add(self)
         if dag is not self._dag and dag:
             dag.add_task(self)  # Refused: the group is another DAG's.
+        if scope.open_brackets:
+            scope.open_brackets[-1].add_task(self)
+
+    def _take_place_of(self, mapped: BaseOperator) -> None:
+        self.task_id, self.task_group, self._dag = mapped.task_id, mapped.task_group, mapped._dag
+        self.upstream_task_ids, self.downstream_task_ids = (
+            mapped.upstream_task_ids,
+            mapped.downstream_task_ids,
+        )
+        self.start_date, self.end_date = mapped.start_date, mapped.end_date
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> OperatorPartial:
+        """The arguments that all instances of a mapped task share. `expand` gives those that differ."""
+        from windvane.sdk.mapping.operator import OperatorPartial  # It is built on this module.
+
+        return OperatorPartial(cls, kwargs)
 
     def __repr__(self) -> str:
         return f"<Task({self.task_type}): {getattr(self, 'task_id', '?')}>"
@@ -141,7 +168,7 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     @property
     def task_type(self) -> str:
-        return type(self).__name__
+        return self.operator_class.__name__
 
     @property
     def operator_class(self) -> type[BaseOperator]:
@@ -149,7 +176,7 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     @property
     def operator_name(self) -> str:
-        return self.custom_operator_name or self.task_type
+        return self.custom_operator_name or self.operator_class.custom_operator_name or self.task_type
 
     @property
     def task_display_name(self) -> str:
@@ -177,10 +204,13 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     @property
     def extra_links(self) -> list[str]:
-        return sorted(self.global_operator_extra_link_dict | self.operator_extra_link_dict)
+        return sorted(self.links_by_name())
+
+    def links_by_name(self) -> dict[str, Any]:
+        return self.global_operator_extra_link_dict | self.operator_extra_link_dict
 
     def get_extra_links(self, ti: Any, link_name: str) -> str | None:
-        link = (self.global_operator_extra_link_dict | self.operator_extra_link_dict).get(link_name)
+        link = self.links_by_name().get(link_name)
         return link.get_link(self, ti_key=ti.key) if link else None
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
@@ -191,7 +221,8 @@ class BaseOperator(Node, TaskOptions, Templater, LoggingMixin):
 
     def set_xcomargs_dependencies(self) -> None:
         """Wait for every task whose output is in a template field."""
-        if outputs := outputs_within([getattr(self, field, None) for field in self.template_fields]):
+        fields = () if self._stands_for else self.template_fields
+        if outputs := outputs_within([getattr(self, field, None) for field in fields]):
             self.set_upstream(outputs)
 
 

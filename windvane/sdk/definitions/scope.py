@@ -10,6 +10,7 @@ from windvane.sdk.definitions.origin import Origin, users_line
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.definitions.setup_teardown import Bracket
     from windvane.sdk.definitions.task_group import TaskGroup
 
 
@@ -24,6 +25,7 @@ class DagFile:
 
 open_dags: list[DAG] = []
 open_groups: list[TaskGroup] = []
+open_brackets: list[Bracket] = []
 _open_files: list[DagFile] = []
 
 

@@ -12,12 +12,15 @@ from windvane.sdk.definitions.operator import BaseOperator
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
+    from windvane.sdk.mapping.inputs import ExpandInput
 
 Child = TypeVar("Child", bound="BaseOperator | TaskGroup")
 
 
 class TaskGroup(Linkable):
     """Each DAG has a root group, whose `group_id` is None."""
+
+    expand_input: ExpandInput | None = None  # of a mapped group
 
     def __init__(
         self,
@@ -140,13 +143,26 @@ class TaskGroup(Linkable):
                 groups |= child.get_task_group_dict()
         return groups
 
+    def iter_mapped_task_groups(self) -> Iterator[TaskGroup]:
+        """Among this group and those around it."""
+        if self.expand_input:
+            yield self
+        if self.parent_group:
+            yield from self.parent_group.iter_mapped_task_groups()
+
     def get_roots(self) -> Iterator[BaseOperator]:
         inside = {task.task_id for task in self}
         return (task for task in self if task.upstream_task_ids.isdisjoint(inside))
 
     def get_leaves(self) -> Iterator[BaseOperator]:
+        """What follows the group waits for its work, and not for the teardowns after that."""
         inside = {task.task_id for task in self}
-        return (task for task in self if task.downstream_task_ids.isdisjoint(inside))
+        last = [task for task in self if task.downstream_task_ids.isdisjoint(inside)]
+        for task in last:  # It grows as teardowns are passed.
+            if task.is_teardown:
+                work = (each for each in task.upstream_list if each.task_id in inside and not each.is_setup)
+                last += [each for each in work if each not in last]
+        return (task for task in last if not task.is_teardown)
 
     @property
     def roots(self) -> Sequence[BaseOperator]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from windvane.sdk.definitions.links import Linkable
+from windvane.config import core
+from windvane.sdk.definitions.setup_teardown import Bracketing
 from windvane.sdk.definitions.unset import NOTSET
 from windvane.sdk.exceptions import XComNotFound
 from windvane.sdk.templating import Resolvable
+from windvane.spec import Expansion
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.operator import BaseOperator
@@ -19,7 +21,7 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _COLLECTIONS = (list, tuple, set)
 
 
-class XComArg(Linkable, Resolvable):
+class XComArg(Bracketing, Resolvable):
     """In a template field it draws an edge from its task, and becomes that task's XCom at run time."""
 
     def __init__(self, operator: BaseOperator, key: str = XCOM_RETURN_KEY) -> None:
@@ -63,20 +65,71 @@ class XComArg(Linkable, Resolvable):
     def leaves(self) -> Sequence[BaseOperator]:
         return self.roots
 
+    @property
+    def is_setup(self) -> bool:
+        return self.operator.is_setup
+
+    @property
+    def is_teardown(self) -> bool:
+        return self.operator.is_teardown
+
     def iter_references(self) -> Iterator[tuple[BaseOperator, str]]:
         yield self.operator, self.key
 
     def _enclosing_group(self) -> TaskGroup | None:
         return self.operator._enclosing_group()
 
+    def outputs(self) -> list[XComArg]:
+        return [self]
+
+    def expansion(self) -> Expansion:
+        return Expansion(kind="xcom", task_id=self.operator.task_id)
+
+    def map(self, f: Callable[[Any], Any]) -> XComArg:
+        """Each item, after the function. The task that reads an item calls it."""
+        return _derived().MapXComArg(self, f)  # type: ignore[no-any-return]
+
+    def zip(self, *others: XComArg, fillvalue: Any = NOTSET) -> XComArg:
+        """As long as the shortest, or with a `fillvalue` as the longest."""
+        return _derived().ZipXComArg(self, *others, fillvalue=fillvalue)  # type: ignore[no-any-return]
+
+    def concat(self, *others: XComArg) -> XComArg:
+        return _derived().ConcatXComArg(self, *others)  # type: ignore[no-any-return]
+
     def resolve(self, context: Any) -> Any:
-        value = context["ti"].xcom_pull(task_ids=self.operator.task_id, key=self.key, default=NOTSET)
+        value = self.resolve_lazily(context)
+        # Airflow 3 gives the results of a mapped group's task as a real list.
+        is_gathered = self.operator.get_closest_mapped_task_group() and not self._shares_lane(context["ti"])
+        return list(value) if is_gathered and core.dialect.get() == "3" else value
+
+    def resolve_lazily(self, context: Any) -> Any:
+        ti, task_id = context["ti"], self.operator.task_id
+        if not self.operator.expands_over():
+            return self._pull(ti)
+        if self._shares_lane(ti):
+            return self._pull(ti, map_indexes=ti.map_index)
+        from windvane.sdk.mapping.results import LazyXComSequence  # It is built on this module.
+
+        return LazyXComSequence(ti.dag_id, ti.run_id, task_id, self.key)
+
+    def _shares_lane(self, ti: Any) -> bool:
+        group = self.operator.get_closest_mapped_task_group()
+        return group is not None and group is ti.task.get_closest_mapped_task_group()
+
+    def _pull(self, ti: Any, **lane: int) -> Any:
+        value = ti.xcom_pull(task_ids=self.operator.task_id, key=self.key, default=NOTSET, **lane)
         if value is not NOTSET:
             return value
         # Returning None stores nothing, and a dict of outputs may leave a key out.
         if self.key == XCOM_RETURN_KEY or self.operator.multiple_outputs:
             return None
         raise XComNotFound(self.operator.dag_id, self.operator.task_id, self.key)
+
+
+def _derived() -> Any:
+    from windvane.sdk.mapping import derived  # It is built on this module.
+
+    return derived
 
 
 def outputs_within(values: list[Any]) -> list[XComArg]:
@@ -92,8 +145,8 @@ def outputs_within(values: list[Any]) -> list[XComArg]:
             pending += value
         elif isinstance(value, dict):
             pending += value.values()
-        elif isinstance(value, XComArg):
-            outputs.append(value)
+        elif isinstance(value, Resolvable):
+            outputs += value.outputs()
         elif isinstance(fields := getattr(value, "template_fields", None), _COLLECTIONS):
             pending += [getattr(value, field, None) for field in fields]
     return outputs

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from windvane.sdk import macros
+from windvane.sdk.assets.events import InletEventsAccessors, TriggeringAssetEvents
+from windvane.sdk.assets.outlets import OutletEventAccessors
 from windvane.sdk.configuration import conf
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import Context
@@ -28,11 +30,13 @@ def build_context(ti: TaskInstance) -> Context:
         ti=ti,
         task_instance=ti,
         task_instance_key_str=f"{ti.dag_id}__{ti.task_id}__{context.get('ds_nodash', run.run_id)}",
-        task_reschedule_count=0,
+        task_reschedule_count=ti.reschedule_count,
+        inlet_events=InletEventsAccessors(task.inlets),
+        outlet_events=OutletEventAccessors(task.outlets),
         inlets=task.inlets,
         outlets=task.outlets,
         map_index_template=task.map_index_template,
-        expanded_ti_count=None,
+        expanded_ti_count=ti.map_size,
         test_mode=ti.test_mode,
         params=param_values(task.params, run.conf),
     )
@@ -54,8 +58,8 @@ def build_run_context(run: DagRun) -> Context:
         conn=ConnectionAccessor(),
         partition_key=None,
         partition_date=None,
-        triggering_asset_events={},
-        triggering_dataset_events={},
+        triggering_asset_events=TriggeringAssetEvents(run),
+        triggering_dataset_events=TriggeringAssetEvents(run, by_uri=True),
     )
     if run.logical_date:
         context.update(_dates(run, run.logical_date))

@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 from windvane.calls import GetPreviousRun, GetTaskInstances
 from windvane.protocol import RunInfo
 from windvane.sdk.exceptions import AirflowException
+from windvane.sdk.execution.run_questions import find_runs
 from windvane.sdk.host import current_host
 from windvane.states import RunState, RunType
 
@@ -43,13 +44,59 @@ class DagRun:
         fields: dict[str, Any] = asdict(info) | {"conf": json.loads(info.conf)}
         return cls(**fields, dag=dag)
 
+    @classmethod
+    def find(
+        cls,
+        dag_id: str | Iterable[str] | None = None,
+        run_id: str | Iterable[str] | None = None,
+        logical_date: datetime | Iterable[datetime] | None = None,
+        state: str | None = None,
+        *,
+        external_trigger: bool | None = None,
+        no_backfills: bool = False,
+        run_type: str | None = None,
+        logical_start_date: datetime | None = None,
+        logical_end_date: datetime | None = None,
+        execution_date: datetime | Iterable[datetime] | None = None,
+        execution_start_date: datetime | None = None,
+        execution_end_date: datetime | None = None,
+        session: object = None,
+    ) -> list[DagRun]:
+        """The runs that meet all of the given conditions, the oldest first."""
+        infos = find_runs(
+            dag_id or None,
+            run_ids=run_id or None,
+            logical_dates=logical_date or execution_date,
+            states=state,
+            run_types=run_type,
+            not_before=logical_start_date or execution_start_date,
+            not_after=logical_end_date or execution_end_date,
+        )
+        return [
+            run
+            for run in (cls.from_info(info, None) for info in infos)
+            if external_trigger in (None, run.external_trigger) and not (no_backfills and run.is_backfill)
+        ]
+
+    @property
+    def is_backfill(self) -> bool:
+        return self.run_type == RunType.BACKFILL
+
+    @property
+    def consumed_asset_events(self) -> list[Any]:
+        from windvane.sdk.assets.events import events_that_started  # It imports this module.
+
+        return events_that_started(self)
+
+    consumed_dataset_events = consumed_asset_events
+
     @property
     def execution_date(self) -> datetime | None:
         return self.logical_date
 
     @property
     def external_trigger(self) -> bool:
-        return self.run_type == RunType.MANUAL
+        return self.run_type in (RunType.MANUAL, RunType.OPERATOR_TRIGGERED)
 
     def get_state(self) -> RunState:
         return self.state

@@ -1,6 +1,7 @@
 """From a piece of work to its result: load the file, find what the work names, and run it."""
 
 import logging
+from contextlib import suppress
 
 from windvane.config import core
 from windvane.protocol import Result, TaskInfo, Work
@@ -9,6 +10,7 @@ from windvane.sdk.execution import callbacks
 from windvane.sdk.execution.context_values import build_run_context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.failures import MissingError, exception_from, failed
+from windvane.sdk.execution.mapped import become_instance
 from windvane.sdk.execution.params import param_values
 from windvane.sdk.execution.parsing_context import loading_for
 from windvane.sdk.execution.task_instance import TaskInstance
@@ -34,6 +36,7 @@ def _run(work: Work, dag: DAG) -> Result:
         return _run_dag_callback(work, dag_run)
     assert work.task
     ti = _task_instance(work.task, dag_run)
+    ti.resumption = work.resumption
     return try_task(ti, plugins().listeners) if work.kind == "task" else _run_task_callback(work, ti)
 
 
@@ -69,6 +72,8 @@ def _task_instance(info: TaskInfo, dag_run: DagRun) -> TaskInstance:
 def _run_task_callback(work: Work, ti: TaskInstance) -> Result:
     assert work.callback
     context = ti.get_template_context()
+    with suppress(Exception):  # The callback is due even if that is what the task failed on.
+        become_instance(ti, context)
     if work.failure:
         context["exception"] = exception_from(work.failure)
     callbacks.run(ti.task, work.callback, context)

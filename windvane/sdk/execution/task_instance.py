@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
-from windvane.calls import SetXCom
-from windvane.protocol import TaskInfo
+from windvane.calls import SetTaskState, SetXCom
+from windvane.protocol import Resumption, TaskInfo
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution import xcom
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.context_values import build_context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.rendered_fields import record_rendered_fields
+from windvane.sdk.execution.run_questions import RunQuestions
 from windvane.sdk.host import current_host
 from windvane.sdk.logging_mixin import LoggingMixin
 from windvane.states import TaskState
@@ -40,12 +41,15 @@ class Skipping(NamedTuple):
     choice: dict[str, list[str]]  # the value of the XCom `skipmixin_key`
 
 
-class TaskInstance(LoggingMixin):
+class TaskInstance(RunQuestions, LoggingMixin):
     task: BaseOperator  # unset for an instance whose task has since left the DAG
     task_id: str
     dag_run: DagRun
     state: TaskState | None = None
     map_index = -1
+    map_size: int | None = None
+    reschedule_count = 0
+    resumption: Resumption | None = None
     try_number = 0
     max_tries = 0
     start_date: datetime | None = None
@@ -126,6 +130,20 @@ class TaskInstance(LoggingMixin):
         latest = self.dag_run.get_task_instance(self.task_id, map_index=self.map_index)
         return latest.state if latest else None
 
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        self.state = self.current_state()
+
+    def set_state(self, state: str | None, session: object = None) -> bool:
+        """Mark it, or with None clear it. Returns whether that is a change."""
+        wanted = TaskState(state or TaskState.NONE)
+        place = {"dag_id": self.dag_id, "run_id": self.run_id, "task_id": self.task_id}
+        current_host().ask(SetTaskState(**place, map_index=self.map_index, state=wanted))
+        before, self.state = self.state, wanted if state else None
+        return before != self.state
+
+    def get_first_reschedule_date(self, context: object = None) -> datetime | None:
+        return self.start_date if self.reschedule_count else None
+
     def get_dagrun(self, session: object = None) -> DagRun:
         return self.dag_run
 
@@ -175,3 +193,8 @@ class TaskInstance(LoggingMixin):
     @cached_property
     def _context(self) -> Context:
         return build_context(self)
+
+
+def clear_task_instances(tis: Iterable[TaskInstance], *args: Any, **kwargs: Any) -> None:
+    for ti in tis:
+        ti.set_state(None)

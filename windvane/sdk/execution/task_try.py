@@ -5,17 +5,26 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any, NoReturn
+
+from msgspec.structs import replace
 
 from windvane.config import core
 from windvane.errors import WindvaneError
 from windvane.protocol import Result
+from windvane.sdk.assets.outlets import call_collecting_metadata
 from windvane.sdk.definitions.operator import BaseOperator
-from windvane.sdk.exceptions import AirflowSkipException, AirflowTaskTimeout, DownstreamTasksSkipped
-from windvane.sdk.execution import callbacks, xcom
+from windvane.sdk.exceptions import (
+    AirflowRescheduleException,
+    AirflowSkipException,
+    AirflowTaskTimeout,
+    DownstreamTasksSkipped,
+    TaskDeferred,
+)
+from windvane.sdk.execution import callbacks, legs, mapped, xcom
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.environment import context_to_airflow_vars
+from windvane.sdk.execution.extra_links import link_xcoms
 from windvane.sdk.execution.failures import failed
 from windvane.sdk.execution.interruptions import stoppable, timeout
 from windvane.sdk.execution.params import validate_params
@@ -24,24 +33,27 @@ from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
 from windvane.sdk.host import current_host
 from windvane.sdk.plugins.listeners import notify
+from windvane.sdk.timetables.builtin import plain_utc
 from windvane.spec import JsonText
-from windvane.states import TaskState
+from windvane.states import BETWEEN_LEGS, TaskState
 
 
 def try_task(ti: TaskInstance, listeners: Sequence[Any] = ()) -> Result:
     context = ti.get_template_context()
     log.info(
-        "Starting %s.%s in run %s, try %s of %s",
+        "%s %s.%s in run %s, try %s of %s",
+        "Resuming" if ti.resumption or ti.reschedule_count else "Starting",
         ti.dag_id,
-        ti.task_id,
+        ti.task_id if ti.map_index < 0 else f"{ti.task_id}[{ti.map_index}]",
         ti.run_id,
         ti.try_number,
         max(ti.try_number, ti.max_tries + 1),
     )
     notify(listeners, "on_starting", component=ti)
     notify(listeners, "on_task_instance_running", previous_state=TaskState.QUEUED, task_instance=ti)
-    result = _attempt(ti, context)
-    if (listeners or callbacks.awaits_outcome(ti.task)) and _settle(ti, context, result):
+    result = _with_labels(_attempt(ti, context), ti, context)
+    is_over = result.outcome not in BETWEEN_LEGS
+    if is_over and (listeners or callbacks.awaits_outcome(ti.task)) and _settle(ti, context, result):
         ending = {"previous_state": TaskState.RUNNING, "task_instance": ti, "error": context.get("exception")}
         notify(listeners, f"on_task_instance_{result.outcome}", **ending)
     notify(listeners, "before_stopping", component=ti)
@@ -51,16 +63,12 @@ def try_task(ti: TaskInstance, listeners: Sequence[Any] = ()) -> Result:
 def _attempt(ti: TaskInstance, context: Context) -> Result:
     pid = os.getpid()
     try:
-        with set_current_context(context), stoppable(partial(_kill, ti.task)):
+        with set_current_context(context), stoppable(lambda: _kill(ti.task)):
             _prepare(ti, context)
-            returned = _execute_with_hooks(ti.task, context)
-            result = Result(outcome="success", xcoms=_xcoms_of(ti, returned))
+            result = _run_leg(ti, context)
     except AirflowSkipException as reason:
         log.info("The task skipped itself: %s", str(reason) or "it gave no reason")
         result = Result(outcome="skipped")
-    except DownstreamTasksSkipped as request:
-        ti.skip_downstream(task if isinstance(task, str) else task[0] for task in request.tasks)
-        result = Result(outcome="success")
     except BaseException as error:
         if os.getpid() != pid:
             _end_fork(error)
@@ -71,32 +79,57 @@ def _attempt(ti: TaskInstance, context: Context) -> Result:
     return _with_skipping(result, ti)
 
 
+def _run_leg(ti: TaskInstance, context: Context) -> Result:
+    try:
+        returned = _execute_with_hooks(ti, context)
+    except TaskDeferred as request:
+        return Result(outcome="deferred", deferral=legs.deferral_of(request, ti))
+    except AirflowRescheduleException as request:
+        resume_at = plain_utc(request.reschedule_date)
+        log.info("Giving up the worker until %s", resume_at.isoformat(timespec="seconds"))
+        return Result(outcome="up_for_reschedule", resume_at=resume_at)
+    except DownstreamTasksSkipped as request:
+        ti.skip_downstream(task if isinstance(task, str) else task[0] for task in request.tasks)
+        returned = None
+    return Result(
+        outcome="success",
+        map_length=mapped.map_length(ti, returned),
+        xcoms=_xcoms_of(ti, returned),
+        emissions=context["outlet_events"].emissions(ti.task.outlets),
+    )
+
+
 def _prepare(ti: TaskInstance, context: Context) -> None:
+    is_mapped = ti.task.is_mapped
+    mapped.become_instance(ti, context)
     validate_params(ti.task.params, context["params"])
     os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
-    ti.task.resolve_template_files()
+    if not is_mapped:  # A name that another task returned is no template file.
+        ti.task.resolve_template_files()
     ti.render_templates(context)
 
 
-def _execute_with_hooks(task: BaseOperator, context: Context) -> Any:
+def _execute_with_hooks(ti: TaskInstance, context: Context) -> Any:
+    task = ti.task
     if task._pre_execute_hook:
-        task._pre_execute_hook(context)
-    task.pre_execute(context)
+        call_collecting_metadata(task._pre_execute_hook, context)
+    call_collecting_metadata(task.pre_execute, context)
     callbacks.run(task, "execute", context)
-    returned = _execute(task, context)
+    returned = _execute(ti, context)
     if task._post_execute_hook:
-        task._post_execute_hook(context, returned)
-    task.post_execute(context, returned)
+        call_collecting_metadata(task._post_execute_hook, context, returned)
+    call_collecting_metadata(task.post_execute, context, returned)
     return returned
 
 
-def _execute(task: BaseOperator, context: Context) -> Any:
-    limit = task.execution_timeout
+def _execute(ti: TaskInstance, context: Context) -> Any:
+    task, begin, left = ti.task, legs.entry_point(ti, context), legs.time_left(ti)
     try:
-        if not limit:
-            return task.execute(context=context)
-        with timeout(limit.total_seconds(), f"The task ran past its execution_timeout of {limit}."):
-            return task.execute(context=context)
+        if left is None:
+            return begin()
+        message = f"The task ran past its execution_timeout of {task.execution_timeout}."
+        with timeout(left.total_seconds(), message):
+            return begin()
     except AirflowTaskTimeout:
         _kill(task)
         raise
@@ -125,7 +158,14 @@ def _with_skipping(result: Result, ti: TaskInstance) -> Result:
     if ti.skipping is None:
         return result
     xcoms = result.xcoms | {xcom.XCOM_SKIPMIXIN_KEY: json.dumps(ti.skipping.choice)}
-    return Result(outcome=result.outcome, xcoms=xcoms, skip=tuple(sorted(ti.skipping.task_ids)))
+    return replace(result, xcoms=xcoms, skip=tuple(sorted(ti.skipping.task_ids)))
+
+
+def _with_labels(result: Result, ti: TaskInstance, context: Context) -> Result:
+    """What the dashboard shows beside the task, however it ended."""
+    with set_current_context(context):
+        label = mapped.map_label(ti, context, has_run=result.outcome == "success")
+        return replace(result, map_label=label, xcoms=result.xcoms | link_xcoms(ti, result.xcoms))
 
 
 def _end_fork(error: BaseException) -> NoReturn:

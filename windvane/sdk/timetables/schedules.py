@@ -1,20 +1,26 @@
 """From a DAG's `schedule` argument to a timetable, and from there to plain data."""
 
+import json
 from datetime import datetime, timedelta, tzinfo
+from typing import Any
 
 from dateutil.relativedelta import relativedelta
+from msgspec.structs import replace
 
 from windvane.config import core, schedules
 from windvane.config.authoring import chosen_or_dialect_2
+from windvane.sdk.assets.asset import BaseAsset
+from windvane.sdk.assets.describing import describe_condition, in_words
 from windvane.sdk.exceptions import AirflowTimetableInvalid
+from windvane.sdk.timetables.assets import AssetTriggeredTimetable
 from windvane.sdk.timetables.base import Timetable
-from windvane.sdk.timetables.builtin import plain_utc
+from windvane.sdk.timetables.builtin import BuiltinTimetable, plain_utc
 from windvane.sdk.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
 from windvane.sdk.timetables.planning import BUILT_IN
 from windvane.sdk.timetables.simple import ContinuousTimetable, NullTimetable, OnceTimetable
 from windvane.sdk.timetables.trigger import CronTriggerTimetable, DeltaTriggerTimetable
 from windvane.sdk.timezone import name_of, zone_of
-from windvane.spec import ScheduleSpec
+from windvane.spec import CUSTOM_TIMETABLE, ScheduleSpec
 
 _NAMED: dict[str, type[Timetable]] = {"@once": OnceTimetable, "@continuous": ContinuousTimetable}
 
@@ -35,11 +41,15 @@ def timetable_for(schedule: object, timezone: str | tzinfo) -> Timetable:
         case timedelta() | relativedelta():
             return DeltaTriggerTimetable(schedule)
         case Timetable():
-            _require_built_in(schedule)
+            schedule.validate()
             return schedule
+        case BaseAsset():
+            return AssetTriggeredTimetable(schedule)
+        case list() | tuple() | set() if all(isinstance(each, BaseAsset) for each in schedule):
+            return AssetTriggeredTimetable(schedule)
     raise AirflowTimetableInvalid(
         f"{schedule!r} cannot be a schedule. Give a cron line such as '0 6 * * *', a preset such as "
-        "'@daily', a timedelta, a relativedelta, a timetable object or None."
+        "'@daily', a timedelta, a relativedelta, a timetable object, assets or None."
     )
 
 
@@ -51,18 +61,28 @@ def describe_schedule(
     end_date: datetime | None,
     catchup: bool,
 ) -> ScheduleSpec:
-    _require_built_in(timetable)
+    if isinstance(timetable, AssetTriggeredTimetable):
+        dates = {"start_date": start_date, "end_date": end_date}
+        by_time = describe_schedule(timetable.timetable, timezone=timezone, catchup=catchup, **dates)
+        assets = describe_condition(timetable.asset_condition)
+        opening = f"{by_time.description}, and after" if timetable.can_be_scheduled else "After"
+        description = f"{opening} an update of {in_words(assets)}"
+        return replace(by_time, assets=assets, summary=timetable.summary, description=description)
     if timetable.can_be_scheduled and start_date is None and core.dialect.get() == "2":
         raise AirflowTimetableInvalid(
             f"The schedule {timetable.summary!r} has no start_date, and {core.dialect} 2 requires one. "
             "Give the DAG one, such as start_date=datetime(2025, 1, 1)."
         )
-    zone = zone_of(getattr(timetable, "timezone", timezone))  # a cron timetable has one of its own
+    is_built_in = type(timetable) in BUILT_IN.values()
+    # A cron timetable has a zone of its own.
+    zone = zone_of(
+        getattr(timetable, "timezone", timezone) if isinstance(timetable, BuiltinTimetable) else timezone
+    )
     return ScheduleSpec(
-        timetable=type(timetable).__name__,
-        arguments=timetable.serialize(),
-        summary=timetable.summary if timetable.can_be_scheduled else None,
-        description=timetable.description,
+        timetable=type(timetable).__name__ if is_built_in else CUSTOM_TIMETABLE,
+        arguments=timetable.serialize() if is_built_in else _custom_arguments(timetable),
+        summary=str(timetable.summary) if timetable.can_be_scheduled else None,
+        description=str(timetable.description or ""),
         timezone=name_of(zone),
         start_date=start_date and plain_utc(start_date),
         end_date=end_date and plain_utc(end_date),
@@ -70,9 +90,14 @@ def describe_schedule(
     )
 
 
-def _require_built_in(timetable: Timetable) -> None:
-    if type(timetable) not in BUILT_IN.values():
+def _custom_arguments(timetable: Timetable) -> dict[str, Any]:
+    """They tell one version of the schedule from the next. The servers ask the DAG's own object."""
+    kind = type(timetable)
+    try:
+        data = json.loads(json.dumps(timetable.serialize(), allow_nan=False))
+    except (TypeError, ValueError) as error:
         raise AirflowTimetableInvalid(
-            f"{type(timetable).__name__} is a custom timetable, and Windvane follows only the built-in ones: "
-            f"{', '.join(BUILT_IN)}. Use one of those, or schedule=None and trigger the DAG from outside."
-        )
+            f"{kind.__name__}.serialize() gave something that is not JSON: {error}. "
+            "Return dicts, lists, text and numbers."
+        ) from error
+    return {"class": f"{kind.__module__}.{kind.__qualname__}", "data": data}

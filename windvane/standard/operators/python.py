@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from windvane.sdk.assets.outlets import call_collecting_metadata
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.execution.callables import determine_kwargs
@@ -58,7 +59,7 @@ class PythonOperator(BaseOperator):
         return determine_kwargs(self.python_callable, self.op_args, context)
 
     def execute_callable(self) -> Any:
-        returned = self.python_callable(*self.op_args, **self.op_kwargs)
+        returned = call_collecting_metadata(self.python_callable, *self.op_args, **self.op_kwargs)
         if inspect.iscoroutine(returned):
             import asyncio  # Few tasks need it, and every task's process would pay for its size.
 

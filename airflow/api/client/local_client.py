@@ -1,0 +1,3 @@
+from windvane.sdk.metadata import Client
+
+__all__ = ["Client"]

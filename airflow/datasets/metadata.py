@@ -1,0 +1,3 @@
+from windvane.sdk.assets.outlets import Metadata
+
+__all__ = ["Metadata"]

@@ -1,0 +1,3 @@
+from windvane.sdk.mapping.operator import MappedOperator, OperatorPartial
+
+__all__ = ["MappedOperator", "OperatorPartial"]

@@ -1,0 +1,3 @@
+from windvane.standard.operators.trigger_dagrun import XCOM_RUN_ID, TriggerDagRunLink, TriggerDagRunOperator
+
+__all__ = ["XCOM_RUN_ID", "TriggerDagRunLink", "TriggerDagRunOperator"]

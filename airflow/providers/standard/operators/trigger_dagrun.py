@@ -1,0 +1,4 @@
+from windvane.standard.exceptions import DagIsPaused
+from windvane.standard.operators.trigger_dagrun import XCOM_RUN_ID, TriggerDagRunLink, TriggerDagRunOperator
+
+__all__ = ["XCOM_RUN_ID", "DagIsPaused", "TriggerDagRunLink", "TriggerDagRunOperator"]

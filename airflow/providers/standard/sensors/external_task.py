@@ -1,0 +1,3 @@
+from windvane.standard.sensors.external_task import ExternalDagLink, ExternalTaskMarker, ExternalTaskSensor
+
+__all__ = ["ExternalDagLink", "ExternalTaskMarker", "ExternalTaskSensor"]

@@ -1,0 +1,3 @@
+from windvane.standard.sensors.filesystem import FileSensor
+
+__all__ = ["FileSensor"]

@@ -1,0 +1,3 @@
+from windvane.standard.triggers.temporal import DateTimeTrigger, TimeDeltaTrigger
+
+__all__ = ["DateTimeTrigger", "TimeDeltaTrigger"]

@@ -1,0 +1,3 @@
+from windvane.sdk.secrets_backend import BaseSecretsBackend
+
+__all__ = ["BaseSecretsBackend"]

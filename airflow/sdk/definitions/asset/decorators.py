@@ -1,0 +1,3 @@
+from windvane.sdk.decorators.asset import asset
+
+__all__ = ["asset"]

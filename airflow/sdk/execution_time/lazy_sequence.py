@@ -1,0 +1,3 @@
+from windvane.sdk.mapping.results import LazyXComSequence
+
+__all__ = ["LazyXComSequence"]

@@ -1,0 +1,3 @@
+from windvane.sdk.missing import LocalFilesystemBackend
+
+__all__ = ["LocalFilesystemBackend"]

@@ -1,0 +1,3 @@
+from windvane.standard.sensors.bash import BashSensor
+
+__all__ = ["BashSensor"]

@@ -1,0 +1,3 @@
+from windvane.standard.sensors.temporal import DateTimeSensor, DateTimeSensorAsync
+
+__all__ = ["DateTimeSensor", "DateTimeSensorAsync"]

@@ -1,0 +1,3 @@
+from windvane.standard.sensors.temporal import TimeSensor, TimeSensorAsync
+
+__all__ = ["TimeSensor", "TimeSensorAsync"]

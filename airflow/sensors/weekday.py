@@ -1,0 +1,3 @@
+from windvane.standard.sensors.temporal import DayOfWeekSensor
+
+__all__ = ["DayOfWeekSensor"]

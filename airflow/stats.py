@@ -1,0 +1,3 @@
+from windvane.sdk.stats import Stats
+
+__all__ = ["Stats"]

@@ -1,0 +1,3 @@
+from windvane.sdk.timetables.assets import AssetOrTimeSchedule
+
+__all__ = ["AssetOrTimeSchedule"]

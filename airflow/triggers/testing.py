@@ -1,0 +1,3 @@
+from windvane.standard.triggers.testing import FailureTrigger, SuccessTrigger
+
+__all__ = ["FailureTrigger", "SuccessTrigger"]

@@ -1,0 +1,1 @@
+"""Assets, which Airflow 2 calls datasets: data whose updates start runs."""

@@ -1,0 +1,197 @@
+"""Assets, the other ways to name one, and the conditions that `&` and `|` make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
+
+from windvane import limits, spec
+from windvane.config import core
+from windvane.sdk.definitions import checks
+from windvane.sdk.triggers import BaseEventTrigger
+
+
+class BaseAsset:
+    def __or__(self, other: BaseAsset) -> AssetAny:
+        return AssetAny(self, other)
+
+    def __and__(self, other: BaseAsset) -> AssetAll:
+        return AssetAll(self, other)
+
+    def members(self) -> Iterator[SingleAsset]:
+        raise NotImplementedError
+
+
+class SingleAsset(BaseAsset):
+    def members(self) -> Iterator[SingleAsset]:
+        yield self
+
+    def reference(self) -> spec.AssetRef:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SingleAsset) and self.reference() == other.reference()
+
+    def __hash__(self) -> int:
+        return hash(self.reference())
+
+
+@dataclass
+class AssetWatcher:
+    """A trigger that runs for as long as a DAG waits for the asset. Each of its events updates it."""
+
+    name: str
+    trigger: BaseEventTrigger
+
+    def __post_init__(self) -> None:
+        self.name = checks.checked("AssetWatcher", "name", checks.name, self.name)
+        if not isinstance(self.trigger, BaseEventTrigger):
+            raise ValueError(
+                f"Watcher {self.name!r} has a {type(self.trigger).__name__}, which could fire without end. "
+                "Give it a subclass of BaseEventTrigger."
+            )
+
+
+class Asset(SingleAsset):
+    """Known by its name. Either of `name` and `uri` stands in for the other."""
+
+    asset_type: ClassVar[str] = "asset"
+
+    def __init__(
+        self,
+        name: str | None = None,
+        uri: str | None = None,
+        *,
+        group: str | None = None,
+        extra: Mapping[str, Any] | None = None,
+        watchers: Iterable[AssetWatcher] | None = None,
+        access_control: Any = None,
+    ) -> None:
+        kind = type(self).__name__
+        if name is None and uri is None:
+            raise TypeError(f"{kind}() names nothing. Give it a name or a uri.")
+        self.name = checks.checked(kind, "name", _label, uri if name is None else name)
+        whose = f"{kind} {self.name!r}"
+        self.uri = checks.checked(whose, "uri", _normal_uri, name if uri is None else uri)
+        self.group = checks.checked(whose, "group", _label, group or self.asset_type)
+        self.extra = dict(checks.checked(whose, "extra", checks.mapping, extra))
+        self.watchers = list(watchers or ())
+        self.access_control = access_control
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(name={self.name!r}, uri={self.uri!r})"
+
+    def __fspath__(self) -> str:
+        return self.uri
+
+    @property
+    def normalized_uri(self) -> str | None:
+        return self.uri if urlsplit(self.uri).scheme else None
+
+    @staticmethod
+    def ref(*, name: str | None = None, uri: str | None = None) -> AssetRef:
+        """An asset that another file defines."""
+        if name is not None and uri is None:
+            return AssetNameRef(name)
+        if uri is not None and name is None:
+            return AssetUriRef(uri)
+        raise TypeError("Asset.ref() takes a name or a uri. Give exactly one.")
+
+    def reference(self) -> spec.AssetRef:
+        return spec.AssetRef(kind="name", value=self.name)
+
+
+class Dataset(Asset):
+    """Also takes Airflow 2's `Dataset(uri, extra)`. In dialect 2, spellings of one URI are one dataset."""
+
+    asset_type = "dataset"
+
+    def __init__(self, name: str | None = None, uri: Any = None, **kwargs: Any) -> None:
+        if isinstance(uri, Mapping):
+            uri, kwargs["extra"] = None, uri
+        super().__init__(name, uri, **kwargs)
+        if None in (name, uri) and core.dialect.get() == "2":
+            self.name = self.uri
+
+
+class Model(Asset):
+    asset_type = "model"
+
+
+class AssetRef(SingleAsset):
+    pass
+
+
+class AssetNameRef(AssetRef):
+    def __init__(self, name: str) -> None:
+        self.name = checks.checked("Asset.ref", "name", _label, name)
+
+    def reference(self) -> spec.AssetRef:
+        return spec.AssetRef(kind="name", value=self.name)
+
+
+class AssetUriRef(AssetRef):
+    def __init__(self, uri: str) -> None:
+        self.uri = checks.checked("Asset.ref", "uri", _normal_uri, uri)
+
+    def reference(self) -> spec.AssetRef:
+        return spec.AssetRef(kind="uri", value=self.uri)
+
+
+class AssetAlias(SingleAsset):
+    """Stands for whichever assets a task adds to it while it runs."""
+
+    def __init__(self, name: str, *, group: str = "asset") -> None:
+        self.name = checks.checked("AssetAlias", "name", _label, name)
+        self.group = group
+
+    def __repr__(self) -> str:
+        return f"AssetAlias(name={self.name!r})"
+
+    def reference(self) -> spec.AssetRef:
+        return spec.AssetRef(kind="alias", value=self.name)
+
+
+class AssetBooleanCondition(BaseAsset):
+    kind: ClassVar[Literal["all", "any"]]
+
+    def __init__(self, *objects: BaseAsset) -> None:
+        if not objects:
+            raise ValueError(f"{type(self).__name__}() waits for nothing. Give it at least one asset.")
+        self.objects: list[BaseAsset] = []
+        for each in objects:
+            if not isinstance(each, BaseAsset):
+                raise TypeError(f"{each!r} is no asset, so no run can wait for it. Write Asset({each!r}).")
+            is_alike = isinstance(each, AssetBooleanCondition) and each.kind == self.kind
+            self.objects += each.objects if is_alike else [each]  # type: ignore[attr-defined]
+
+    def members(self) -> Iterator[SingleAsset]:
+        for each in self.objects:
+            yield from each.members()
+
+
+class AssetAny(AssetBooleanCondition):
+    kind = "any"
+
+
+class AssetAll(AssetBooleanCondition):
+    kind = "all"
+
+
+def _label(value: Any) -> str:
+    if not (text := checks.text(value)).strip() or len(text.encode()) > limits.ASSET_NAME_LENGTH:
+        raise ValueError(f"use 1 to {limits.ASSET_NAME_LENGTH:,} bytes, and not spaces alone")
+    return text
+
+
+def _normal_uri(value: Any) -> str:
+    """Without a login, a fragment or a closing slash, and with its query in order."""
+    parts = urlsplit(text := _label(value))
+    if not parts.scheme or parts.scheme.startswith("x-"):
+        return text
+    if parts.scheme == "airflow":
+        raise ValueError("the scheme airflow is reserved, so choose another")
+    host, query = parts.netloc.rpartition("@")[2], urlencode(sorted(parse_qsl(parts.query)))
+    return urlunsplit((parts.scheme, host, parts.path.rstrip("/") or "/", query, ""))

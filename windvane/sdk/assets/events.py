@@ -1,0 +1,160 @@
+"""Past updates of assets, as a task reads them: those of its inlets, and those that started its run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from windvane.calls import AssetEventInfo, GetAssetEvents, GetTriggeringEvents
+from windvane.sdk import serde
+from windvane.sdk.assets.asset import Asset, AssetAlias, SingleAsset
+from windvane.sdk.assets.describing import asset_from, assets_among
+from windvane.sdk.assets.outlets import declared_as
+from windvane.sdk.definitions import checks
+from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.host import current_host
+from windvane.sdk.lazy_sequence import LazySequence
+from windvane.sdk.timetables.builtin import plain_utc
+from windvane.states import RunType
+
+
+@dataclass(kw_only=True)
+class AssetEvent:
+    asset: Asset
+    timestamp: datetime
+    extra: dict[str, Any]
+    source_aliases: list[AssetAlias]
+    source_dag_run: DagRun | None
+    source_dag_id: str | None
+    source_run_id: str | None
+    source_task_id: str | None
+    source_map_index: int
+    partition_key: None = None
+
+    @classmethod
+    def from_info(cls, info: AssetEventInfo) -> AssetEvent:
+        run = info.source_run
+        return cls(
+            asset=asset_from(info.asset),
+            timestamp=info.timestamp,
+            extra=serde.loads(info.extra),
+            source_aliases=list(map(AssetAlias, info.aliases)),
+            source_dag_run=DagRun.from_info(run, None) if run else None,
+            source_dag_id=run.dag_id if run else None,
+            source_run_id=run.run_id if run else None,
+            source_task_id=info.source_task_id,
+            source_map_index=info.source_map_index,
+        )
+
+    @property
+    def dataset(self) -> Asset:
+        return self.asset
+
+    @property
+    def uri(self) -> str:
+        return self.asset.uri
+
+    @property
+    def source_task_instance(self) -> Any:
+        if not (self.source_dag_run and self.source_task_id):
+            return None
+        return self.source_dag_run.get_task_instance(self.source_task_id, map_index=self.source_map_index)
+
+
+class InletEventsAccessor(LazySequence):
+    """An asset's events, the oldest first. Each filter gives a narrower sequence."""
+
+    def __init__(self, call: GetAssetEvents) -> None:
+        self._call = call
+
+    def after(self, moment: datetime | str) -> InletEventsAccessor:
+        return InletEventsAccessor(replace(self._call, after=plain_utc(checks.instant(moment))))
+
+    def before(self, moment: datetime | str) -> InletEventsAccessor:
+        return InletEventsAccessor(replace(self._call, before=plain_utc(checks.instant(moment))))
+
+    def ascending(self, ascending: bool = True) -> InletEventsAccessor:
+        return InletEventsAccessor(replace(self._call, ascending=ascending))
+
+    def limit(self, limit: int) -> InletEventsAccessor:
+        return InletEventsAccessor(replace(self._call, limit=checks.count(limit)))
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def __bool__(self) -> bool:
+        return self._call.limit != 0 and len(self.limit(1)) > 0
+
+    def __getitem__(self, index: Any) -> Any:
+        if index == -1 and self._call.limit is None:  # The usual question needs none of the history.
+            return self.ascending(not self._call.ascending).limit(1)[0]
+        return super().__getitem__(index)
+
+    def _item(self, position: int) -> AssetEvent:
+        return AssetEvent.from_info(self._events[position])
+
+    @cached_property
+    def _events(self) -> list[AssetEventInfo]:
+        return current_host().ask(self._call)
+
+
+class InletEventsAccessors(Mapping[Any, InletEventsAccessor]):
+    """Looked up as outlets are, or by a position in `inlets`."""
+
+    def __init__(self, inlets: list[Any]) -> None:
+        self._inlets = inlets
+
+    def __getitem__(self, key: Any) -> InletEventsAccessor:
+        asset = declared_as(self._inlets[key] if isinstance(key, int) else key, self._inlets)
+        return InletEventsAccessor(GetAssetEvents(asset=asset.reference()))
+
+    def __iter__(self) -> Iterator[SingleAsset]:
+        return iter(assets_among(self._inlets))
+
+    def __len__(self) -> int:
+        return len(assets_among(self._inlets))
+
+
+class TriggeringAssetEvents(Mapping[Any, list[AssetEvent]]):
+    """By asset and by alias, or with `by_uri` by URI, as in Airflow 2. An asset that had none gives []."""
+
+    def __init__(self, run: DagRun, *, by_uri: bool = False) -> None:
+        self._run, self._by_uri = run, by_uri
+
+    def __getitem__(self, key: Any) -> list[AssetEvent]:
+        return self._grouped.get(declared_as(key, self._grouped), [])
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str | SingleAsset) and bool(self[key])
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._by_uri:
+            return (asset.uri for asset in self._grouped if isinstance(asset, Asset))
+        return iter(self._grouped)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    @cached_property
+    def _grouped(self) -> dict[SingleAsset, list[AssetEvent]]:
+        grouped: dict[SingleAsset, list[AssetEvent]] = {}
+        for event in events_that_started(self._run):
+            keys: Iterable[SingleAsset] = (event.asset, *event.source_aliases)
+            for key in keys:
+                grouped.setdefault(key, []).append(event)
+        return grouped
+
+
+def events_that_started(run: DagRun) -> list[AssetEvent]:
+    if run.run_type != RunType.ASSET_TRIGGERED:
+        return []
+    infos = current_host().ask(GetTriggeringEvents(dag_id=run.dag_id, run_id=run.run_id))
+    return list(map(AssetEvent.from_info, infos))

@@ -1,0 +1,113 @@
+"""How a task says more about the assets that it updates: `outlet_events`, or yielding `Metadata`."""
+
+import inspect
+import json
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from windvane.protocol import Emission
+from windvane.sdk import serde
+from windvane.sdk.assets.asset import Asset, AssetAlias, SingleAsset
+from windvane.sdk.assets.describing import assets_among, describe_asset
+from windvane.sdk.execution.context import get_current_context
+from windvane.sdk.execution.task_log import log
+
+
+@dataclass
+class Metadata:
+    asset: Any
+    extra: dict[str, Any] = field(default_factory=dict)
+    alias: Any = None
+
+
+@dataclass
+class OutletEventAccessor:
+    key: SingleAsset
+    extra: dict[str, Any] = field(default_factory=dict)
+    added: list[tuple[SingleAsset, dict[str, Any]]] = field(default_factory=list)
+
+    def add(self, asset: SingleAsset | str, extra: dict[str, Any] | None = None) -> None:
+        """Update an asset through this alias."""
+        if not isinstance(self.key, AssetAlias):
+            raise TypeError(f"{self.key!r} is no alias, so nothing can be added to it. Set its `extra`.")
+        self.added.append((Asset(asset) if isinstance(asset, str) else asset, extra or {}))
+
+
+class OutletEventAccessors(Mapping[Any, OutletEventAccessor]):
+    """Looked up by an asset, a reference or an alias, or as in Airflow 2 by a URI or an alias's name."""
+
+    def __init__(self, outlets: Iterable[Any] = ()) -> None:
+        self._outlets = outlets
+        self._events: dict[SingleAsset, OutletEventAccessor] = {}
+
+    def __getitem__(self, key: Any) -> OutletEventAccessor:
+        asset = declared_as(key, self._outlets)
+        return self._events.setdefault(asset, OutletEventAccessor(asset))
+
+    def __iter__(self) -> Iterator[SingleAsset]:
+        return iter(self._events)
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def emissions(self, outlets: Iterable[Any]) -> tuple[Emission, ...]:
+        declared = dict.fromkeys(assets_among(outlets))
+        emissions = []
+        for outlet in declared:
+            event = self[outlet]
+            if isinstance(outlet, AssetAlias):
+                emissions += [_emission(asset, extra, outlet.name) for asset, extra in event.added]
+            else:
+                emissions.append(_emission(outlet, event.extra, None))
+        for key, event in self._events.items():
+            if event.added and key not in declared:
+                log.warning("Nothing is updated through %r. Add it to the task's outlets.", key)
+        return tuple(emissions)
+
+
+def declared_as(key: Any, declared: Iterable[Any]) -> SingleAsset:
+    """The inlet or outlet that a key means, or else the key itself."""
+    if not isinstance(key, str | SingleAsset):
+        raise TypeError(f"Events are looked up by an asset or an alias, not by {key!r}.")
+    for asset in assets_among(declared):
+        name, uri = getattr(asset, "name", None), getattr(asset, "uri", None)
+        if key in (asset, name, uri) or (uri and key == Asset.ref(uri=uri)):
+            return asset
+    return Asset(key) if isinstance(key, str) else key
+
+
+def call_collecting_metadata(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call the function. If it is a generator, run it to its end and record the Metadata that it yields."""
+    returned = function(*args, **kwargs)
+    yields = inspect.isgenerator(returned) and inspect.isgeneratorfunction(inspect.unwrap(function))
+    return _drained(returned) if yields else returned
+
+
+def _drained(generator: Generator[Any, None, Any]) -> Any:
+    while True:
+        try:
+            item = next(generator)
+        except StopIteration as end:
+            return end.value
+        if not isinstance(item, Metadata):
+            log.warning("The task yielded a %s, which is dropped. Return it.", type(item).__name__)
+            continue
+        events = get_current_context()["outlet_events"]
+        events[item.asset].extra.update(item.extra)
+        if item.alias:
+            alias = AssetAlias(item.alias) if isinstance(item.alias, str) else item.alias
+            events[alias].add(item.asset, item.extra)
+
+
+def _emission(asset: SingleAsset, extra: Any, alias: str | None) -> Emission:
+    if not isinstance(extra, Mapping):
+        raise TypeError(
+            f"The extra for {asset.reference().value!r} is a {type(extra).__name__}. Give a dict."
+        )
+    return Emission(
+        asset=asset.reference(),
+        definition=describe_asset(asset) if isinstance(asset, Asset) else None,
+        extra=json.dumps(serde.serialize(extra)),
+        alias=alias,
+    )

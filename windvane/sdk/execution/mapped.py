@@ -1,0 +1,55 @@
+"""What mapping asks of a task's process: of a mapped task's, and of one whose result is mapped over."""
+
+from typing import Any
+
+from windvane.config import core
+from windvane.sdk.exceptions import (
+    UnmappableXComLengthPushed,
+    UnmappableXComTypePushed,
+    XComForMappingNotPushed,
+)
+from windvane.sdk.execution.context import Context
+from windvane.sdk.execution.params import param_values
+from windvane.sdk.execution.task_instance import TaskInstance
+from windvane.sdk.execution.task_log import log
+from windvane.sdk.jinja import render
+from windvane.sdk.mapping.derived import is_mappable
+from windvane.sdk.mapping.operator import MappedOperator
+
+
+def become_instance(ti: TaskInstance, context: Context) -> None:
+    """Put this index's own operator in the place of the mapped one."""
+    if isinstance(ti.task, MappedOperator):
+        task = ti.task = ti.task.expanded(context)
+        context.update(
+            task=task,
+            params=param_values(task.params, ti.dag_run.conf),
+            inlets=task.inlets,
+            outlets=task.outlets,
+            map_index_template=task.map_index_template,
+        )
+
+
+def map_length(ti: TaskInstance, returned: Any) -> int | None:
+    """The length of the result, if another task expands over it."""
+    if ti.map_index >= 0 or not ti.task.is_mapped_over():
+        return None
+    if returned is None or not ti.task.do_xcom_push:
+        raise XComForMappingNotPushed
+    if not is_mappable(returned):
+        raise UnmappableXComTypePushed(returned)
+    if len(returned) > (most := core.max_map_length.get()):
+        raise UnmappableXComLengthPushed(returned, most)
+    return len(returned)
+
+
+def map_label(ti: TaskInstance, context: Context, *, has_run: bool) -> str | None:
+    """A label that cannot be rendered is no reason to fail the work that was done."""
+    if ti.map_index < 0 or not (template := context.get("map_index_template")):
+        return None
+    try:
+        return str(render(ti.task.get_template_env().from_string(template), context))
+    except Exception as error:
+        if has_run:  # Otherwise the task may simply not have set its keys yet.
+            log.warning("The map_index_template cannot be rendered: %s", error)
+        return None

@@ -1,0 +1,113 @@
+"""What `expand` and `expand_kwargs` were given: how many instances it makes, and what each one gets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg, outputs_within
+from windvane.sdk.exceptions import AirflowFailException
+from windvane.sdk.mapping.derived import is_mappable, items_of
+from windvane.sdk.templating import Resolvable
+from windvane.spec import Expansion
+
+
+class ExpandInput(ABC):
+    value: Any
+    names: Collection[str] = ()  # of the arguments, as far as the file tells
+    untemplated: Collection[str] = ()  # those that tasks returned, whose text is data
+
+    @abstractmethod
+    def expansion(self) -> Expansion: ...
+
+    @abstractmethod
+    def arguments(self, context: Any) -> dict[str, Any]:
+        """Those of the instance whose context it is."""
+
+    def outputs(self) -> list[XComArg]:
+        return outputs_within([self.value])
+
+
+class DictOfListsExpandInput(ExpandInput):
+    """Every combination, with the last keyword changing fastest."""
+
+    def __init__(self, whose: str, value: Mapping[str, Any]) -> None:
+        if not value:
+            raise TypeError(f"{whose} has nothing to expand over. Write expand(name=[…]).")
+        self.value = {name: _checked(whose, name, source) for name, source in value.items()}
+        self.names = tuple(value)
+        self.untemplated = [name for name, source in value.items() if isinstance(source, XComArg)]
+
+    def expansion(self) -> Expansion:
+        parts = tuple(map(_expansion_of, self.value.values()))
+        return parts[0] if len(parts) == 1 else Expansion(kind="product", parts=parts)
+
+    def arguments(self, context: Any) -> dict[str, Any]:
+        sequences = {name: _items(source, context) for name, source in self.value.items()}
+        rest, chosen = context["ti"].map_index, {}
+        for name, items in reversed(sequences.items()):
+            if not items:
+                raise _out_of_range(context)
+            rest, chosen[name] = divmod(rest, len(items))
+        if rest:
+            raise _out_of_range(context)
+        return {name: items[chosen[name]] for name, items in sequences.items()}
+
+
+class ListOfDictsExpandInput(ExpandInput):
+    def __init__(self, whose: str, value: Any) -> None:
+        listed = isinstance(value, Sequence) and all(isinstance(each, Mapping | XComArg) for each in value)
+        if not (listed or isinstance(value, XComArg)):
+            raise TypeError(f"{whose}: expand_kwargs() takes a list of dicts, or a task's output of one.")
+        self.value = _checked(whose, "expand_kwargs", value)
+
+    def expansion(self) -> Expansion:
+        return _expansion_of(self.value)
+
+    def arguments(self, context: Any) -> dict[str, Any]:
+        items, index = _items(self.value, context), context["ti"].map_index
+        if not 0 <= index < len(items):
+            raise _out_of_range(context)
+        item = resolved(items[index], context)
+        if not (isinstance(item, Mapping) and all(isinstance(name, str) for name in item)):
+            raise ValueError(
+                f"Item {index} of expand_kwargs() is a {type(item).__name__}. "
+                "Make each item a dict from the names of arguments to their values."
+            )
+        return dict(item)
+
+
+def resolved(value: Any, context: Any) -> Any:
+    return value.resolve(context) if isinstance(value, Resolvable) else value
+
+
+def _checked(whose: str, name: str, source: Any) -> Any:
+    if isinstance(source, XComArg):
+        for operator, key in source.iter_references():
+            if key != XCOM_RETURN_KEY:
+                raise ValueError(
+                    f"{whose} cannot expand over the key {key!r} of task {operator.task_id!r}, only over "
+                    "all that a task returns. Add a task that returns that value."
+                )
+    elif not is_mappable(source):
+        raise ValueError(
+            f"{whose} cannot expand {name} over a {type(source).__name__}. "
+            "Give a list, a dict or a task's output, or else move the argument to partial()."
+        )
+    return source
+
+
+def _expansion_of(source: Any) -> Expansion:
+    return (
+        source.expansion() if isinstance(source, XComArg) else Expansion(kind="literal", length=len(source))
+    )
+
+
+def _items(source: Any, context: Any) -> Sequence[Any]:
+    return items_of(source.resolve_lazily(context) if isinstance(source, XComArg) else source)
+
+
+def _out_of_range(context: Any) -> AirflowFailException:
+    return AirflowFailException(
+        f"The input has no item {context['ti'].map_index}: it changed after this task was expanded. "
+        "Clear the task with the latest version of its DAG."
+    )

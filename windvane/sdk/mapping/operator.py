@@ -1,0 +1,135 @@
+"""A mapped task. Each of its instances builds the real operator, once its arguments are known."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from typing import Any
+
+from windvane.sdk.definitions import checks, scope
+from windvane.sdk.definitions.default_args import argument_names, default_args_for
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.definitions.task_options import OPTIONS
+from windvane.sdk.definitions.xcom_arg import outputs_within
+from windvane.sdk.mapping.inputs import DictOfListsExpandInput, ExpandInput, ListOfDictsExpandInput, resolved
+
+_PLACEMENT = ("dag", "task_group")
+_COMMON = frozenset({"task_id", "params", "default_args", *_PLACEMENT, *OPTIONS})
+# The scheduler reads these before any instance exists.
+_UNMAPPABLE = frozenset(
+    """task_id dag task_group trigger_rule retries retry_delay retry_exponential_backoff depends_on_past
+    wait_for_downstream priority_weight weight_rule pool_slots queue""".split()  # noqa: SIM905
+)
+_TRAITS = ("ui_color", "ui_fgcolor", "inherits_from_empty_operator", "inherits_from_skipmixin", "cannot_run")
+
+
+class OperatorPartial:
+    """What `SomeOperator.partial(…)` returns. It is no task until it is expanded."""
+
+    def __init__(self, operator_class: type[BaseOperator], kwargs: Mapping[str, Any]) -> None:
+        self.operator_class = operator_class
+        self._whose = f"{operator_class.__name__} {kwargs.get('task_id')!r}"
+        self._require_known(kwargs)
+        dag, group = scope.placement(kwargs.get("dag"), kwargs.get("task_group"))
+        self.kwargs = {**kwargs, "dag": dag, "task_group": group, "default_args": default_args_for(kwargs)}
+
+    def expand(self, **mapped: Any) -> MappedOperator:
+        self._require_known(mapped)
+        if taken := sorted(mapped.keys() & (_UNMAPPABLE | self.kwargs.keys())):
+            raise TypeError(f"{self._whose} cannot expand {taken[0]}. Give it to partial() alone.")
+        return MappedOperator.of(
+            self.operator_class, self.kwargs, DictOfListsExpandInput(self._whose, mapped)
+        )
+
+    def expand_kwargs(self, kwargs: Any, *, strict: bool = True) -> MappedOperator:
+        """Unless `strict`, an item may replace what `partial` was given."""
+        task = MappedOperator.of(
+            self.operator_class, self.kwargs, ListOfDictsExpandInput(self._whose, kwargs)
+        )
+        task.is_strict = strict
+        return task
+
+    def _require_known(self, names: Collection[str]) -> None:
+        known = argument_names(self.operator_class) | _COMMON
+        if unknown := [name for name in names if name not in known]:
+            raise checks.unknown_argument(self._whose, unknown[0], known)
+
+
+class MappedOperator(BaseOperator):
+    is_mapped = True
+    is_strict = True
+    expands_op_kwargs = False  # The mapped arguments are those of a function, not of its operator.
+    partial_kwargs: dict[str, Any]
+    expand_input: ExpandInput
+    _operator_class: type[BaseOperator]
+    _as_built: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, operator_class: type[BaseOperator], kwargs: Mapping[str, Any], expand_input: ExpandInput
+    ) -> MappedOperator:
+        task = cls.__new__(cls)
+        task._operator_class = operator_class
+        task.__init__(**{name: value for name, value in kwargs.items() if name in _COMMON})  # type: ignore[misc]
+        if group := task.get_closest_mapped_task_group():
+            raise NotImplementedError(
+                f"Task {task.task_id!r} cannot expand inside the mapped group {group.group_id!r}. "
+                "Expand only one of them, over every combination that you need."
+            )
+        task.partial_kwargs = {name: value for name, value in kwargs.items() if name not in _PLACEMENT}
+        task.expand_input = expand_input
+        for name in _TRAITS:
+            setattr(task, name, getattr(operator_class, name))
+        for name in ("template_fields", "operator_extra_links"):  # Some classes have properties for them.
+            if isinstance(declared := getattr(operator_class, name), Collection):
+                setattr(task, name, declared)
+        task._as_built = {name: copy(value) for name, value in task._options().items()}
+        task.set_xcomargs_dependencies()
+        return task
+
+    def __repr__(self) -> str:
+        return f"<Mapped({self.task_type}): {getattr(self, 'task_id', '?')}>"
+
+    @property
+    def operator_class(self) -> type[BaseOperator]:
+        return self._operator_class
+
+    def set_xcomargs_dependencies(self) -> None:
+        if "expand_input" in vars(self):
+            fixed = outputs_within([self.partial_kwargs.get(field) for field in self.template_fields])
+            self.set_upstream([*fixed, *self.expand_input.outputs()])
+
+    def resolve_template_files(self) -> None:
+        """Each instance reads its own, as it renders."""
+
+    def expanded(self, context: Any) -> BaseOperator:
+        """The operator of the instance whose context it is."""
+        given = self.expand_input.arguments(context)
+        mapped = {name: resolved(value, context) for name, value in given.items()}
+        task = self.unmap(mapped)
+        task.untemplated = [
+            value
+            for name, value in mapped.items()
+            if name in self.expand_input.untemplated or value is not given[name]
+        ]
+        return task
+
+    def unmap(self, mapped: Mapping[str, Any]) -> BaseOperator:
+        fixed = self.partial_kwargs["op_kwargs"] if self.expands_op_kwargs else self.partial_kwargs
+        if self.is_strict and (twice := sorted(mapped.keys() & fixed.keys())):
+            raise TypeError(
+                f"Task {self.task_id!r} gets {twice[0]} from both partial() and expand_kwargs(). "
+                "Remove one, or pass strict=False to let the latter win."
+            )
+        arguments = {"op_kwargs": {**fixed, **mapped}} if self.expands_op_kwargs else mapped
+        task = self.operator_class.__new__(self.operator_class)
+        task._stands_for = self
+        task.__init__(**{**self.partial_kwargs, **arguments})  # type: ignore[misc]
+        for name, value in self._options().items():  # as a policy or a later line of the file left them
+            if name not in self._as_built or value != self._as_built[name]:
+                setattr(task, name, value)
+        return task
+
+    def _options(self) -> dict[str, Any]:
+        roles = ("is_setup", "is_teardown", "on_failure_fail_dagrun")
+        return {name: value for name, value in vars(self).items() if name in OPTIONS or name in roles}

@@ -1,0 +1,47 @@
+"""The results of a mapped task's instances, which may be too many to hold at once."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from windvane.calls import CountXComs, GetXComs, XComInfo
+from windvane.sdk.execution.xcom import Source
+from windvane.sdk.host import current_host
+from windvane.sdk.lazy_sequence import LazySequence
+
+_PAGE_BYTES = 4_000_000
+_LARGEST_PAGE = 256
+
+
+class LazyXComSequence(LazySequence):
+    """In the order of their indexes. An instance that returned nothing has no place in it."""
+
+    def __init__(self, dag_id: str, run_id: str, task_id: str, key: str) -> None:
+        self._place: dict[str, Any] = {"dag_id": dag_id, "run_id": run_id, "key": key}
+        self._task_id = task_id
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Any]:
+        start, size = 0, 1
+        while start < len(self) and (page := self._fetch(start, size)):
+            yield from map(self._decode, page)
+            start += len(page)
+            fitting = _PAGE_BYTES // max(len(xcom.value) for xcom in page)
+            size = max(1, min(fitting, size * 8, _LARGEST_PAGE))
+
+    @cached_property
+    def _length(self) -> int:
+        return current_host().ask(CountXComs(**self._place, task_id=self._task_id))
+
+    def _item(self, position: int) -> Any:
+        return self._decode(self._fetch(position, 1)[0])
+
+    def _fetch(self, start: int, size: int) -> list[XComInfo]:
+        call = GetXComs(**self._place, task_ids=(self._task_id,), window=(start, start + size))
+        return current_host().ask(call)
+
+    def _decode(self, xcom: XComInfo) -> Any:
+        source = Source(**self._place, include_prior_dates=False)
+        return source.decode(xcom.value, xcom.task_id, xcom.map_index)

@@ -1,0 +1,137 @@
+"""What DAG files ask of Airflow's models and of its Python API, answered by the host."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from windvane.calls import GetDag, SetPaused, TriggerRun
+from windvane.config import core
+from windvane.sdk.exceptions import DagRunAlreadyExists
+from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.execution.run_questions import find_runs
+from windvane.sdk.host import current_host
+from windvane.sdk.timetables.builtin import plain_utc
+from windvane.states import RunState, RunType
+
+_NOT_BY_HAND = (RunType.SCHEDULED, RunType.BACKFILL, RunType.ASSET_TRIGGERED)
+
+
+class DagHistory:
+    dag_id: str
+
+    def get_is_paused(self, session: object = None) -> bool | None:
+        model = DagModel.get_dagmodel(self.dag_id)
+        return model.is_paused if model else None
+
+    def get_last_dagrun(
+        self, session: object = None, include_externally_triggered: bool = False
+    ) -> DagRun | None:
+        return self._latest_run(run_types=None if include_externally_triggered else _NOT_BY_HAND)
+
+    def get_dagrun(
+        self, execution_date: datetime | None = None, run_id: str | None = None, session: object = None
+    ) -> DagRun | None:
+        if not (execution_date or run_id):
+            raise TypeError("get_dagrun() names no run. Give it an execution_date or a run_id.")
+        return self._latest_run(logical_dates=execution_date, run_ids=run_id)
+
+    def get_latest_execution_date(self, session: object = None) -> datetime | None:
+        run = self._latest_run()
+        return run.logical_date if run else None
+
+    def get_active_runs(self) -> list[datetime | None]:
+        return [run.logical_date for run in find_runs(self.dag_id, states=RunState.RUNNING)]
+
+    def _latest_run(self, **conditions: Any) -> DagRun | None:
+        infos = find_runs(self.dag_id, latest=1, **conditions)
+        return DagRun.from_info(infos[0], None) if infos else None
+
+
+@dataclass(kw_only=True)
+class DagModel(DagHistory):
+    """A DAG as the servers know it."""
+
+    dag_id: str = ""
+    is_paused: bool = False
+    is_active: bool = True
+    fileloc: str = ""
+    next_dagrun_create_after: datetime | None = None
+
+    @classmethod
+    def get_dagmodel(cls, dag_id: str, session: object = None) -> "DagModel | None":
+        if (info := current_host().ask(GetDag(dag_id=dag_id))) is None:
+            return None
+        return cls(
+            dag_id=info.dag_id,
+            is_paused=info.is_paused,
+            fileloc=str(core.dags_folder.get() / info.file),
+            next_dagrun_create_after=info.next_run_after,
+        )
+
+    get_current = get_dagmodel
+
+    def set_is_paused(self, is_paused: bool, *args: Any, **kwargs: Any) -> None:
+        current_host().ask(SetPaused(dag_id=self.dag_id, paused=bool(is_paused)))
+        self.is_paused = bool(is_paused)
+
+
+def trigger_dag(
+    dag_id: str,
+    run_id: str | None = None,
+    conf: Mapping[str, Any] | str | None = None,
+    execution_date: datetime | None = None,
+    replace_microseconds: bool = True,
+    *,
+    logical_date: datetime | None = None,
+    run_after: datetime | None = None,
+    note: str | None = None,
+    reset: bool = False,
+    **provenance: Any,  # The servers know best who asked.
+) -> DagRun:
+    """Start a run. With `reset`, one that exists already is cleared instead."""
+    moment = logical_date or execution_date
+    if moment and replace_microseconds:
+        moment = moment.replace(microsecond=0)
+    call = TriggerRun(
+        nonce=uuid.uuid4().hex,
+        dag_id=dag_id,
+        run_id=run_id,
+        logical_date=moment and plain_utc(moment),
+        run_after=run_after and plain_utc(run_after),
+        conf=_conf_text(dag_id, conf),
+        note=note or "",
+        reset=reset,
+    )
+    if (info := current_host().ask(call)) is None:
+        existing = DagRun.find(dag_id, run_id) if run_id else []
+        existing = existing or (DagRun.find(dag_id, logical_date=moment) if moment else [])
+        raise DagRunAlreadyExists(existing[0] if existing else DagRun(dag_id=dag_id, run_id=run_id or ""))
+    return DagRun.from_info(info, None)
+
+
+class Client:
+    """Airflow 2's local API client."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def trigger_dag(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        run = trigger_dag(*args, **kwargs)
+        return {name: value for name, value in vars(run).items() if name != "dag"} | {
+            "dag_run_id": run.run_id
+        }
+
+
+def _conf_text(dag_id: str, conf: Any) -> str:
+    try:
+        values = json.loads(conf) if conf and isinstance(conf, str) else conf or {}
+        if not isinstance(values, Mapping):
+            raise TypeError(f"it is a {type(values).__name__}")
+        return json.dumps(dict(values))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The conf for DAG {dag_id!r} is no JSON object: {error}. Give a dict of text, numbers and lists."
+        ) from None

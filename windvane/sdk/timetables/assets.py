@@ -1,0 +1,49 @@
+"""Schedules that wait for assets, alone or beside a timetable."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from windvane.sdk.assets.asset import AssetAll, BaseAsset
+from windvane.sdk.exceptions import AirflowTimetableInvalid
+from windvane.sdk.timetables.base import DagRunInfo, DataInterval, Timetable
+from windvane.sdk.timetables.simple import NullTimetable
+
+Assets = BaseAsset | Collection[BaseAsset]
+
+
+class AssetTriggeredTimetable(Timetable):
+    """A list of assets means all of them. Questions about time go to `timetable`."""
+
+    timetable: Timetable = NullTimetable()
+    periodic = False
+    can_be_scheduled = False
+
+    def __init__(self, assets: Assets) -> None:
+        if isinstance(assets, set | frozenset):  # whose order would make each parse a new version
+            assets = sorted(assets, key=lambda each: [member.reference().value for member in each.members()])
+        self.asset_condition = assets if isinstance(assets, BaseAsset) else AssetAll(*assets)
+        self.dataset_condition = self.asset_condition
+
+    @property
+    def summary(self) -> str:
+        return f"Asset or {self.timetable.summary}" if self.can_be_scheduled else "Asset"
+
+    def infer_manual_data_interval(self, *, run_after: datetime) -> DataInterval:
+        return self.timetable.infer_manual_data_interval(run_after=run_after)
+
+    def next_dagrun_info(self, **question: Any) -> DagRunInfo | None:
+        return self.timetable.next_dagrun_info(**question)
+
+
+class AssetOrTimeSchedule(AssetTriggeredTimetable):
+    def __init__(self, *, timetable: Timetable, assets: Assets = (), datasets: Assets = ()) -> None:
+        if not isinstance(timetable, Timetable) or isinstance(timetable, AssetTriggeredTimetable):
+            raise AirflowTimetableInvalid(
+                f"{timetable!r} cannot be the timetable of an AssetOrTimeSchedule. "
+                "Give one that goes by time, such as CronTriggerTimetable('0 6 * * *', timezone='UTC')."
+            )
+        super().__init__(assets or datasets)
+        self.timetable = timetable
+        self.periodic, self.can_be_scheduled = timetable.periodic, timetable.can_be_scheduled
+        self.active_runs_limit = timetable.active_runs_limit

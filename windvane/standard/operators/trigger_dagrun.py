@@ -1,0 +1,155 @@
+"""A task that starts a run of another DAG, and may wait for it."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from windvane.config import authoring
+from windvane.sdk import timezone
+from windvane.sdk.definitions import checks
+from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.exceptions import AirflowException, AirflowSkipException, DagRunAlreadyExists
+from windvane.sdk.execution.context import Context
+from windvane.sdk.execution.run_questions import RunQuestions
+from windvane.sdk.metadata import DagModel, trigger_dag
+from windvane.sdk.plugins.plugin import BaseOperatorLink
+from windvane.standard.exceptions import DagIsPaused
+from windvane.standard.other_dags import page_of
+from windvane.standard.triggers.external_task import DagStateTrigger
+from windvane.states import RunState
+
+XCOM_RUN_ID = "trigger_run_id"
+
+
+class TriggerDagRunLink(BaseOperatorLink):
+    name = "Triggered DAG"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        return page_of(operator.trigger_dag_id, operator.triggered_run_id)
+
+
+class TriggerDagRunOperator(BaseOperator):
+    """The run's logical date is the present, unless one is given, or None."""
+
+    template_fields: Sequence[str] = (
+        "trigger_dag_id",
+        "trigger_run_id",
+        "logical_date",
+        "conf",
+        "wait_for_completion",
+        "skip_when_already_exists",
+    )
+    template_fields_renderers = {"conf": "py"}
+    ui_color = "#ffefeb"
+    operator_extra_links = (TriggerDagRunLink(),)
+    triggered_run_id: str | None = None
+
+    def __init__(
+        self,
+        *,
+        trigger_dag_id: str,
+        trigger_run_id: str | None = None,
+        conf: Mapping[str, Any] | str | None = None,
+        logical_date: Any = NOTSET,
+        execution_date: str | datetime | None = None,  # Airflow 2's name for it
+        run_after: str | datetime | None = None,
+        reset_dag_run: bool = False,
+        wait_for_completion: bool | str = False,
+        poke_interval: float | timedelta = 60,
+        allowed_states: Collection[str] | None = None,
+        failed_states: Collection[str] | None = None,
+        skip_when_already_exists: bool | str = False,
+        fail_when_dag_is_paused: bool = False,
+        note: str | None = None,
+        deferrable: bool | None = None,
+        openlineage_inject_parent_info: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        whose = f"Task {self.task_id!r}"
+        self.trigger_dag_id, self.trigger_run_id, self.conf, self.note = (
+            trigger_dag_id,
+            trigger_run_id,
+            conf,
+            note,
+        )
+        self.logical_date, self.run_after = execution_date or logical_date, run_after
+        self.reset_dag_run, self.skip_when_already_exists = reset_dag_run, skip_when_already_exists
+        self.wait_for_completion, self.fail_when_dag_is_paused = wait_for_completion, fail_when_dag_is_paused
+        self.poke_interval = checks.checked(
+            whose, "poke_interval", checks.duration, poke_interval
+        ).total_seconds()
+        self.allowed_states = checks.checked(
+            whose, "allowed_states", _run_states, allowed_states or "success"
+        )
+        failed = "failed" if failed_states is None else failed_states
+        self.failed_states = checks.checked(whose, "failed_states", _run_states, failed)
+        self.deferrable = authoring.default_deferrable.get() if deferrable is None else deferrable
+
+    def execute(self, context: Context) -> None:
+        run_id = self.triggered_run_id = self._trigger()
+        self.log.info("Triggered the run %s of %s", run_id, self.trigger_dag_id)
+        context["ti"].xcom_push(XCOM_RUN_ID, run_id)
+        if not _is_on(self.wait_for_completion):
+            return
+        if self.deferrable:
+            states = [*self.allowed_states, *self.failed_states]
+            trigger = DagStateTrigger(self.trigger_dag_id, states, [run_id], poll_interval=self.poke_interval)
+            self.defer(trigger=trigger, method_name="execute_complete")
+        while not self._has_ended(RunQuestions.get_dagrun_state(self.trigger_dag_id, run_id)):
+            time.sleep(self.poke_interval)
+
+    def execute_complete(self, context: Context, event: Any) -> None:
+        _, news = event
+        (self.triggered_run_id,) = news["run_ids"]
+        self._has_ended(news[self.triggered_run_id])
+
+    def _trigger(self) -> str:
+        if self.fail_when_dag_is_paused and getattr(
+            DagModel.get_dagmodel(self.trigger_dag_id), "is_paused", False
+        ):
+            raise DagIsPaused(self.trigger_dag_id)
+        run_after = self._moment("run_after")
+        try:
+            run = trigger_dag(
+                self.trigger_dag_id,
+                run_id=str(self.trigger_run_id) if self.trigger_run_id else None,
+                conf=self.conf,
+                logical_date=timezone.utcnow()
+                if self.logical_date is NOTSET
+                else self._moment("logical_date"),
+                replace_microseconds=False,
+                run_after=run_after,
+                note=self.note,
+                reset=self.reset_dag_run,
+            )
+        except DagRunAlreadyExists as error:
+            self.triggered_run_id = error.dag_run.run_id
+            if _is_on(self.skip_when_already_exists):
+                raise AirflowSkipException(f"The run {self.triggered_run_id!r} exists already.") from None
+            raise
+        return run.run_id
+
+    def _moment(self, name: str) -> datetime | None:
+        value = getattr(self, name)
+        return checks.checked(f"Task {self.task_id!r}", name, checks.instant, value) if value else None
+
+    def _has_ended(self, state: str) -> bool:
+        news = f"The run {self.triggered_run_id!r} of DAG {self.trigger_dag_id!r} is in the state {state}."
+        if state in self.failed_states:
+            raise AirflowException(news)
+        self.log.info("%s", news)
+        return state in self.allowed_states
+
+
+def _run_states(value: Any) -> list[RunState]:
+    if not set(states := checks.listed(value)) <= set(RunState):
+        raise ValueError(f"choose from {', '.join(RunState)}")
+    return list(map(RunState, states))
+
+
+def _is_on(switch: bool | str) -> bool:
+    """A template gives "False", which is true."""
+    return switch.strip().lower() in ("true", "yes", "1") if isinstance(switch, str) else bool(switch)

@@ -1,0 +1,199 @@
+"""A sensor that waits for another DAG's run, or for tasks in it."""
+
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from windvane.calls import GetDag
+from windvane.config import core
+from windvane.sdk.definitions import checks
+from windvane.sdk.exceptions import AirflowSkipException
+from windvane.sdk.execution.callables import make_kwargs_callable
+from windvane.sdk.execution.context import Context
+from windvane.sdk.host import current_host
+from windvane.sdk.plugins.plugin import BaseOperatorLink
+from windvane.sdk.state import State
+from windvane.standard import exceptions
+from windvane.standard.operators.empty import EmptyOperator
+from windvane.standard.other_dags import Progress, States, Watch, page_of
+from windvane.standard.sensors.deferrable import DeferrableSensor
+from windvane.standard.triggers.external_task import WorkflowTrigger
+
+
+class ExternalDagLink(BaseOperatorLink):
+    name = "External DAG"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        return page_of(operator.external_dag_id, next(iter(getattr(operator, "external_run_ids", ())), None))
+
+
+class ExternalTaskSensor(DeferrableSensor):
+    """Watches the run with this run's logical date, which `execution_delta` or `execution_date_fn` moves."""
+
+    template_fields: Sequence[str] = (
+        "external_dag_id",
+        "external_task_id",
+        "external_task_ids",
+        "external_task_group_id",
+    )
+    ui_color = "#4db7db"
+    operator_extra_links = (ExternalDagLink(),)
+    external_run_ids: Sequence[str] = ()
+
+    def __init__(
+        self,
+        *,
+        external_dag_id: str,
+        external_task_id: str | None = None,
+        external_task_ids: Collection[str] | None = None,
+        external_task_group_id: str | None = None,
+        allowed_states: States | None = None,
+        skipped_states: States | None = None,
+        failed_states: States | None = None,
+        execution_delta: timedelta | None = None,
+        execution_date_fn: Callable[..., Any] | None = None,
+        check_existence: bool = False,
+        poll_interval: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.external_dag_id, self.external_task_group_id = external_dag_id, external_task_group_id
+        self.external_task_id = external_task_id
+        self.external_task_ids = [external_task_id] if external_task_id else checks.listed(external_task_ids)
+        self.allowed_states = checks.listed(allowed_states) or ["success"]
+        self.skipped_states, self.failed_states = checks.listed(skipped_states), checks.listed(failed_states)
+        self.execution_delta, self.execution_date_fn = execution_delta, execution_date_fn
+        self.check_existence = check_existence
+        self.poll_interval = self.poke_interval if poll_interval is None else poll_interval
+        self._allow_one(
+            external_task_id=external_task_id,
+            external_task_ids=external_task_ids,
+            external_task_group_id=external_task_group_id,
+        )
+        self._allow_one(execution_delta=execution_delta, execution_date_fn=execution_date_fn)
+        self._check_states()
+
+    def poke(self, context: Context) -> bool:
+        if self.check_existence:
+            self._require_target()
+        dates = self._get_dttm_filter(context)
+        self.log.info("Waiting for %s at %s", self._target, ", ".join(date.isoformat() for date in dates))
+        if not dates:
+            return True
+        watch = Watch(
+            dag_id=self.external_dag_id,
+            logical_dates=dates,
+            task_ids=self.external_task_ids,
+            group_id=self.external_task_group_id,
+            allowed_states=self.allowed_states,
+            failed_states=self.failed_states,
+            skipped_states=self.skipped_states,
+        )
+        return self._is_done(watch.progress(), context)
+
+    def trigger_for(self, context: Context) -> WorkflowTrigger:
+        return WorkflowTrigger(
+            external_dag_id=self.external_dag_id,
+            logical_dates=self._get_dttm_filter(context),
+            external_task_ids=self.external_task_ids,
+            external_task_group_id=self.external_task_group_id,
+            allowed_states=self.allowed_states,
+            failed_states=self.failed_states,
+            skipped_states=self.skipped_states,
+            poke_interval=self.poll_interval,
+        )
+
+    def execute_complete(self, context: Context, event: Any = None) -> None:
+        self._is_done(Progress(**event), context)
+
+    def _get_dttm_filter(self, context: Context) -> list[datetime]:
+        """Subclasses override it by this name."""
+        moment = context.get("logical_date") or context["dag_run"].run_after
+        if not self.execution_date_fn:
+            return [moment - self.execution_delta if self.execution_delta else moment]
+        # The first parameter gets the date, whatever its name.
+        first = next(iter(inspect.signature(self.execution_date_fn).parameters), None)
+        others = {key: value for key, value in dict.items(context) if key != first}
+        return checks.listed(make_kwargs_callable(self.execution_date_fn)(moment, **others))
+
+    def _is_done(self, progress: Progress, context: Context) -> bool:
+        self.external_run_ids = progress.run_ids
+        if progress.status and core.dialect.get() == "3" and self.do_xcom_push:
+            context["ti"].xcom_push("external_run_ids", progress.run_ids)
+        if progress.status == "skipped":
+            raise AirflowSkipException(f"One of the skipped_states was reached by {self._target}.")
+        if progress.status == "failed":
+            message = f"One of the failed_states was reached by {self._target}."
+            raise (AirflowSkipException if self.soft_fail else self._kind_of_failure)(message)
+        return progress.status == "success"
+
+    @property
+    def _kind_of_failure(self) -> type[Exception]:
+        if self.external_task_group_id:
+            return exceptions.ExternalTaskGroupFailedError
+        return (
+            exceptions.ExternalTaskFailedError
+            if self.external_task_ids
+            else exceptions.ExternalDagFailedError
+        )
+
+    @property
+    def _target(self) -> str:
+        within = self.external_task_group_id or ", ".join(self.external_task_ids)
+        return f"{within} of DAG {self.external_dag_id!r}" if within else f"DAG {self.external_dag_id!r}"
+
+    def _require_target(self) -> None:
+        dag_id, group_id = self.external_dag_id, self.external_task_group_id
+        if (dag := current_host().ask(GetDag(dag_id=dag_id))) is None:
+            raise exceptions.ExternalDagNotFoundError(
+                f"There is no DAG {dag_id!r}. Check its id and its file."
+            )
+        if missing := [task_id for task_id in self.external_task_ids if task_id not in dag.tasks]:
+            cure = checks.suggestion(missing[0], dag.tasks) or " Check its id."
+            raise exceptions.ExternalTaskNotFoundError(f"DAG {dag_id!r} has no task {missing[0]!r}.{cure}")
+        if group_id and not any(group_id in groups for groups in dag.tasks.values()):
+            raise exceptions.ExternalTaskGroupNotFoundError(
+                f"DAG {dag_id!r} has no group {group_id!r}. Check its id."
+            )
+
+    def _allow_one(self, **arguments: Any) -> None:
+        if len(given := [name for name, value in arguments.items() if value]) > 1:
+            raise ValueError(f"Sensor {self.task_id!r} has both {given[0]} and {given[1]}. Keep one of them.")
+
+    def _check_states(self) -> None:
+        states = [*self.allowed_states, *self.skipped_states, *self.failed_states]
+        of_tasks = self.external_task_ids or self.external_task_group_id
+        known: Collection[str | None] = State.task_states if of_tasks else State.dag_states
+        for state in states:
+            if state not in known:
+                raise ValueError(
+                    f"Sensor {self.task_id!r} waits for the state {state!r}, which a "
+                    f"{'task' if of_tasks else 'run'} never has. Choose from {', '.join(map(str, known))}."
+                )
+            if states.count(state) > 1:
+                raise exceptions.DuplicateStateError(
+                    f"Sensor {self.task_id!r} lists the state {state} twice. Give it one meaning."
+                )
+
+
+class ExternalTaskMarker(EmptyOperator):
+    """Points at a task of another DAG that depends on this one. Clearing does not follow it there."""
+
+    template_fields: Sequence[str] = ("external_dag_id", "external_task_id", "logical_date")
+    ui_color = "#4db7db"
+
+    def __init__(
+        self,
+        *,
+        external_dag_id: str,
+        external_task_id: str,
+        logical_date: str | datetime | None = None,
+        execution_date: str | datetime | None = None,
+        recursion_depth: int = 10,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.external_dag_id, self.external_task_id = external_dag_id, external_task_id
+        self.logical_date = self.execution_date = logical_date or execution_date
+        self.recursion_depth = recursion_depth

@@ -1,0 +1,68 @@
+"""Triggers that wait for a file on the triggerer's machine."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from windvane.sdk.triggers import BaseEventTrigger, BaseTrigger, TriggerEvent
+from windvane.standard.files import has_arrived
+
+_MODULE = "airflow.providers.standard.triggers.file"
+
+
+class FileTrigger(BaseTrigger):
+    def __init__(self, filepath: str, recursive: bool = False, poke_interval: float = 5.0, **_: Any) -> None:
+        super().__init__()
+        self.filepath, self.recursive, self.poke_interval = str(filepath), recursive, poke_interval
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        names = ("filepath", "recursive", "poke_interval")
+        return f"{_MODULE}.FileTrigger", {name: getattr(self, name) for name in names}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        while not await asyncio.to_thread(has_arrived, self.filepath, recursive=self.recursive):
+            await asyncio.sleep(self.poke_interval)
+        yield TriggerEvent(True)
+
+
+class FileDeleteTrigger(BaseEventTrigger):
+    """Deletes the file as it fires, so that each arrival is one event."""
+
+    def __init__(self, filepath: str, poke_interval: float = 5.0, **_: Any) -> None:
+        super().__init__()
+        self.filepath, self.poke_interval = str(filepath), poke_interval
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{_MODULE}.FileDeleteTrigger", {
+            "filepath": self.filepath,
+            "poke_interval": self.poke_interval,
+        }
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        while not await asyncio.to_thread(self._take):
+            await asyncio.sleep(self.poke_interval)
+        yield TriggerEvent(self._payload())
+
+    def _payload(self) -> Any:
+        return True
+
+    def _take(self) -> bool:
+        try:
+            Path(self.filepath).unlink()
+        except FileNotFoundError:
+            return False
+        return True
+
+
+class DirectoryFileDeleteTrigger(FileDeleteTrigger):
+    def __init__(self, *, directory: str, filename: str, poke_interval: float = 5.0) -> None:
+        super().__init__(str(Path(directory, filename)), poke_interval)
+        self.directory, self.filename = str(directory), filename
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        names = ("directory", "filename", "poke_interval")
+        return f"{_MODULE}.DirectoryFileDeleteTrigger", {name: getattr(self, name) for name in names}
+
+    def _payload(self) -> Any:
+        return {"filepath": self.filepath}
