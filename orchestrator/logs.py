@@ -40,6 +40,8 @@ class Log:
 
     @classmethod
     def of_launch(cls, launch: Launch) -> "Log":
+        if launch.dag_run is None:
+            return cls(root() / "connection_tests" / f"{launch.pk}.log")
         if launch.kind == Launch.Kind.DAG_CALLBACK or launch.task_instance is None:
             return cls.of_run(launch.dag_run)
         return cls.of_try(launch.task_instance, launch.try_number)

@@ -18,5 +18,6 @@ DEFERRAL_BYTES = 8 * MIB  # a trigger's arguments, the method's, or an event, as
 ROWS_FOR_A_TASK = 50_000  # runs or asset events in the answer to one question
 MAPPED_INSTANCES = 100_000  # of one task in one run
 BACKFILL_RUNS = 10_000
+CONNECTION_TEST_SECONDS = 30
 NOTE_LENGTH = 10_000
 INTEGER = 2**31 - 1  # retries, slots, priorities

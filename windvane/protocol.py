@@ -116,7 +116,7 @@ class Emission(Message, kw_only=True):
     alias: str | None = None  # through which it was emitted
 
 
-class Work(Message, kw_only=True):
+class Work(Message, kw_only=True, tag=True):
     """One piece of users' code to run: a task's try, a task's callback or a DAG's callback."""
 
     kind: Literal["task", "task_callback", "dag_callback"]
@@ -129,8 +129,14 @@ class Work(Message, kw_only=True):
     resumption: Resumption | None = None  # for the leg after a deferral
 
 
+class ConnectionTest(Message, kw_only=True, tag=True):
+    """Work that belongs to no DAG."""
+
+    conn_id: str
+
+
 class Assignment(Message, kw_only=True):
-    work: Work
+    work: Work | ConnectionTest
     token: str
     lease_seconds: float  # from when a request was sent; every process must be gone by its end
     report_seconds: float  # the longest pause between two reports

@@ -49,7 +49,7 @@ def make_up_for(changes: Changes, launch: Launch) -> None:
 
 def settle(changes: Changes, launch: Launch, result: Result) -> None:
     launch.outcome = result.outcome
-    if result.failure:
+    if result.failure and launch.dag_run:
         of_task = launch.kind == Launch.Kind.TASK_CALLBACK and launch.task_instance
         message = f"The {launch.callback} callback failed. {result.failure.message}"
         changes.record("callback_failed", message, **(of_task or launch.dag_run).subject())

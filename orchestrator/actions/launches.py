@@ -8,10 +8,11 @@ from orchestrator.actions import settling, tokens
 from orchestrator.database import atomically, storable
 from orchestrator.journal import Changes
 from orchestrator.logs import Log
-from orchestrator.models import Launch, TaskInstance
+from orchestrator.models import Connection, DagRun, Launch, TaskInstance
+from windvane import limits
 from windvane.config import servers
 from windvane.errors import GoneError
-from windvane.protocol import Assignment, Claim, Receipt, Report, Work
+from windvane.protocol import Assignment, Claim, ConnectionTest, Receipt, Report, Work
 from windvane.rules.reasons import Reason, Why
 from windvane.spec import Callback
 from windvane.states import TaskState
@@ -62,7 +63,7 @@ def _read(launch_id: UUID, *, lock: bool) -> Launch:
         )
     except Launch.DoesNotExist:
         raise GoneError("The launch was withdrawn, or its run was deleted.") from None
-    if launch.task_instance:
+    if launch.task_instance and launch.dag_run:
         launch.task_instance.dag_run = launch.dag_run
     return launch
 
@@ -99,26 +100,38 @@ def _renew(changes: Changes, launch: Launch) -> None:
 
 
 def _assignment(launch: Launch) -> Assignment:
-    run, ti, lease = launch.dag_run, launch.task_instance, servers.lease.get()
-    task = run.graph.tasks.get(ti.task_id) if ti and launch.own_task else None
+    run, lease = launch.dag_run, servers.lease.get()
     return Assignment(
-        work=Work(
-            kind=cast(Any, launch.kind),
-            file=run.dag.file,
-            run=run.info(),
-            task=launch.task_info(),
-            callback=cast(Callback, launch.callback) or None,
-            failure=launch.failure,
-            reason=launch.callback_reason,
-            resumption=launch.own_task.resumption if launch.own_task else None,
-        ),
+        work=_work(launch, run) if run else _connection_test(launch),
         token=tokens.lease_token(launch.pk),
         lease_seconds=lease,
         report_seconds=min(servers.report_interval.get(), lease / 4),
         log_offset=launch.log_offset,
-        timeout_seconds=task.execution_timeout if task else None,
-        libraries=tuple(run.dag.libraries.split()),
+        timeout_seconds=_timeout(launch, run) if run else limits.CONNECTION_TEST_SECONDS,
+        libraries=tuple(run.dag.libraries.split()) if run else (),
     )
+
+
+def _work(launch: Launch, run: DagRun) -> Work:
+    return Work(
+        kind=cast(Any, launch.kind),
+        file=run.dag.file,
+        run=run.info(),
+        task=launch.task_info(),
+        callback=cast(Callback, launch.callback) or None,
+        failure=launch.failure,
+        reason=launch.callback_reason,
+        resumption=launch.own_task.resumption if launch.own_task else None,
+    )
+
+
+def _connection_test(launch: Launch) -> ConnectionTest:
+    return ConnectionTest(conn_id=Connection.objects.values_list("conn_id", flat=True).get(tests=launch))
+
+
+def _timeout(launch: Launch, run: DagRun) -> float | None:
+    task = run.graph.tasks.get(launch.own_task.task_id) if launch.own_task else None
+    return task.execution_timeout if task else None
 
 
 def _receipt(launch: Launch) -> Receipt:

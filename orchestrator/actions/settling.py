@@ -26,7 +26,9 @@ def saving(launch: Launch) -> Iterator[None]:
 
 
 def settle(changes: Changes, launch: Launch, result: Result) -> None:
-    if (ti := launch.own_task) is None:
+    if launch.kind == Launch.Kind.CONNECTION_TEST:
+        launch.outcome, launch.failure = result.outcome, result.failure
+    elif (ti := launch.own_task) is None:
         callbacks.settle(changes, launch, result)
     elif launch.runs_its_task:
         launch.callback = tries.end(changes, ti, result) or ""

@@ -3,14 +3,21 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
 
+from orchestrator.actions import connection_tests
 from orchestrator.admin import cells
 from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Connection
 from orchestrator.redaction import MASK, masked_extra, unmasked_extra
+
+TONES = {"success": "success", "failed": "error"}  # as Django's messages are styled
 
 
 class ConnectionForm(MaskingForm):
@@ -84,6 +91,49 @@ class ConnectionAdmin(ResourceAdmin):
         if obj and not self.has_change_permission(request, obj):
             return [*plain, "shown_extra"]  # Django shows a viewer the model's values, and not the form's
         return [*plain, "new_password", "remove_password", "extra"]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.test_view)
+        return [path("<object_id>/test/", view, name="orchestrator_connection_test"), *super().get_urls()]
+
+    def response_add(
+        self, request: HttpRequest, obj: Connection, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        if "_test" in request.POST:
+            return self._start_test(request, obj)
+        return super().response_add(request, obj, post_url_continue)
+
+    def response_change(self, request: HttpRequest, obj: Connection) -> HttpResponse:
+        return (
+            self._start_test(request, obj)
+            if "_test" in request.POST
+            else super().response_change(request, obj)
+        )
+
+    def test_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        if (connection := self.get_object(request, object_id)) is None:
+            raise Http404
+        if request.method == "POST":
+            return self._start_test(request, connection)
+        outcome = connection_tests.outcome(connection)
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "title": f"Test of {connection}",
+            "connection": connection,
+            "outcome": outcome,
+            "tone": TONES.get(outcome.state if outcome else "", "warning"),
+        }
+        headers = {"Refresh": "1"} if outcome and outcome.state not in TONES else {}
+        return TemplateResponse(request, "admin/orchestrator/connection/test.html", context, headers=headers)
+
+    def _start_test(self, request: HttpRequest, connection: Connection) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        connection_tests.start(connection, actor=request.user.get_username())
+        return redirect("admin:orchestrator_connection_test", connection.pk)
 
     @admin.display(description="description")
     def about(self, connection: Connection) -> str:

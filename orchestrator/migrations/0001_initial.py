@@ -483,8 +483,18 @@ class Migration(migrations.Migration):
                 ("cpu_seconds", models.FloatField(null=True)),
                 ("peak_memory_bytes", models.BigIntegerField(null=True)),
                 (
+                    "connection",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tests",
+                        to="orchestrator.connection",
+                    ),
+                ),
+                (
                     "dag_run",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="launches",
                         to="orchestrator.dagrun",
@@ -833,6 +843,17 @@ class Migration(migrations.Migration):
             model_name="launch",
             index=models.Index(
                 condition=models.Q(("deadline__isnull", False)), fields=["deadline"], name="launch_deadline"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="launch",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("connection__isnull", False), ("dag_run__isnull", True)),
+                    models.Q(("connection__isnull", True), ("dag_run__isnull", False)),
+                    _connector="OR",
+                ),
+                name="launch_has_one_purpose",
             ),
         ),
         migrations.AddConstraint(

@@ -18,13 +18,15 @@ class Launch(models.Model):
         TASK = "task"
         TASK_CALLBACK = "task_callback"
         DAG_CALLBACK = "dag_callback"
+        CONNECTION_TEST = "connection_test"
 
     STOPPED = "stopped"  # as an outcome: the task was cleared or marked while it ran
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=20)
-    dag_run = models.ForeignKey("DagRun", models.CASCADE, related_name="launches")
+    dag_run = models.ForeignKey("DagRun", models.CASCADE, null=True, related_name="launches")
     task_instance = models.ForeignKey("TaskInstance", models.CASCADE, null=True, related_name="launches")
+    connection = models.ForeignKey("Connection", models.CASCADE, null=True, related_name="tests")
     try_number = models.IntegerField(default=0)
     queue = models.CharField(max_length=limits.ID_LENGTH)
     callback = models.CharField(max_length=20, blank=True)  # the one that is due
@@ -52,6 +54,13 @@ class Launch(models.Model):
     class Meta:
         verbose_name_plural = "launches"
         indexes = [models.Index(fields=["deadline"], condition=OPEN, name="launch_deadline")]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(dag_run__isnull=True, connection__isnull=False)
+                | models.Q(dag_run__isnull=False, connection__isnull=True),
+                name="launch_has_one_purpose",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.id}"

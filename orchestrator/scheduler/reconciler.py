@@ -14,6 +14,7 @@ from windvane.protocol import Exit, Failure, Result
 from windvane.rules.reasons import Reason, Why
 
 BATCH = 200
+TEST_UNCLAIMED = timedelta(minutes=1)  # someone is watching it, and will not watch for longer
 
 
 def reconcile(executor: Executor) -> bool:
@@ -37,6 +38,8 @@ def _handle_overdue() -> tuple[bool, list[Parcel]]:
                 _expire(changes, launch)
             elif launch.is_withdrawn:
                 launch.delete()
+            elif launch.connection_id and launch.sends and launch.created_at + TEST_UNCLAIMED <= changes.now:
+                _give_up_test(changes, launch, workers)
             else:
                 parcels.append(_resend(changes, launch, workers))
     return bool(launches), parcels
@@ -49,6 +52,17 @@ def _resend(changes: Changes, launch: Launch, workers: list[Worker]) -> Parcel:
         launch.sends += 1
         launch.deadline = changes.now + resend_wait(launch.sends)
     return Parcel(launch.pk, launch.queue)
+
+
+def _give_up_test(changes: Changes, launch: Launch, workers: list[Worker]) -> None:
+    why = _why_unclaimed(launch.queue, workers)
+    cause = why.message if why.code == Why.NO_WORKER else "No worker had a free slot. Try again later."
+    message = f"It was not tested. {cause}"
+    with settling.saving(launch):
+        settling.settle(
+            changes, launch, Result(outcome="failed", failure=Failure(kind="lost", message=message))
+        )
+        settling.close(changes, launch, Exit())
 
 
 def _why_unclaimed(queue: str, workers: list[Worker]) -> Reason:

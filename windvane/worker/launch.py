@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from windvane import limits
-from windvane.protocol import Exit, Failure, Receipt, Report, Result
+from windvane.protocol import ConnectionTest, Exit, Failure, Receipt, Report, Result, Work
 from windvane.spec import JsonText
 from windvane.worker.children.child import Child
 from windvane.worker.children.messages import Ask, Deadline, Ended, Question, Rendered, RunWork, Settle
@@ -47,11 +47,13 @@ class Launch:
         self._output = Output(lease.assignment.log_offset, self._masker)
         self._child: Child | None = None
         self._deadline_lock = threading.Lock()
-        self._timeout_at = self._timeout_from(time.monotonic() + allowances.loading)
+        work = lease.assignment.work
+        loading = allowances.loading if isinstance(work, Work) else 0
+        self._timeout_at = self._timeout_from(time.monotonic() + loading)
         self._stop_reason: str | None = None
         self._rendered: JsonText | None = None
         self._settled: Result | None = None
-        self._callback_began = self._assignment.work.kind != "task"
+        self._callback_began = isinstance(work, Work) and work.kind != "task"
         self._lost = False
 
     def run(self, nursery: Nursery) -> None:
@@ -187,9 +189,7 @@ class Launch:
         return Report(log=self._output.chunk(), rendered_fields=fields, result=self._settled, exit=exit)
 
     def _lose(self, error: Exception) -> None:
-        work = self._assignment.work
-        name = ".".join([work.run.dag_id, *([work.task.task_id] if work.task else [])])
-        log.warning("Giving up %s in run %s: %s", name, work.run.run_id, error)
+        log.warning("Giving up %s: %s", _name_of(self._assignment.work), error)
         self._lost = True
         self.stop(str(error))
 
@@ -213,6 +213,13 @@ class Launch:
         kill_at = self._lease.ends_at - min(lease / 20, 1)
         stop_at = min(kill_at - min(lease / 10, grace), self._timeout_at)
         return Deadline(time.monotonic() if self._stop_reason else stop_at, kill_at, grace)
+
+
+def _name_of(work: Work | ConnectionTest) -> str:
+    if isinstance(work, ConnectionTest):
+        return f"the test of connection {work.conn_id}"
+    name = ".".join([work.run.dag_id, *([work.task.task_id] if work.task else [])])
+    return f"{name} in run {work.run.run_id}"
 
 
 def _death(ended: Ended) -> Failure:

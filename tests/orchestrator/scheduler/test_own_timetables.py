@@ -132,11 +132,11 @@ def test_a_faulty_one_gives_the_reason_until_it_is_fixed(engine, load):
         "failed. KeyError: '***'": "mask_secret('hunter22'); raise KeyError('hunter22')",
         "its process exited with code 3": "os._exit(3)",
         "must return a DagRunInfo": "return 'tomorrow'",
-        "ends before it starts": "return DagRunInfo.interval(restriction.earliest.add(days=1), restriction.earliest)",
-        "must start later than the last": "return DagRunInfo.exact(restriction.earliest)",
+        "ends before it starts": "return DagRunInfo.interval(day, day.subtract(days=1))",
+        "must start later than the last": "return DagRunInfo.exact(day)",
     }
     for words, line in faults.items():
-        load(f"def next_dagrun_info(self, restriction, **_): {line}")
+        load(f"def next_dagrun_info(self, restriction, **_): day = restriction.earliest; {line}")
         wait_for_reason(engine, words)
         assert Dag.objects.get().reason_code == "timetable"
 

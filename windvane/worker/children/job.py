@@ -17,7 +17,7 @@ import msgspec
 
 from windvane import limits
 from windvane.errors import InvalidError, WindvaneError
-from windvane.protocol import Failure, Receipt, Result
+from windvane.protocol import ConnectionTest, Failure, Receipt, Result
 from windvane.sdk import execution, loading
 from windvane.sdk.host import hosted_by
 from windvane.spec import ParsedFile
@@ -35,6 +35,7 @@ from windvane.worker.children.messages import (
     Reply,
     Setup,
 )
+from windvane.worker.connection_test import try_connection
 from windvane.worker.timetables import answering
 
 PROMPTLY_FREED_BYTES = 128 * limits.MIB  # a larger process may hold its memory and locks for a while
@@ -89,7 +90,8 @@ def _do(job: Job, host: ParentHost) -> object:
 
             keep_vigil(host)
             return None
-    return printable_result(execution.run(job.work))
+    work = job.work
+    return printable_result(try_connection(work) if isinstance(work, ConnectionTest) else execution.run(work))
 
 
 def _parse(job: ParseFile) -> ParsedFile:

@@ -4,7 +4,7 @@ import signal
 
 from msgspec import Raw, Struct
 
-from windvane.protocol import Result, Work
+from windvane.protocol import ConnectionTest, Result, Work
 from windvane.spec import JsonText
 from windvane.worker.timetables.messages import Inquiry
 
@@ -59,7 +59,7 @@ class Ended(Message):
 
 
 class RunWork(Message):
-    work: Work
+    work: Work | ConnectionTest
 
 
 class ParseFile(Message):

@@ -42,7 +42,8 @@ class Interview:
         subject = f"The timetable of DAG {job.dag_id!r}"
         if child.product is None and ended.overdue:
             raise TimetableError(
-                f"{subject} gave no answer in {seconds:g} s. Make it quicker, or raise {parsing.import_timeout}."
+                f"{subject} gave no answer in {seconds:g} s. "
+                f"Make it quicker, or raise {parsing.import_timeout}."
             )
         if child.product is None:
             raise TimetableError(f"{subject} gave no answer: its process {ended}.")
