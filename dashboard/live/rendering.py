@@ -1,4 +1,4 @@
-import hashlib
+import zlib
 from collections.abc import Mapping
 
 SLOT = "<!--parts-->"
@@ -16,7 +16,7 @@ class Rendering:
         self.parts = {name: str.__str__(part) for name, part in parts.items()}  # msgspec refuses a SafeString
         self.good_for = good_for  # seconds, unless an event comes first
         self.html = frame.replace(SLOT, "".join(parts.values()))
-        self.digest = hashlib.sha256(self.html.encode()).hexdigest()[:16]
+        self.digest = f"{zlib.crc32(self.html.encode()):08x}{len(self.html):x}"
 
     def parts_changed_since(self, old: "Rendering") -> list[str] | None:
         """None if replacing parts is not enough."""

@@ -1,8 +1,7 @@
 """A DAG's graph, in the states of one run. The server says what is in it, and the browser lays it out."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,8 +16,9 @@ from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import panel
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, page, swap
+from dashboard.states_by_task import states_by_task
 from orchestrator.actions.finding import find_dag
-from orchestrator.models import DagRun, Event
+from orchestrator.models import Event
 from windvane.rules.graph import Graph
 
 RUNS_OFFERED = 20
@@ -90,14 +90,14 @@ class Drawing(DagFragment, frozen=True):
 
     def parts(self, context: Context) -> dict[str, str]:
         run, folded = context["run"], context["folded"]
-        states = _states_in(run)
+        states = states_by_task([run])[run] if run else {}
         drawn = {}
         for entry in context["entries"]:
             if entry.members is None:
                 operator = context["graph"].tasks[entry.id].operator
-                html = _task(entry, operator, self.dag_id, run and run.run_id, tuple(states[entry.id]))
+                html = _task(entry, operator, self.dag_id, run and run.run_id, states.get(entry.id, ()))
             else:
-                within = [state for task_id in entry.members for state in states[task_id]]
+                within = [state for task_id in entry.members for state in states.get(task_id, ())]
                 html = _group(entry, entry.id in folded, self._link(fold=sorted(folded ^ {entry.id})), within)
             drawn[_element_id(entry)] = html
         return drawn
@@ -130,13 +130,6 @@ def _edges(graph: Graph, entries: Sequence[Entry], folded: Collection[str]) -> l
             if ends[0] != ends[1]:
                 edges[ends] = edges.get(ends) or labels.get((task.task_id, child), "")
     return [(*ends, label) for ends, label in edges.items()]
-
-
-def _states_in(run: DagRun | None) -> Mapping[str, list[str]]:
-    states = defaultdict(list)
-    for task_id, state in run.task_instances.values_list("task_id", "state") if run else ():
-        states[task_id].append(state)
-    return states
 
 
 @lru_cache(2 * MOST_NODES)  # from one rendering to the next, few of them change

@@ -1,6 +1,5 @@
 """A DAG's grid: tasks down, runs across."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,9 +16,10 @@ from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import grid_rows, panel
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
+from dashboard.states_by_task import states_by_task
 from dashboard.urgency import URGENCY
 from orchestrator.actions.finding import find_dag
-from orchestrator.models import Dag, DagRun, Event, TaskInstance
+from orchestrator.models import Dag, DagRun, Event
 from windvane.states import TaskState
 
 RUN_COUNTS = (10, 25, 50, 100)
@@ -77,11 +77,13 @@ class Grid(DagFragment, frozen=True):
 
     def parts(self, context: Context) -> dict[str, str]:
         graph, runs, folded = context["dag"].graph, context["runs"], context["folded"]
-        states = _states_in(runs)
+        columns = states_by_task(runs)
         rows = list(outline(graph.spec, folded))
-        rows += [Entry(task_id, task_id) for task_id in sorted(states.keys() - graph.tasks.keys())]
+        rows += [
+            Entry(task_id, task_id) for task_id in sorted(set().union(*columns.values()) - set(graph.tasks))
+        ]
         head = render_to_string("dashboard/grid/head.html", _bars(runs))
-        body = grid_rows.draw(rows, runs, states, folded, lambda id: self._link(fold=sorted(folded ^ {id})))
+        body = grid_rows.draw(rows, columns, folded, lambda id: self._link(fold=sorted(folded ^ {id})))
         return {"grid-head": head, **body}
 
     def params(self) -> dict[str, Any]:
@@ -113,14 +115,6 @@ def _if_out_of_sight(dag: Dag, run_id: str, runs: int) -> str:
     """A link to an old run opens the grid at that run."""
     latest = dag.runs.order_by("-run_after", "-id").values_list("run_id", flat=True)[:runs]
     return run_id if run_id and run_id not in latest else ""
-
-
-def _states_in(runs: Sequence[DagRun]) -> grid_rows.States:
-    states: dict[str, dict[int, list[str]]] = defaultdict(dict)
-    instances = TaskInstance.objects.filter(dag_run__in=runs).values_list("task_id", "dag_run_id", "state")
-    for task_id, run, state in instances:
-        states[task_id].setdefault(run, []).append(state)
-    return states
 
 
 def _bars(runs: Sequence[DagRun]) -> Context:

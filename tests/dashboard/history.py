@@ -14,19 +14,19 @@ APART = timedelta(hours=1)
 
 @transaction.atomic
 def add_history(dag, runs):
-    """Successful runs named `past-N`, each older than all that the DAG has."""
+    """Successful runs an hour apart, older than all that the DAG has."""
     first, now = dag.runs.count(), timezone.now()
-    added = DagRun.objects.bulk_create(_run(dag, n, now - n * APART) for n in range(first + runs, first, -1))
+    added = DagRun.objects.bulk_create(_run(dag, now - n * APART) for n in range(first + runs, first, -1))
     tasks = [{"task_id": task.task_id, **copied_columns(dag.graph, task)} for task in dag.graph.spec.tasks]
     statements.insert(TaskInstance, [task | _outcome(run) for run in added for task in tasks])
 
 
-def _run(dag, number, start):
+def _run(dag, start):
     dates = {"run_after": start, "queued_at": start, "start_date": start, "end_date": start + APART / 4}
     return DagRun(
         dag=dag,
         version_id=dag.version_id,
-        run_id=f"past-{number}",
+        run_id=f"manual__{start.isoformat()}",
         run_type="manual",
         state="success",
         **dates,

@@ -9,6 +9,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard import links
 from dashboard.pages import log
 from orchestrator.logs import Log
 from tests.dashboard.history import add_history
@@ -69,7 +70,8 @@ def test_a_grid_of_900_tasks_by_25_runs_takes_the_queries_of_a_tiny_one(engine_o
 def test_8000_past_runs_cost_no_more_than_the_latest_few(client, engine):
     dag = engine.load("etl", task("a"), task("b"))
     add_history(dag, runs=100)
-    dag_pages = ["/dags/etl/", "/dags/etl/?until=past-50", "/dags/etl/graph/", "/dags/etl/trends/"]
+    middle = links.query(until=dag.runs.order_by("run_after")[50].run_id)
+    dag_pages = ["/dags/etl/", f"/dags/etl/{middle}", "/dags/etl/graph/", "/dags/etl/trends/"]
     paths = ["/", "/dags/", "/runs/", "/tasks/", "/workers/", *dag_pages]
     short = {path: sqlite_steps(client, path) for path in paths}
 

@@ -67,5 +67,6 @@ def test_a_run_id_may_hold_what_addresses_are_made_of(client, engine, monkeypatc
     monkeypatch.setenv("WINDVANE__SCHEDULER__ALLOWED_RUN_ID_PATTERN", ".*")
     engine.load("etl", task("a"))
     run = engine.trigger("etl", run_id="2030/01 a+b?c#d%20é")
-    page = read(client, "/dags/etl/" + read(client, "/dags/etl/").having("data-task")[0]["href"])
+    grid = read(client, "/dags/etl/")
+    page = read(client, grid.having("data-run")[0]["href"] + grid.having("data-path")[0]["data-path"])
     assert run.run_id in page.text

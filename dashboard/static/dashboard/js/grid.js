@@ -8,6 +8,8 @@ const head = () => document.getElementById("grid-head");
 const cellsOf = (row) => (row ? [...row.querySelectorAll("a[data-run]")] : []);
 const cellIn = (row, runId) => cellsOf(row).find(({ dataset }) => dataset.run === runId);
 
+const addressOf = (cell) => cellIn(head(), cell.dataset.run).getAttribute("href") + (cell.parentElement.dataset.path ?? "");
+
 function selectedCell() {
   const { runId, elementId } = selection();
   return cellIn(elementId ? document.getElementById(elementId) : head(), runId);
@@ -26,11 +28,9 @@ function neighbour(cell, key) {
   const cells = cellsOf(row);
   const sideways = { ArrowLeft: cells.indexOf(cell) - 1, ArrowRight: cells.indexOf(cell) + 1, Home: 0, End: cells.length - 1 };
   if (key in sideways) return cells[sideways[key]];
-  const step = key === "ArrowUp" ? "previousElementSibling" : "nextElementSibling";
-  for (let other = row[step]; other; other = other[step]) {
-    const found = cellIn(other, cell.dataset.run);
-    if (found) return found;
-  }
+  const rows = [...view.querySelectorAll(".grid-row")];
+  const beyond = key === "ArrowUp" ? rows.slice(0, rows.indexOf(row)).reverse() : rows.slice(rows.indexOf(row) + 1);
+  return cellIn(beyond.find((other) => cellIn(other, cell.dataset.run)), cell.dataset.run);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -40,16 +40,18 @@ document.addEventListener("keydown", (event) => {
   const to = from ? neighbour(from, event.key) : cellsOf(head()).at(-1);
   event.preventDefault();
   to?.focus();
-  if (to && isOpen()) open(to.href, SETTLE_MS);
+  if (to && isOpen()) open(addressOf(to), SETTLE_MS);
 });
 
-// Made on demand, because in the HTML they would double its size.
-view.addEventListener("pointerover", ({ target }) => {
+// Made on demand, because in the HTML they would double its size. An update takes them away again.
+function complete({ target }) {
   const cell = target.closest("a[data-run]");
   if (!cell) return;
   const { task, group, run } = cell.dataset;
   cell.title = task || group ? `${task ?? group}: ${cell.ariaLabel}\n${run}` : cell.ariaLabel;
-});
+  cell.href = addressOf(cell);
+}
+for (const type of ["pointerover", "pointerdown", "keydown", "click"]) view.addEventListener(type, complete);
 
 // Folding a group swaps the grid, which must not lose its place.
 let place;
