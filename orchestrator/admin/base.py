@@ -106,3 +106,13 @@ class MadeElsewhere:
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
+
+
+class Unchangeable:
+    """For rows that no form edits or deletes."""
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

@@ -62,7 +62,7 @@ def preview(
     *,
     touched: QuerySet[Any] | None = None,
 ) -> HttpResponse:
-    """`touched` are the task instances that change, where those are not just the selected rows."""
+    """`touched` are the rows that change, where those are not just the selected rows."""
     shown = [rows] if touched is None else [touched] if touched.model is rows.model else [rows, touched]
     tables = [_table(each) for each in shown]
     context = {

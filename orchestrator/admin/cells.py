@@ -55,6 +55,11 @@ def instants(*columns: str) -> list[Callable[[Any], str]]:
     return [field(column) for column in columns]
 
 
+@admin.display(description="DAG")
+def dag_link(row: Any) -> str:
+    return link(grid_url(row.dag_id), row.dag_id)
+
+
 @admin.display(description="state")
 def state(row: DagRun | TaskInstance) -> str:
     return format_html(

@@ -6,9 +6,9 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from orchestrator.models import Dag, DagRun, DagTag, Pool, TaskInstance, XCom
+from orchestrator.models import Dag, DagTag, Pool, TaskInstance, XCom
 
-PATH_TO_RUN = {DagRun: "", TaskInstance: "dag_run__", XCom: "task_instance__dag_run__"}
+PATH_TO_RUN = {TaskInstance: "dag_run__", XCom: "task_instance__dag_run__"}
 
 
 class NameFilter(admin.SimpleListFilter):
@@ -37,9 +37,18 @@ class StatusFilter(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [(name, name) for name in self.statuses]
 
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Dag]) -> QuerySet[Dag]:
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         status = self.value()
         return queryset.filter(self.statuses.get(status, Q(pk__in=[]))) if status else queryset
+
+
+class BackfillStatusFilter(StatusFilter):
+    statuses = {
+        "under way": Q(completed_at=None, is_paused=False),
+        "paused": Q(completed_at=None, is_paused=True),
+        "completed": Q(completed_at__isnull=False, is_cancelled=False),
+        "cancelled": Q(is_cancelled=True),
+    }
 
 
 class DagFilter(NameFilter):
@@ -48,7 +57,7 @@ class DagFilter(NameFilter):
     names = Dag.objects.order_by("pk").values_list("pk", flat=True)
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        self.column = f"{PATH_TO_RUN[queryset.model]}dag_id"  # only runs are indexed by DAG
+        self.column = f"{PATH_TO_RUN.get(queryset.model, '')}dag_id"  # only runs are indexed by DAG
         return super().queryset(request, queryset)
 
 

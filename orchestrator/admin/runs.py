@@ -49,7 +49,7 @@ def _tasks_of(runs: QuerySet[DagRun], states: Iterable[TaskState]) -> QuerySet[T
 class RunAdmin(MadeElsewhere, DeletingAdmin):
     list_display = [
         "run_id",
-        "dag_name",
+        cells.dag_link,
         cells.state,
         "run_type",
         cells.started,
@@ -104,10 +104,6 @@ class RunAdmin(MadeElsewhere, DeletingAdmin):
 
     def delete_model(self, request: HttpRequest, obj: DagRun) -> None:
         delete_run(obj, actor=request.user.get_username())
-
-    @admin.display(description="DAG")
-    def dag_name(self, run: DagRun) -> str:
-        return cells.link(cells.grid_url(run.dag_id), run.dag_id)
 
     @admin.display(description="see")
     def links(self, run: DagRun) -> str:

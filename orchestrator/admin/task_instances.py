@@ -2,7 +2,7 @@ from collections import defaultdict
 from typing import Any, ClassVar
 
 from django.contrib import admin, messages
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from orchestrator.actions.clearing import clear
@@ -13,6 +13,7 @@ from orchestrator.admin import cells
 from orchestrator.admin.base import BaseAdmin, MadeElsewhere
 from orchestrator.admin.bulk import Action, bulk_action, counted, keys_of, preview
 from orchestrator.admin.filters import DagFilter, PoolFilter
+from orchestrator.admin.search import task_instances_matching
 from orchestrator.models import DagRun, TaskInstance
 from windvane.states import TaskState
 
@@ -58,7 +59,7 @@ def _with_downstream(rows: Rows) -> Rows:
 class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
     list_display = [
         "task",
-        "dag_name",
+        cells.dag_link,
         "run",
         cells.state,
         "tries",
@@ -70,7 +71,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
     is_wide = True
     list_filter = ["state", "start_date", PoolFilter, DagFilter]
     search_fields = ["task_id"]
-    search_help_text = "By task id, run id or DAG id."
+    search_help_text = "By the beginning of a task id, run id or DAG id. Case matters."
     ordering = ["-pk"]
     sortable_by = ()  # no other order has an index
     actions = [
@@ -103,8 +104,7 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Rows, search_term: str) -> tuple[Rows, bool]:
         for word in search_term.split()[:10]:
-            runs = DagRun.objects.filter(Q(run_id__icontains=word) | Q(dag__dag_id__icontains=word))
-            queryset = queryset.filter(Q(task_id__icontains=word) | Q(dag_run__in=runs))
+            queryset = queryset.filter(task_instances_matching(word))
         return queryset, False
 
     def view_on_site(self, ti: TaskInstance) -> str:
@@ -118,10 +118,6 @@ class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
 
     def task(self, ti: TaskInstance) -> str:
         return ti.label
-
-    @admin.display(description="DAG")
-    def dag_name(self, ti: TaskInstance) -> str:
-        return cells.link(cells.grid_url(ti.dag_id), ti.dag_id)
 
     def run(self, ti: TaskInstance) -> str:
         return ti.dag_run.run_id

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from orchestrator.admin import cells
-from orchestrator.admin.base import BaseAdmin, MadeElsewhere
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere, Unchangeable
 from orchestrator.admin.filters import DagFilter
 from orchestrator.models import XCom
 
@@ -15,7 +15,7 @@ SHOWN_LENGTH = 20_000
 
 
 @admin.register(XCom)
-class XComAdmin(MadeElsewhere, BaseAdmin):
+class XComAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     """Read only: an XCom is part of its task's result, and is replaced by clearing the task."""
 
     list_display = ["key", "task", "dag", "run", "pushed", "beginning"]
@@ -30,12 +30,6 @@ class XComAdmin(MadeElsewhere, BaseAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[XCom]:
         xcoms = XCom.objects.defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
         return xcoms.prefetch_related("task_instance__dag_run")
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     def task(self, xcom: XCom) -> str:
         return cells.link(xcom.task_instance.get_absolute_url(), xcom.task_instance.label)

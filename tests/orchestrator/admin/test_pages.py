@@ -7,13 +7,42 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from orchestrator.admin import base
-from orchestrator.models import Connection, Dag, DagRun, Pool, TaskInstance, Variable, XCom
+from orchestrator.actions.assets import emit_by_hand
+from orchestrator.admin import base, search
+from orchestrator.models import (
+    Asset,
+    AssetEvent,
+    Backfill,
+    Connection,
+    Dag,
+    DagRun,
+    Pool,
+    TaskInstance,
+    Trigger,
+    Variable,
+    XCom,
+)
 from tests.orchestrator.admin.client import HOME, Admin
-from tests.orchestrator.api.rows import add_dag, add_failed_run, add_run, add_user, push, start, task
+from tests.orchestrator.api.rows import (
+    PASSWORD,
+    add_asset,
+    add_backfill,
+    add_dag,
+    add_daily_dag,
+    add_failed_run,
+    add_run,
+    add_user,
+    push,
+    start,
+    task,
+)
 
 MODELS = {
-    model._meta.model_name: model for model in (Dag, DagRun, TaskInstance, XCom, Connection, Variable, Pool)
+    model._meta.model_name: model
+    for model in (
+        *(Dag, DagRun, TaskInstance, XCom, Connection, Variable, Pool),
+        *(Asset, AssetEvent, Backfill, Trigger),
+    )
 }
 MARKUP = "\"'></textarea><i>x"
 
@@ -30,6 +59,14 @@ def add_one_of_each(name):
     Pool.objects.create(name=name, slots=1, description=name)
 
 
+def add_one_of_all(name):
+    """Also those that bring DAGs and runs of their own."""
+    add_daily_dag(f"{name} daily")
+    add_backfill(f"{name} daily", conf={name: name})
+    emit_by_hand(add_asset(name, f"{name} report"), {name: name}, actor=name)
+    add_one_of_each(name)
+
+
 def pages():
     for name, model in MODELS.items():
         yield f"{name}/"
@@ -42,7 +79,7 @@ def viewer():
 
 
 def test_markup_shows_as_text_on_every_page_and_preview(admin):
-    add_one_of_each(MARKUP)
+    add_one_of_all(MARKUP)
     shown = [user.get(path) for user in (admin, viewer()) for path in pages()]
     for name, model in MODELS.items():
         if form := admin.get(f"{name}/").context["action_form"]:
@@ -55,15 +92,15 @@ def test_markup_shows_as_text_on_every_page_and_preview(admin):
 
 
 def test_every_page_needs_a_login_and_a_permission(admin):
-    add_one_of_each("etl")
+    add_one_of_all("etl")
     nobody = Admin(add_user())
-    for path in [*pages(), "variable/import/"]:
+    for path in [*pages(), "variable/import/", "backfill/add/", "assetevent/add/"]:
         assert "/login/" in Client().get(HOME + path).url
         nobody.get(path, status=403)
 
 
 def test_a_viewer_is_offered_no_change_and_can_make_none(admin):
-    add_one_of_each("etl")
+    add_one_of_all("etl")
     user, offered = viewer(), set()
     for path in pages():
         if path.endswith("change/"):
@@ -74,7 +111,7 @@ def test_a_viewer_is_offered_no_change_and_can_make_none(admin):
     user.act("dag/", "unpause", Dag.objects.all())
 
     assert offered == {"", "export"}
-    assert Dag.objects.get().is_paused
+    assert Dag.objects.get(pk="etl").is_paused
 
 
 def test_a_list_takes_as_many_queries_for_many_rows_as_for_one(admin):
@@ -84,10 +121,10 @@ def test_a_list_takes_as_many_queries_for_many_rows_as_for_one(admin):
                 admin.get(f"{name}/")
             yield name, len(queries)
 
-    add_one_of_each("etl")
+    add_one_of_all("etl")
     for_one = dict(counts())
     for number in range(4):
-        add_one_of_each(f"etl{number}")
+        add_one_of_all(f"etl{number}")
 
     assert dict(counts()) == for_one
     assert max(for_one.values()) <= 9
@@ -101,7 +138,9 @@ def test_a_long_list_stops_counting_and_says_so(admin, monkeypatch):
     assert "The list stops at 2." in admin.get("taskinstance/").text
 
 
-def test_lists_are_searched_and_filtered(admin):
+@pytest.mark.parametrize("most_to_sort", [0, 100])
+def test_lists_are_searched_and_filtered(admin, monkeypatch, most_to_sort):
+    monkeypatch.setattr(search, "MOST_TO_SORT", most_to_sort)
     add_one_of_each("etl")
     add_one_of_each("report")
     for path, found in {
@@ -112,6 +151,8 @@ def test_lists_are_searched_and_filtered(admin):
         "dagrun/?dag=report&state__exact=failed": ["report / report"],
         "taskinstance/?pool=etl&state__exact=failed": ["etl / etl / transform"],
         "taskinstance/?q=rep+trans": ["report / report / transform"],
+        "taskinstance/?q=ransform": [],
+        "taskinstance/?q=%25": [],
         f"xcom/?task_instance={task('extract', 'etl').pk}": ["etl"],
         "xcom/?dag=report": ["report"],
         "connection/?conn_type=etl": ["etl"],
@@ -128,8 +169,17 @@ def test_a_secret_cannot_be_searched_for(admin, query):
     assert answer.status_code == 400
 
 
+def test_a_triggers_arguments_are_on_no_page_and_cannot_be_searched_for(admin):
+    add_asset()
+    for path in ("trigger/", f"trigger/{Trigger.objects.get().pk}/change/"):
+        page = admin.get(path).text
+        assert "Watches orders as orders" in page
+        assert PASSWORD not in page
+    admin.get("trigger/?arguments__startswith=g", status=400)
+
+
 def test_odd_addresses_get_no_server_error(admin):
-    add_one_of_each("etl")
+    add_one_of_all("etl")
     endings = [
         "?q=%00",
         "?p=999",

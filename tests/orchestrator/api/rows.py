@@ -38,8 +38,7 @@ def add_dag(dag_id="etl", *, task=None, **options):
 
 
 def add_daily_dag(dag_id="daily", **options):
-    """Only a backfill gives it runs."""
-    schedule = describe_dag(DAG(dag_id, schedule="@daily", start_date=datetime(2100, 1, 1))).schedule
+    schedule = describe_dag(DAG("any", schedule="@daily", start_date=datetime(2024, 1, 1))).schedule
     add_dag(dag_id, schedule=schedule, **options)
 
 

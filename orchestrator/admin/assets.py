@@ -1,0 +1,110 @@
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from orchestrator.actions.assets import emit_by_hand, links_to
+from orchestrator.admin import cells
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere, ModelForm, Unchangeable
+from orchestrator.admin.forms import JsonObjectField
+from orchestrator.database import storable
+from orchestrator.models import Asset, AssetEvent
+from orchestrator.redaction import masked_variable
+
+
+@admin.display(description="extra")
+def masked_extra(row: Asset | AssetEvent) -> str:
+    return storable(masked_variable("extra", row.extra))
+
+
+@admin.register(Asset)
+class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
+    """Read only: DAG files define assets."""
+
+    list_display = ["name", "uri", "group", "last_event", "links"]
+    list_filter = ["group"]
+    search_fields = ["name", "uri", "aliases__name"]
+    search_help_text = "By name, URI or alias."
+    ordering = ["name"]
+    readonly_fields: ClassVar[Any] = [
+        *("name", "uri", "group", masked_extra, "alias_names", "used_by", "last_event"),
+        *cells.instants("created_at"),
+        "links",
+    ]
+    fields = readonly_fields
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Asset]:
+        latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp")[:1]
+        return Asset.objects.defer("extra").annotate(last_event_at=Subquery(latest.values("timestamp")))
+
+    def view_on_site(self, asset: Asset) -> str:
+        return f"/assets/{asset.pk}/"
+
+    @admin.display(description="last event (UTC)", ordering="last_event_at")
+    def last_event(self, asset: Any) -> str:
+        return cells.instant(asset.last_event_at)
+
+    @admin.display(description="aliases")
+    def alias_names(self, asset: Asset) -> str:
+        return ", ".join(asset.aliases.order_by("name").values_list("name", flat=True)) or cells.EMPTY
+
+    def used_by(self, asset: Asset) -> str:
+        uses = (
+            (cells.dag_link(use), use.task_id and f" / {use.task_id}", use.role)
+            for use in links_to(asset.refs()).order_by("role", "dag_id", "task_id")
+        )
+        return format_html_join("", "<div>{}{} ({})</div>", uses) or cells.EMPTY
+
+    @admin.display(description="see")
+    def links(self, asset: Asset) -> str:
+        events = cells.list_link("assetevent", "Events", asset=asset.pk)
+        return cells.side_by_side(cells.link(self.view_on_site(asset), "Lineage"), events)
+
+
+class EventForm(ModelForm):
+    content = JsonObjectField(label="Extra", help_text="A JSON object for the runs that this starts.")
+
+
+@admin.register(AssetEvent)
+class AssetEventAdmin(Unchangeable, BaseAdmin):
+    """Adding one starts the DAGs that wait for it, as a task's would."""
+
+    form = EventForm
+    list_display = ["recorded", "asset", "source", "beginning"]
+    list_filter = ["timestamp"]
+    search_fields = ["asset__name", "asset__uri"]
+    search_help_text = "By the asset's name or URI."
+    ordering = ["-pk"]
+    sortable_by = ()  # no other order has an index
+    autocomplete_fields = ["asset"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AssetEvent]:
+        return AssetEvent.objects.select_related("asset", "source_run").defer("source_run__conf")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: AssetEvent | None = None) -> list[Any]:
+        return ["asset", "recorded", "source", masked_extra, "delivered_to"] if obj else []
+
+    def get_fields(self, request: HttpRequest, obj: AssetEvent | None = None) -> list[Any]:
+        return self.get_readonly_fields(request, obj) or ["asset", "content"]
+
+    def save_model(self, request: HttpRequest, obj: AssetEvent, form: Any, change: bool) -> None:
+        obj.pk = emit_by_hand(obj.asset, form.cleaned_data["content"], actor=request.user.get_username()).pk
+        obj.refresh_from_db()
+
+    @admin.display(description="recorded (UTC)")
+    def recorded(self, event: AssetEvent) -> str:
+        return cells.instant(event.timestamp)
+
+    def source(self, event: AssetEvent) -> str:
+        return f"{event.source_run} / {event.source_task_id}" if event.source_run else event.actor
+
+    @admin.display(description="extra")
+    def beginning(self, event: AssetEvent) -> str:
+        return cells.shortened(masked_extra(event))
+
+    def delivered_to(self, event: AssetEvent) -> str:
+        deliveries = event.deliveries.select_related("dag_run").order_by("dag_id")
+        lines = ((cells.dag_link(to), to.dag_run.run_id if to.dag_run else "no run yet") for to in deliveries)
+        return format_html_join("", "<div>{} / {}</div>", lines) or cells.EMPTY

@@ -1,0 +1,67 @@
+"""The page that starts a backfill, once it has shown what that will do."""
+
+import hashlib
+from collections import Counter
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+
+from orchestrator.actions import backfills
+from orchestrator.admin import cells
+from orchestrator.admin.bulk import PREVIEWED_ROWS, Table
+from orchestrator.admin.forms import JsonObjectField, UtcField
+from orchestrator.models import Backfill, Dag
+from windvane import limits
+from windvane.errors import WindvaneError
+
+DEFAULTS = backfills.Request._field_defaults
+OUTCOMES = {"create": "new", "clear": "run again", "leave": "left alone"}
+
+
+class BackfillForm(forms.Form):
+    dag = forms.ModelChoiceField(Dag.objects.filter(is_stale=False).order_by("pk"), label="DAG")
+    from_date = UtcField("From")
+    to_date = UtcField("To", help_text="Both ends are included.")
+    reprocess = forms.ChoiceField(label="Run", choices=Backfill.Reprocess.choices)
+    max_active_runs = forms.IntegerField(label="Runs at once", min_value=1, max_value=limits.INTEGER)
+    run_backwards = forms.BooleanField(label="Newest first", required=False)
+    conf = JsonObjectField(help_text="A JSON object, for each of the runs.")
+
+    def wanted(self) -> tuple[Dag, backfills.Request]:
+        fields = dict(self.cleaned_data)
+        return fields.pop("dag"), backfills.Request(**fields)
+
+    def fingerprint(self) -> str:
+        """A form that was edited after its preview gets another preview, and starts nothing."""
+        return hashlib.sha256(ascii(self.cleaned_data).encode()).hexdigest()
+
+
+def start_backfill(request: HttpRequest) -> HttpResponse:
+    form = BackfillForm(request.POST if request.method == "POST" else None, initial=DEFAULTS)
+    context = {**admin.site.each_context(request), "opts": Backfill._meta, "title": "Add backfill"}
+    if form.is_valid():
+        dag, wanted = form.wanted()
+        try:
+            if request.POST.get("start") == form.fingerprint():
+                backfill = backfills.start(dag, wanted, actor=request.user.get_username())
+                messages.success(request, f"Started the backfill of {backfill}.")
+                return redirect("admin:orchestrator_backfill_changelist")
+            context |= {"dag": dag, "table": _table(backfills.preview(dag, wanted))}
+        except WindvaneError as error:
+            form.add_error(None, str(error))
+    return TemplateResponse(request, "admin/orchestrator/backfill/start.html", context | {"form": form})
+
+
+def _table(steps: list[backfills.Step]) -> Table:
+    counts = Counter(step.action for step in steps)
+    caption = ", ".join(f"{count:,} {OUTCOMES[action]}" for action, count in counts.items())
+    first = steps[:PREVIEWED_ROWS]
+    return Table(f"Runs: {caption or 'none is due'}", list(map(_cells, first)), len(steps) - len(first))
+
+
+def _cells(step: backfills.Step) -> tuple[str, ...]:
+    state = cells.state(step.existing) if step.existing else ""
+    return cells.instant(step.plan.logical_date), OUTCOMES[step.action], state

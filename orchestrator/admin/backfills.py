@@ -1,0 +1,85 @@
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from orchestrator.actions import backfills
+from orchestrator.admin import cells
+from orchestrator.admin.backfill_form import start_backfill
+from orchestrator.admin.base import BaseAdmin, Unchangeable
+from orchestrator.admin.bulk import for_each, preview, previewed
+from orchestrator.admin.filters import BackfillStatusFilter, DagFilter
+from orchestrator.models import Backfill, DagRun
+from windvane.states import FINISHED_RUN_STATES, RunState
+
+Rows = QuerySet[Backfill]
+
+
+@admin.register(Backfill)
+class BackfillAdmin(Unchangeable, BaseAdmin):
+    list_display = ["__str__", "status", "progress", "created_by", *cells.instants("created_at"), "links"]
+    list_filter = [BackfillStatusFilter, DagFilter]
+    search_fields = ["dag__dag_id", "created_by"]
+    search_help_text = "By DAG id, or by who started it."
+    ordering = ["-pk"]
+    actions = ["pause", "unpause", "cancel"]
+    readonly_fields: ClassVar[Any] = [
+        *("dag", "status", "progress"),
+        *cells.instants("from_date", "to_date"),
+        *("reprocess", "max_active_runs", "run_backwards", "conf", "created_by"),
+        *cells.instants("created_at", "completed_at"),
+        "links",
+    ]
+    fields = readonly_fields
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        return Backfill.objects.defer("conf").annotate(
+            total=Count("runs"),
+            ended=Count("runs", filter=Q(runs__state__in=FINISHED_RUN_STATES)),
+            failed=Count("runs", filter=Q(runs__state=RunState.FAILED)),
+        )
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return start_backfill(request)
+
+    def has_steer_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("orchestrator.change_backfill")
+
+    def status(self, backfill: Backfill) -> str:
+        if backfill.completed_at:
+            return "cancelled" if backfill.is_cancelled else "completed"
+        return "paused" if backfill.is_paused else "under way"
+
+    def progress(self, backfill: Any) -> str:
+        failures = f", {backfill.failed:,} failed" if backfill.failed else ""
+        return f"{backfill.ended:,} of {backfill.total:,} ended{failures}"
+
+    @admin.display(description="see")
+    def links(self, backfill: Backfill) -> str:
+        grid = cells.link(cells.grid_url(backfill.dag_id), "Grid")
+        return cells.side_by_side(grid, cells.list_link("dagrun", "Runs", backfill=backfill.pk))
+
+    @admin.action(description="Pause selected backfills", permissions=["steer"])
+    def pause(self, request: HttpRequest, rows: Rows) -> None:
+        actor = request.user.get_username()
+        for_each(request, rows, lambda row: backfills.set_paused(row.pk, True, actor=actor), "Paused")
+
+    @admin.action(description="Unpause selected backfills", permissions=["steer"])
+    def unpause(self, request: HttpRequest, rows: Rows) -> None:
+        actor = request.user.get_username()
+        for_each(request, rows, lambda row: backfills.set_paused(row.pk, False, actor=actor), "Unpaused")
+
+    @admin.action(description="Cancel selected backfills", permissions=["steer"])
+    @previewed
+    def cancel(self, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
+        if not confirmed:
+            queued = DagRun.objects.filter(backfill__in=rows.values("pk"), state=RunState.QUEUED)
+            consequence = "These runs fail without starting. Runs that have started go on."
+            return preview(request, rows, "Stop for good", consequence, touched=queued.order_by("pk"))
+        actor = request.user.get_username()
+        for_each(request, rows, lambda row: backfills.cancel(row.pk, actor=actor), "Cancelled")
+        return None

@@ -1,0 +1,43 @@
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from orchestrator.admin import cells
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere, Unchangeable
+from orchestrator.admin.filters import DagFilter
+from orchestrator.models import Trigger
+
+
+@admin.register(Trigger)
+class TriggerAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
+    """Read only. A trigger's arguments may hold secrets, and are never read here."""
+
+    list_display: ClassVar[Any] = ["class_path", cells.dag_link, "purpose", "awaited_by", "since"]
+    is_wide = True
+    list_filter = ["triggerer", DagFilter]
+    search_fields = ["class_path", "dag__dag_id", "task_instance__task_id", "asset__name"]
+    search_help_text = "By class, DAG id, task id or asset."
+    ordering = ["-pk"]
+    fields = readonly_fields = list_display
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
+        triggers = Trigger.objects.select_related("task_instance__dag_run", "asset")
+        return triggers.defer("arguments", "task_instance__dag_run__conf", "task_instance__resumption_json")
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return not lookup.startswith("arguments") and super().lookup_allowed(lookup, value, request)
+
+    def purpose(self, trigger: Trigger) -> str:
+        if ti := trigger.task_instance:
+            return cells.link(ti.get_absolute_url(), f"Resumes {ti.label} in {ti.dag_run.run_id}")
+        return cells.link(f"/assets/{trigger.asset_id}/", f"Watches {trigger.asset} as {trigger.name}")
+
+    @admin.display(ordering="triggerer")
+    def awaited_by(self, trigger: Trigger) -> str:
+        return trigger.triggerer or "no triggerer yet"
+
+    @admin.display(description="since (UTC)", ordering="created_at")
+    def since(self, trigger: Trigger) -> str:
+        return cells.instant(trigger.created_at)
