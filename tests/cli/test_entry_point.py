@@ -73,7 +73,12 @@ def test_a_mistyped_command_line_is_explained(windvane, line, message):
 
 @pytest.mark.parametrize(
     ("name", "version", "code"),
-    [("apache_airflow_core", "3.1.0", 1), ("apache_airflow", "2.11.0", 1), ("apache_airflow", "3.999", 0)],
+    [
+        ("apache_airflow_core", "3.1.0", 1),
+        ("apache_airflow", "2.11.0", 1),
+        ("apache_airflow", "3.999", 0),
+        ("apache_airflow_core", "3.999+windvane", 0),
+    ],
 )
 def test_airflow_in_the_same_environment_is_refused(windvane, tmp_path, monkeypatch, name, version, code):
     record = tmp_path / f"{name}-{version}.dist-info"

@@ -38,6 +38,8 @@ def json_object(text: str) -> dict[str, Any]:
 
 DAG_ID = Argument("dag_id", help="The DAG's id.")
 CONF = Argument("-c", "--conf", type=checked(json_object), help="The run's conf, as a JSON object.")
+START_DATE = Argument("-s", "--start-date", type=checked(moment), help="The first logical date.")
+END_DATE = Argument("-e", "--end-date", type=checked(moment), help="The last logical date.")
 OUTPUT = Argument(
     "-o", "--output", choices=("table", "json", "yaml", "plain"), default="table", help="The output's format."
 )

@@ -12,6 +12,7 @@ from windvane.errors import ConfigError
 
 # Each of these installs files where ours are.
 RIVALS = ("apache-airflow-core", "apache-airflow-task-sdk", "apache-airflow-providers-standard")
+PLACEHOLDER = "+windvane"  # ends the version of an empty distribution that keeps a rival out
 
 
 def prepare() -> None:
@@ -36,9 +37,9 @@ def keep_users_code_off_the_path() -> None:
 
 
 def refuse_airflow_beside_us() -> None:
-    found = [name for name in RIVALS if any(metadata.distributions(name=name))]
+    found = [name for name in RIVALS if any(not each.endswith(PLACEHOLDER) for each in _versions_of(name))]
     # Airflow 2 is one distribution. From 3 on, that name holds no code.
-    if any(each.version.startswith(("1.", "2.")) for each in metadata.distributions(name="apache-airflow")):
+    if any(each.startswith(("1.", "2.")) for each in _versions_of("apache-airflow")):
         found.append("apache-airflow")
     if found:
         raise ConfigError(
@@ -58,3 +59,7 @@ def set_up_django() -> None:
         del os.environ["DJANGO_SETTINGS_MODULE"]
     else:
         os.environ["DJANGO_SETTINGS_MODULE"] = theirs
+
+
+def _versions_of(name: str) -> list[str]:
+    return [each.version for each in metadata.distributions(name=name)]

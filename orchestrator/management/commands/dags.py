@@ -1,16 +1,14 @@
-import getpass
 import json
-import re
 from datetime import datetime
 from typing import Any
 
 from orchestrator import installation
 from orchestrator.actions import dags, triggering
 from orchestrator.management.forwarding import ForwardedCommand
+from orchestrator.management.shell import actor, dag_ids_matching
 from orchestrator.models import Dag, DagFile, DagRun
 from windvane.cli.output import confirm, show
 from windvane.config import core
-from windvane.errors import InvalidError, NotFoundError
 
 BUNDLE = "dags-folder"  # Airflow's name for the DAG folder
 
@@ -46,10 +44,10 @@ def list_import_errors(output: str) -> None:
 
 def pause(dag_id: str, as_regex: bool, yes: bool, output: str, *, paused: bool = True) -> None:
     installation.check_database()
-    dag_ids = _matching(dag_id) if as_regex else [dag_id]
+    dag_ids = dag_ids_matching(dag_id) if as_regex else [dag_id]
     if as_regex and not yes:
         confirm(f"{'Pause' if paused else 'Unpause'} {', '.join(dag_ids)}?")
-    changed = [dags.set_paused(each, paused, actor=_actor()) for each in dag_ids]
+    changed = [dags.set_paused(each, paused, actor=actor()) for each in dag_ids]
     show(({"dag_id": dag.dag_id, "is_paused": dag.is_paused} for dag in changed), output)
 
 
@@ -68,7 +66,7 @@ def trigger(
     installation.check_database()
     if logical_date and not keep_microseconds:
         logical_date = logical_date.replace(microsecond=0)
-    run = triggering.trigger(dag_id, actor=_actor(), run_id=run_id, logical_date=logical_date, conf=conf)
+    run = triggering.trigger(dag_id, actor=actor(), run_id=run_id, logical_date=logical_date, conf=conf)
     show([_run_row(run)], output)
 
 
@@ -87,23 +85,3 @@ def _run_row(run: DagRun) -> dict[str, Any]:
         "state": run.state,
         "triggering_user_name": run.triggering_user_name,
     }
-
-
-def _matching(pattern: str) -> list[str]:
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        raise InvalidError(
-            f"{pattern!r} is not a regular expression: {error}. For any text, write .*"
-        ) from None
-    known = Dag.objects.filter(is_stale=False).order_by("dag_id").values_list("dag_id", flat=True)
-    if found := list(filter(expression.search, known)):
-        return found
-    raise NotFoundError(f"No DAG's id matches {pattern!r}. `windvane dags list` shows them.")
-
-
-def _actor() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "cli"

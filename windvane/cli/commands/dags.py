@@ -1,4 +1,5 @@
 from windvane.cli.arguments import CONF, DAG_ID, OUTPUT, YES, expression, moment
+from windvane.cli.commands import backfill
 from windvane.cli.tree import Argument, Command, Group, checked
 from windvane.config import core
 from windvane.config.setting import path
@@ -17,6 +18,7 @@ GROUP = Group(
     "dags",
     "List, run and pause DAGs.",
     [
+        backfill.AS_IN_AIRFLOW_2,
         Command(
             "check",
             "Say whether a folder's DAGs load, and what will differ from Airflow. Exits with 1 on errors.",

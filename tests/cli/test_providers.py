@@ -1,0 +1,85 @@
+"""Real installers, with an empty environment to install into and a folder for an index."""
+
+import os
+import sys
+import venv
+from importlib import metadata
+from pathlib import Path
+from zipfile import ZipFile
+
+import pip
+import pytest
+
+from windvane.cli import placeholders, providers
+
+
+def publish(index, name, version, *requirements):
+    stem = f"{name.replace('-', '_')}-{version}"
+    facts = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    with ZipFile(index / f"{stem}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(
+            f"{stem}.dist-info/METADATA", "\nRequires-Dist: ".join(["\n".join(facts), *requirements])
+        )
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+
+
+@pytest.fixture(params=["pip", "uv"])
+def installed(request, tmp_path, monkeypatch):
+    """Gives the versions in the environment, by name."""
+    (index := tmp_path / "index").mkdir()
+    publish(index, "apache-airflow", "3.1.0")
+    publish(index, "apache-airflow-providers-standard", "1.9.0")
+    publish(index, "celery", "4.0")
+    needs = ("apache-airflow>=2.11", "apache-airflow-providers-standard>=1")
+    publish(index, "apache-airflow-providers-acme-db", "1.0", *needs)
+    publish(index, "apache-airflow-providers-old", "1.0", "apache-airflow<3.2")
+    publish(index, "apache-airflow-providers-queue", "1.0", "celery<5")
+
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "uv.toml").write_text(f'no-index = true\nno-cache = true\nfind-links = ["{index}"]')
+    (tmp_path / "pip").mkdir()
+    (tmp_path / "pip/pip").symlink_to(Path(pip.__file__).parent)
+    for name, value in {
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": index,
+        "UV_CONFIG_FILE": tmp_path / "uv.toml",
+        "PYTHONPATH": tmp_path / "pip",
+        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+    venv.create(tmp_path / "venv", symlinks=True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "venv/bin/python"))
+    if request.param == "uv":
+        monkeypatch.setattr(providers, "find_spec", lambda _: None)
+    packages = [str(next(tmp_path.glob("venv/lib/*/site-packages")))]
+    return lambda: {each.name: each.version for each in metadata.distributions(path=packages)}
+
+
+def test_a_provider_comes_without_airflow_or_not_at_all(windvane, installed):
+    assert windvane("providers", "install", "acme-db", "standard").code == 0
+    for needs_what_we_cannot_have in ("old", "queue"):
+        assert "Could not install" in windvane("providers", "install", needs_what_we_cannot_have).err
+
+    assert installed() == {**placeholders.VERSIONS, "apache-airflow-providers-acme-db": "1.0"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("cncf.kubernetes", "cncf-kubernetes"),
+        ("airflow.providers.apache.spark", "apache-spark"),
+        ("Apache_Airflow_Providers_HTTP==5.3", "http==5.3"),
+        ("amazon[s3fs]>=9,<10", "amazon[s3fs]>=9,<10"),
+    ],
+)
+def test_a_name_may_be_written_as_people_know_it(typed, meant):
+    assert providers.requirement_for(typed) == f"apache-airflow-providers-{meant}"
+
+
+def test_what_is_no_name_is_refused_before_anything_is_installed(windvane, installed):
+    assert "Separate names with spaces" in windvane("providers", "install", "postgres,http").err
+    assert installed() == {}

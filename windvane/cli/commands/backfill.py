@@ -1,0 +1,72 @@
+from argparse import BooleanOptionalAction
+
+from windvane.cli.arguments import DAG_ID, END_DATE, START_DATE, YES, json_object, moment
+from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.config.setting import positive
+
+HANDLERS = "orchestrator.management.commands.backfill"
+
+DRY_RUN = Argument("-n", "--dry-run", action="store_true", help="Only list the dates.")
+BACKWARDS = Argument("-B", "--run-backwards", action="store_true", help="Begin with the latest date.")
+CONF = Argument("-c", "--conf", "--dag-run-conf", type=checked(json_object), help="Each run's conf, as JSON.")
+
+GROUP = Group(
+    "backfill",
+    "Run a DAG for a period in the past.",
+    [
+        Command(
+            "create",
+            "Create the runs of a period, for the scheduler to work through.",
+            f"{HANDLERS}:create",
+            [
+                Argument("--dag-id", required=True, help="The DAG's id."),
+                Argument("--from-date", required=True, type=checked(moment), help="The first logical date."),
+                Argument("--to-date", required=True, type=checked(moment), help="The last logical date."),
+                Argument(
+                    "--reprocess-behavior",
+                    dest="reprocess",
+                    choices=("none", "failed", "completed"),
+                    default="none",
+                    help="Which existing runs to run again. None, if left out.",
+                ),
+                Argument(
+                    "--max-active-runs",
+                    type=checked(positive),
+                    default=10,
+                    help="How many of its runs go at once. 10, if left out.",
+                ),
+                Argument(
+                    "--run-on-latest-version",
+                    action=BooleanOptionalAction,
+                    help="Runs are always redone on the latest version, so this cannot be turned off.",
+                ),
+                BACKWARDS,
+                CONF,
+                DRY_RUN,
+            ],
+        )
+    ],
+)
+
+AS_IN_AIRFLOW_2 = Command(
+    "backfill",
+    "Backfill and wait for the runs, as in Airflow 2. Exits with 1 if any has failed.",
+    f"{HANDLERS}:run_and_wait",
+    [
+        DAG_ID,
+        START_DATE,
+        END_DATE,
+        Argument("--reset-dagruns", action="store_true", help="Run again the runs that have ended."),
+        Argument("--rerun-failed-tasks", action="store_true", help="Run again the tasks that have failed."),
+        BACKWARDS,
+        CONF,
+        DRY_RUN,
+        YES,
+        Argument(
+            *("-x", "--donot-pickle", "-I", "--ignore-first-depends-on-past", "--continue-on-failures"),
+            dest="_always",
+            action="store_true",
+            help="Every backfill works this way.",
+        ),
+    ],
+)
