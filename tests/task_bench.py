@@ -35,7 +35,7 @@ from windvane.sdk.exceptions import *
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.python import *
-from airflow.sdk import DAG, BaseOperator, Param, TaskGroup, literal
+from airflow.sdk import DAG, BaseOperator, BaseSensorOperator, Param, TaskGroup, literal, task, task_group
 from tests.task_bench import notes
 
 def python(function, **options):
@@ -57,6 +57,7 @@ class Bench(Host):
         self.xcoms = []  # (key, XComInfo), the latest first
         self.variables = {}
         self.previous_run = None
+        self.runs = []  # of other DAGs
         self.task_instances = []
         self.rendered = None
         self.receipt = Receipt(token="")
@@ -65,8 +66,8 @@ class Bench(Host):
         body = textwrap.indent(textwrap.dedent(tasks), "    ")
         (self.folder / "demo.py").write_text(f'{HEADER}\nwith DAG("demo", {dag_arguments}) as dag:\n{body}\n')
 
-    def run(self, task_id="job", *, work=None, **run_fields):
-        task = TaskInfo(task_id=task_id, state=TaskState.RUNNING, try_number=1)
+    def run(self, task_id="job", *, work=None, task=None, **run_fields):
+        task = TaskInfo(task_id=task_id, state=TaskState.RUNNING, try_number=1, **task or {})
         fields = {"kind": "task", "file": "demo.py", "task": task} | (work or {})
         with hosted_by(self):
             result = run(Work(run=msgspec.structs.replace(RUN, **run_fields), **fields))
@@ -94,14 +95,27 @@ class Bench(Host):
                 return self.previous_run
             case calls.GetTaskInstances():
                 return [ti for ti in self.task_instances if ti.task_id in (call.task_ids or [ti.task_id])]
-            case calls.GetXComs():
+            case calls.GetRuns():
                 return [
+                    run for run in self.runs if run.logical_date in (call.logical_dates or [run.logical_date])
+                ]
+            case calls.TriggerRun():
+                return self.runs[0]
+            case calls.CountXComs():
+                return sum((key, xcom.task_id) == (call.key, call.task_id) for key, xcom in self.xcoms)
+            case calls.GetXComs():
+                found = [
                     xcom
                     for key, xcom in self.xcoms
                     if call.key in (key, None)
                     and xcom.task_id in (call.task_ids or [xcom.task_id])
                     and xcom.map_index in (call.map_indexes or [xcom.map_index])
                 ]
+                return (
+                    sorted(found, key=lambda xcom: xcom.map_index)[slice(*call.window)]
+                    if call.window
+                    else found
+                )
         return None
 
     def record_rendered_fields(self, fields):

@@ -84,7 +84,7 @@ def test_a_session_can_be_handed_on_but_not_queried():
 @pytest.mark.parametrize(
     ("use", "instead"),
     [
-        (lambda: airflow.models.DagModel.get_current("etl"), "REST API"),
+        (lambda: airflow.models.Pool.get_pool("etl"), "REST API"),
         (lambda: airflow.settings.engine.connect(), "REST API"),
         (lambda: airflow.operators.subdag_operator.SubDagOperator(task_id="part"), "TaskGroup"),
     ],

@@ -71,7 +71,7 @@ def test_a_scheduled_run_knows_its_neighbours_on_the_schedule(bench, monkeypatch
 
 def test_every_key_is_a_known_one(bench):
     bench.write("python(lambda **context: list(context))")
-    only_at_times = {"exception", "reason", "try_number", "inlet_events", "outlet_events"}
+    only_at_times = {"exception", "reason", "try_number"}
     assert set(bench.returned()) == KNOWN_CONTEXT_KEYS - only_at_times
 
 

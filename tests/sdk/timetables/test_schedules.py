@@ -7,7 +7,7 @@ from dateutil.relativedelta import relativedelta
 from airflow.timetables.base import Timetable
 from airflow.timetables.events import EventsTimetable
 from airflow.timetables.trigger import CronTriggerTimetable, MultipleCronTriggerTimetable
-from windvane.sdk.timetables.schedules import timetable_for
+from windvane.sdk.timetables.schedules import describe_schedule, timetable_for
 
 
 class Workdays(Timetable):
@@ -111,3 +111,13 @@ def test_only_dialect_2_needs_a_start_date(monkeypatch, stored):
 def test_a_timetable_keeps_its_own_zone(stored, runs, zone, name, first):
     spec = stored(CronTriggerTimetable("@daily", timezone=zone), start="2025-01-01")
     assert (spec.timezone, f"{runs(spec, 1)[0].run_after:%H:%M}") == (name, first)
+
+
+@pytest.mark.parametrize("timetable", [Workdays(), OwnCron("@daily", timezone="UTC")])
+def test_a_users_own_timetable_is_described_by_its_class_and_data(timetable):
+    spec = describe_schedule(timetable, timezone="UTC", start_date=None, end_date=None, catchup=False)
+    assert (spec.timetable, spec.summary) == ("custom", timetable.summary)
+    assert spec.arguments == {
+        "class": f"{__name__}.{type(timetable).__name__}",
+        "data": timetable.serialize(),
+    }

@@ -1,0 +1,59 @@
+import json
+
+from windvane.protocol import Resumption
+
+
+def emitted(result):
+    return [(each.asset.value, json.loads(each.extra), each.alias) for each in result.emissions]
+
+
+def test_extras_come_from_outlet_events_and_from_yielded_metadata(bench):
+    bench.write("""
+        from airflow.sdk import Asset, AssetAlias, Metadata
+
+        def job(outlet_events):
+            outlet_events["s3://shop/orders"].extra = {"rows": 3}
+            yield Metadata(Asset("refunds"), {"rows": 1}, AssetAlias("daily"))
+            return "done"
+
+        python(job, outlets=[Asset("orders", "s3://shop/orders"), Asset("plain"), AssetAlias("daily"), 7])
+    """)
+    result = bench.run()
+    assert result.xcoms == {"return_value": '"done"'}
+    assert emitted(result) == [
+        ("orders", {"rows": 3}, None),
+        ("plain", {}, None),
+        ("refunds", {"rows": 1}, "daily"),
+    ]
+
+
+def test_a_deferred_task_emits_in_its_last_leg(bench):
+    bench.write("""
+        from airflow.sdk import Asset
+        from airflow.sensors.time_delta import WaitSensor
+        WaitSensor(task_id="job", time_to_wait=60, deferrable=True, outlets=[Asset("orders")])
+    """)
+    first = bench.run()
+    assert (first.outcome, emitted(first)) == ("deferred", [])
+    assert emitted(bench.run(work={"resumption": Resumption(method="execute_complete")})) == [
+        ("orders", {}, None)
+    ]
+
+
+def test_a_link_sees_the_returned_value_and_a_broken_one_fails_nothing(bench):
+    bench.write("""
+        from airflow.models import BaseOperatorLink, XCom
+
+        class Report(BaseOperatorLink):
+            name = "Report"
+            def get_link(self, operator, *, ti_key):
+                return f"https://reports.invalid/{XCom.get_value(ti_key=ti_key)}"
+
+        class Broken(Report):
+            name = "Broken"
+            def get_link(self, operator, *, ti_key):
+                raise KeyError
+
+        python(lambda: 7).operator_extra_links = [Broken(), Report()]
+    """)
+    assert bench.run().xcoms == {"return_value": "7", "_link_Report": '"https://reports.invalid/7"'}

@@ -1,0 +1,70 @@
+import pytest
+
+from airflow.datasets import Dataset
+from airflow.providers.standard.triggers.file import FileDeleteTrigger, FileTrigger
+from airflow.sdk import DAG, Asset, AssetAlias, AssetOrTimeSchedule, AssetWatcher, CronTriggerTimetable, task
+from windvane.sdk.describing import describe_dag
+from windvane.sdk.triggers import rebuild_trigger
+
+
+@pytest.mark.parametrize(
+    ("written", "uri"),
+    [
+        ("orders", "orders"),
+        ("s3://bucket/orders/", "s3://bucket/orders"),
+        ("S3://ana:secret@Bucket/x?b=1&a=2#top", "s3://Bucket/x?a=2&b=1"),
+        ("x-own://Kept/", "x-own://Kept/"),
+    ],
+)
+def test_a_uri_has_one_form(written, uri):
+    assert Asset(written).uri == uri
+
+
+def test_two_spellings_are_one_dataset_in_dialect_2(monkeypatch):
+    monkeypatch.setenv("WINDVANE__CORE__DIALECT", "2")
+    assert Dataset("s3://bucket/orders/", {"team": "shop"}) == Dataset(uri="s3://bucket/orders")
+
+
+def test_a_condition_keeps_its_shape():
+    schedule = describe_dag(
+        DAG("etl", schedule=Asset("a") & Asset("b") & (Asset("c") | AssetAlias("d")))
+    ).schedule
+    assert (schedule.timetable, schedule.description) == (
+        "NullTimetable",
+        "After an update of a and b and (c or d)",
+    )
+    assert [ref.kind for ref in schedule.assets.parts[0].refs] == ["name", "alias"]
+
+
+def test_an_asset_or_time_schedule_is_its_timetable_with_assets():
+    cron = CronTriggerTimetable("0 6 * * *", timezone="UTC")
+    schedule = describe_dag(
+        DAG("etl", schedule=AssetOrTimeSchedule(timetable=cron, assets=[Asset("a")]))
+    ).schedule
+    assert (schedule.timetable, schedule.arguments) == ("CronTriggerTimetable", cron.serialize())
+    assert schedule.assets.refs[0].value == "a"
+
+
+def test_the_mentions_of_an_asset_make_one_definition():
+    watched = Asset("inbox", watchers=[AssetWatcher("flag", FileDeleteTrigger("/data/flag"))])
+    with DAG("etl", schedule=[watched]) as dag:
+        task(task_id="job", outlets=[Asset("inbox", "file:///data"), {"table": "other"}])(lambda: None)()
+    (definition,) = describe_dag(dag).assets
+    assert definition.uri == "file:///data"
+    assert rebuild_trigger(definition.watchers[0].trigger).filepath == "/data/flag"
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda: Asset(), "names nothing"),
+        (lambda: Asset(" "), "not spaces alone"),
+        (lambda: Asset("airflow://x"), "reserved"),
+        (lambda: Asset("a") & "b", r"Write Asset\('b'\)"),
+        (lambda: DAG("etl", schedule=["s3://bucket"]), "cannot be a schedule"),
+        (lambda: AssetWatcher("flag", FileTrigger("/data")), "BaseEventTrigger"),
+    ],
+)
+def test_a_mistake_is_named(write, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        write()

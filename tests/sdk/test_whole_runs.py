@@ -1,0 +1,90 @@
+"""The DAG language against the real scheduler, through `dag.test()`."""
+
+from datetime import timedelta
+
+import pytest
+
+from airflow.exceptions import AirflowSkipException
+from airflow.models import DagModel, DagRun
+from airflow.providers.standard.sensors.filesystem import FileSensor
+from airflow.sdk import DAG, Asset, BaseOperator, Metadata, PokeReturnValue, task
+from airflow.timetables.base import DataInterval, Timetable
+from airflow.triggers.temporal import TimeDeltaTrigger
+from airflow.triggers.testing import FailureTrigger
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("WINDVANE_HOME", str(tmp_path))
+
+
+def states(run):
+    return {(ti.task_id, ti.map_index): ti.state for ti in run.get_task_instances()}
+
+
+class Waits(BaseOperator):
+    def __init__(self, trigger, wait=None, **kwargs):
+        super().__init__(**kwargs)
+        self.trigger, self.wait = trigger, wait
+
+    def execute(self, context, event=None):
+        self.defer(trigger=self.trigger, method_name="execute", timeout=self.wait)
+
+
+class LastWeek(Timetable):
+    def infer_manual_data_interval(self, run_after):
+        return DataInterval(run_after - timedelta(days=7), run_after)
+
+
+def test_mapped_rescheduled_and_deferred_tasks_are_carried_through(tmp_path):
+    @task
+    def double(number):
+        if number == 2:
+            raise AirflowSkipException
+        return 2 * number
+
+    @task.sensor(mode="reschedule", poke_interval=0.2, trigger_rule="none_failed")
+    def third_look(doubled, task_reschedule_count):
+        if task_reschedule_count == 2:
+            (tmp_path / "flag").touch()
+        return PokeReturnValue(task_reschedule_count == 2, sum(doubled))
+
+    with DAG("etl") as dag:
+        FileSensor(task_id="flag", filepath=tmp_path / "flag", deferrable=True, poke_interval=0.05)
+        third_look(double.expand(number=task(task_id="give")(lambda: [1, 2, 3])()))
+        Waits(task_id="late", trigger=TimeDeltaTrigger(timedelta(hours=1)), wait=0.1)
+        Waits(task_id="broken", trigger=FailureTrigger())
+        Waits(task_id="ended", trigger=TimeDeltaTrigger(timedelta(), end_from_trigger=True))
+    run = dag.test()
+    unsuccessful = {key: state for key, state in states(run).items() if state != "success"}
+    assert unsuccessful == {("double", 1): "skipped", ("late", -1): "failed", ("broken", -1): "failed"}
+    assert run.get_task_instance("third_look").xcom_pull("third_look") == 8
+
+
+def test_a_task_asks_about_runs_and_assets_and_marks_another_task():
+    orders = Asset("orders")
+
+    @task(outlets=[orders])
+    def produce(rows):
+        yield Metadata(orders, {"rows": rows})
+
+    @task(inlets=[orders])
+    def ask(inlet_events, dag_run, ti):
+        dag_run.get_task_instance("spared").set_state("success")
+        events = inlet_events[orders]
+        return {
+            "rows": [events[-1].extra["rows"], events[0].extra["rows"], len(events)],
+            "runs": [len(DagRun.find("etl", state=state)) for state in ("running", "failed")],
+            "paused": DagModel.get_dagmodel("etl").is_paused,
+            "produced": ti.get_ti_count("etl", task_ids=["produce"], states=["success"]),
+            "days": (dag_run.data_interval_end - dag_run.data_interval_start).days,
+        }
+
+    with DAG("etl", schedule=LastWeek()) as dag:
+        produce.expand(rows=[5, 6]) >> ask() >> task(task_id="spared")(lambda: 1 / 0)()
+    run = dag.test()
+    assert run.state == "success"
+    answers = run.get_task_instance("ask").xcom_pull("ask")
+    assert answers == {"rows": [6, 5, 2], "runs": [1, 0], "paused": False, "produced": 2, "days": 7}
