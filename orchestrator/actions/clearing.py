@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 
 from orchestrator.actions import instances
-from orchestrator.actions.locking import by_locked_run, lock_run
+from orchestrator.actions.locking import by_locked_run, lock_members, lock_run
 from orchestrator.actions.runs import reopen_run
 from orchestrator.actions.selecting import select
 from orchestrator.database import atomically
@@ -14,6 +14,7 @@ from windvane.states import UNFINISHED_STATES, TaskState
 
 REMOVED = Reason(Why.REMOVED, "The task is not in the version of the DAG that this run now follows.")
 NO_LONGER_MAPPED = Reason(Why.REMOVED, "The task is not mapped in the version that this run now follows.")
+NEW_VERSION = Reason(Why.CLEARED, "Its run now follows another version of the DAG.")
 
 
 @atomically
@@ -29,9 +30,10 @@ def clear(task_instances: QuerySet[TaskInstance], *, actor: str, latest_version:
 @atomically
 def clear_run(run: DagRun, *, actor: str, only_failed: bool = False, latest_version: bool = True) -> int:
     run = lock_run(run)
+    members = list(lock_members(run))
     selected = set(select(run, only_failed=only_failed).values_list("pk", flat=True))
     if selected or not only_failed:
-        _clear_in_run(run, list(run.task_instances.all()), selected, actor, latest_version)
+        _clear_in_run(run, members, selected, actor, latest_version)
     return len(selected)
 
 
@@ -66,16 +68,28 @@ def _clear_in_run(
 
 def _adopt_latest_version(changes: Changes, run: DagRun, members: list[TaskInstance]) -> set[int]:
     """Returns the instances that must be reset for the run to fit the version."""
+    was_mapped = run.graph.mapped
     changes.set(run, version_id=run.dag.version_id)
     changes.record("version", f"The run now follows version {run.dag.version.number}.", **run.subject())
     graph = run.graph
     fitting = {ti for ti in members if ti.task_id in (graph.mapped if ti.map_index >= 0 else graph.tasks)}
     present = {ti.task_id for ti in fitting}
     instances.create_instances(changes, run, [task for task in run.tasks() if task.task_id not in present])
+    _reconsider_unlaunched(changes, run, members)
     dropped = {
         ti.pk
         for ti in members
         if ti not in fitting and (ti.state in UNFINISHED_STATES or ti.task_id in graph.tasks)
     }
     restored = {ti.pk for ti in fitting if ti.reason_code == Why.REMOVED}
-    return dropped | restored
+    remapped = was_mapped ^ graph.mapped
+    reshaped = {ti.pk for ti in fitting if ti.task_id in remapped and ti.state in UNFINISHED_STATES}
+    return dropped | restored | reshaped
+
+
+def _reconsider_unlaunched(changes: Changes, run: DagRun, members: list[TaskInstance]) -> None:
+    """Their edges, limits and number may all have changed."""
+    for ti in members:
+        if ti.state == TaskState.SCHEDULED:
+            changes.move(ti, TaskState.NONE, NEW_VERSION, map_size=None)
+    run.task_instances.filter(state=TaskState.NONE).exclude(map_size=None).update(map_size=None)

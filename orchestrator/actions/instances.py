@@ -52,7 +52,7 @@ def end(changes: Changes, ti: TaskInstance, state: TaskState, reason: Reason) ->
     withdraw(changes, ti)
     forget_legs(changes, ti)
     ended = ti.end_date if ti.state == state and ti.end_date else changes.now
-    changes.move(ti, state, reason, start_date=ti.start_date or ended, end_date=ended)
+    changes.move(ti, state, reason, start_date=ti.start_date or ended, end_date=ended, review_at=None)
 
 
 def start_over(changes: Changes, ti: TaskInstance, reason: Reason) -> None:

@@ -21,9 +21,14 @@ def lock_run(run: DagRun) -> DagRun:
     raise NotFoundError(f"Run {run.run_id!r} of DAG {run.dag_id!r} has been deleted.")
 
 
+def lock_members(run: DagRun) -> QuerySet[TaskInstance]:
+    """Workers and the dispatcher do without the run's lock, and in a large run would win every race."""
+    return run.task_instances.select_for_update(no_key=True).order_by("pk")
+
+
 def by_locked_run(selection: QuerySet[TaskInstance]) -> Iterator[tuple[DagRun, list[TaskInstance], set[int]]]:
     """Each run that the selection touches, all of its task instances, and the keys of the selected ones."""
     runs = DagRun.objects.filter(pk__in=selection.values("dag_run_id")).order_by("pk")
     for run in list(runs.select_for_update(no_key=True)):
-        members = list(run.task_instances.order_by("pk"))
+        members = list(lock_members(run))
         yield run, members, set(selection.filter(dag_run=run).values_list("pk", flat=True))

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from orchestrator.actions import instances
 from orchestrator.actions.clearing import reset
-from orchestrator.actions.locking import by_locked_run, lock_run
+from orchestrator.actions.locking import by_locked_run, lock_members, lock_run
 from orchestrator.actions.runs import end_run, reopen_run
 from orchestrator.database import atomically
 from orchestrator.journal import Changes
@@ -52,7 +52,7 @@ def mark_run(run: DagRun, state: RunState, *, actor: str) -> DagRun:
             reopen_run(changes, run, reason)
             return run
         with_run = Reason(Why.MARKED, f"Its run was marked {state} by {actor}.")
-        members = list(run.task_instances.all())
+        members = list(lock_members(run))
         spared = _teardowns_to_run(run, members)
         for ti in members:
             if ti not in spared and (new := _state_with_run(TaskState(ti.state), state)) != ti.state:

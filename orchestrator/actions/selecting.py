@@ -1,5 +1,6 @@
 """Which task instances a clear or a mark would touch. Showing the answer is the preview."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
@@ -50,15 +51,15 @@ def _in_runs(run: DagRun, *, past: bool, future: bool) -> Q:
 
 def _of_tasks(run: DagRun, names: list[TaskName], *, upstream: bool, downstream: bool) -> Q:
     whole = {storable(name) for name in names if isinstance(name, str)}
-    indexes: dict[str, list[int]] = {}
+    indexes: dict[str, set[int]] = defaultdict(set)
     for task_id, index in (name for name in names if not isinstance(name, str)):
-        indexes.setdefault(storable(task_id), []).append(index)
-    named = whole | indexes.keys()
+        indexes[storable(task_id)].add(index)
+    named, by_index = whole | indexes.keys(), indexes.keys() - whole
     for task_id in named if upstream or downstream else ():
         relatives = run.graph.ancestors([task_id]) if upstream else set()
         for relative in relatives | (run.graph.descendants([task_id]) if downstream else set()):
-            if task_id not in names and run.graph.share_indexes(task_id, relative):
-                indexes.setdefault(relative, []).extend(indexes[task_id])
+            if task_id in by_index and run.graph.share_indexes(task_id, relative):
+                indexes[relative] |= indexes[task_id]
             else:
                 whole.add(relative)
     if upstream or downstream:

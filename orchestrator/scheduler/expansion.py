@@ -13,6 +13,7 @@ from windvane.states import FINISHED_STATES, TaskState
 
 RETURN_KEY = "return_value"
 NOTHING_TO_MAP = Reason(Why.MAPPING, "Its input is empty, so there is nothing to run.")
+NOW_MAPPED = Reason(Why.REMOVED, "The task is mapped in the version that this run now follows.")
 
 
 def measure(run: DagRun, expansion: Expansion) -> int | Verdict:
@@ -20,6 +21,9 @@ def measure(run: DagRun, expansion: Expansion) -> int | Verdict:
     lengths = {}
     for source in mapping.sources(expansion):
         if (length := _length(run, source)) is None:
+            if run.task_instances.filter(task_id=source, state=TaskState.SKIPPED).exists():
+                message = f"Task {source!r}, whose result it maps over, was skipped."
+                return Verdict(TaskState.SKIPPED, Reason(Why.MAPPING, message))
             message = (
                 f"Task {source!r} gave it nothing to map over. Clear that task, so that it returns a list."
             )
@@ -39,14 +43,14 @@ def resize(changes: Changes, run: DagRun, roster: Roster, task: TaskSpec, size: 
     if not members and (stand_in is None or stand_in.state in FINISHED_STATES):
         return  # the run leaves it out, or it was ruled out before its group expanded
     if size and stand_in and members:
-        TaskInstance.objects.filter(pk=stand_in.pk).delete()
+        _retire(changes, stand_in)
     elif size and stand_in:
         changes.set(stand_in, map_index=0)
         members[0] = stand_in
     elif not size:
         _skip_for_want_of_input(changes, run, task, stand_in)
     for ti in members.values():
-        _fit(changes, ti, size)
+        _fit(changes, ti, task, size)
     instances.create_mapped(
         changes, run, task, [index for index in range(size) if index not in members], size
     )
@@ -59,7 +63,7 @@ def _length(run: DagRun, source: str) -> int | None:
     succeeded = run.task_instances.filter(task_id=source, state=TaskState.SUCCESS)
     if source in run.graph.mapped:
         return XCom.objects.filter(task_instance__in=succeeded, key=RETURN_KEY).count()
-    return succeeded.values_list("map_length", flat=True).first()
+    return succeeded.filter(map_index=-1).values_list("map_length", flat=True).first()
 
 
 def _skip_for_want_of_input(
@@ -71,7 +75,15 @@ def _skip_for_want_of_input(
     instances.end(changes, stand_in, TaskState.SKIPPED, NOTHING_TO_MAP)
 
 
-def _fit(changes: Changes, ti: TaskInstance, size: int) -> None:
+def _retire(changes: Changes, stand_in: TaskInstance) -> None:
+    """One that ran before its task was mapped keeps its history, and its slots until it has stopped."""
+    if not stand_in.try_number:
+        TaskInstance.objects.filter(pk=stand_in.pk).delete()
+    elif stand_in.state != TaskState.REMOVED:
+        instances.end(changes, stand_in, TaskState.REMOVED, NOW_MAPPED)
+
+
+def _fit(changes: Changes, ti: TaskInstance, task: TaskSpec, size: int) -> None:
     changes.set(ti, map_size=size)
     if ti.map_index >= size and ti.state != TaskState.REMOVED:
         instances.end(
@@ -79,4 +91,5 @@ def _fit(changes: Changes, ti: TaskInstance, size: int) -> None:
         )
         ti.xcoms.all().delete()
     elif ti.map_index < size and ti.state == TaskState.REMOVED:
+        changes.set(ti, max_tries=ti.try_number + task.retries)
         instances.start_over(changes, ti, Reason(Why.MAPPING, f"The input now has {size:,} items."))

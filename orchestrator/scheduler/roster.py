@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from orchestrator.journal import Changes
 from orchestrator.models import DagRun, TaskInstance
@@ -67,10 +67,7 @@ class Roster:
         """The distinct states of each task, as they bear on `ti`. One that the run leaves out never ends."""
         for task_id in task_ids:
             if task_id in self._graph.mapped:
-                found = self._mapped_states.get(self.place(ti, task_id)) or self._mapped_states.get(
-                    (task_id, ALL)
-                )
-                yield from ((task_id, state) for state in found or (TaskState.NONE,))
+                yield from ((task_id, state) for state in self._states_of_mapped(ti, task_id))
             elif held := self._plain.get(task_id):
                 yield task_id, TaskState(held.state)
             else:
@@ -79,6 +76,13 @@ class Roster:
     def place(self, ti: TaskInstance, task_id: str) -> Place:
         """The instances of another task that have to do with this one."""
         return task_id, ti.map_index if self._graph.share_indexes(ti.task_id, task_id) else ALL
+
+    def _states_of_mapped(self, ti: TaskInstance, task_id: str) -> list[TaskState]:
+        place = self.place(ti, task_id)
+        if found := self._mapped_states.get(place) or self._mapped_states.get((task_id, ALL)):
+            return found
+        # Its group is yet to be fitted to its input, which adds the missing instance or removes `ti`.
+        return [] if place[1] != ALL and ti.map_size is None else [TaskState.NONE]
 
     def _mapped_rows(
         self, places: Collection[Place]
@@ -90,18 +94,20 @@ class Roster:
             return rows.none(), rows.none()
         self._changes.write()
         single = [(task_id, index) for task_id, index in mapped if index != ALL]
+        indexes = {-1, *(index for _, index in single)}
+        among = Q(map_index__in=indexes) if len(indexes) <= MOST_IDS else Q()
         return (
             rows.filter(task_id__in={task_id for task_id, index in mapped if index == ALL}),
-            rows.filter(task_id__in=dict(single), map_index__in={-1, *(index for _, index in single)}),
+            rows.filter(among, task_id__in=dict(single)),
         )
 
     def _unread(self, task_ids: Collection[str], read: set[str]) -> QuerySet[TaskInstance]:
-        instances = self._run.task_instances
+        instances = self._run.task_instances.filter(map_index=-1)  # an earlier version may have mapped it
         if not (wanted := set(task_ids) - read):
             return instances.none()
         self._reads += 1
         if self._reads > PIECEMEAL_READS or len(wanted) > MOST_IDS:
             read.update(self._graph.tasks)
-            return instances.filter(map_index=-1)
+            return instances
         read |= wanted
         return instances.filter(task_id__in=wanted)

@@ -7,6 +7,7 @@ from functools import cache
 from django.db.models import Q
 
 from orchestrator.actions import callbacks, dags, instances
+from orchestrator.actions.locking import lock_members
 from orchestrator.actions.runs import STARTED, end_run
 from orchestrator.database import atomically
 from orchestrator.journal import SCHEDULER, Changes
@@ -44,7 +45,7 @@ class RunReview:
 
     def carry_out(self) -> None:
         changes, run = self._changes, self._run
-        due = self._roster.hold(run.task_instances.filter(review_at__lte=changes.now))
+        due = self._roster.hold(lock_members(run).filter(review_at__lte=changes.now))
         for ti in due:
             changes.set(ti, review_at=None)
         whole = run.review_at is not None and run.review_at <= changes.now
@@ -68,19 +69,19 @@ class RunReview:
         """In waves: a task that ends without running lets those below it be decided in the same review."""
         while wave := self._roster.waiting(places):
             self._roster.read_states(wave)
-            expanded: set[str] = set()
+            outdated: set[str] = set()  # by an expansion, and so left for the next wave
             for ti in wave:
-                if ti.task_id in expanded:
+                if ti.task_id in outdated:
                     continue
                 if (verdict := self._readiness.verdict(ti)) is EXPAND:
-                    expanded |= self._expand(ti)
+                    outdated |= self._expand(ti)
                 else:
                     self._apply(ti, verdict)
             places = self._concerned_by([ti for ti in wave if ti.state in FINISHED_STATES])
-            for task_id in expanded:
-                places |= {(each, ALL) for each in (task_id, *self._graph.dependents.get(task_id, ()))}
+            places |= {(task_id, ALL) for task_id in outdated}
 
     def _expand(self, ti: TaskInstance) -> set[str]:
+        """Returns the tasks that it bears on."""
         task = self._graph.tasks[ti.task_id]
         assert task.expansion
         if isinstance(size := expansion.measure(self._run, task.expansion), Verdict):
@@ -89,7 +90,8 @@ class RunReview:
         together = self._graph.expanding_with(task)
         for each in together:
             expansion.resize(self._changes, self._run, self._roster, each, size)
-        return {each.task_id for each in together}
+        expanded = {each.task_id for each in together}
+        return expanded.union(*(self._graph.dependents.get(task_id, ()) for task_id in expanded))
 
     def _apply(self, ti: TaskInstance, verdict: Verdict) -> None:
         changes, task = self._changes, self._graph.tasks[ti.task_id]
@@ -140,7 +142,7 @@ class RunReview:
         return True
 
     def _unfinished(self) -> list[TaskInstance]:
-        return self._roster.hold(self._run.task_instances.filter(state__in=UNFINISHED_STATES).order_by("pk"))
+        return self._roster.hold(lock_members(self._run).filter(state__in=UNFINISHED_STATES))
 
     def _end_task(self, ti: TaskInstance, state: TaskState, reason: Reason) -> None:
         instances.end(self._changes, ti, state, reason)

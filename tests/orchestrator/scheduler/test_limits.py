@@ -63,3 +63,12 @@ def test_blocked_tasks_of_any_number_and_priority_starve_no_other(engine):
     engine.trigger("modest")
     assert queued() == ["a"]
     assert reasons_to_wait() == {"Pool 'nowhere' does not exist. Create it, and this starts."}
+
+
+def test_in_dialect_2_max_active_tasks_holds_across_a_dags_runs(engine, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__DIALECT", "2")
+    engine.load("d", *(task(name) for name in "abc"), max_active_tasks=2)
+    engine.trigger("d")
+    engine.wait(seconds=1)
+    engine.trigger("d")
+    assert (queued(), reasons_to_wait()) == (["a", "b"], {"The DAG is at its max_active_tasks of 2."})

@@ -146,3 +146,32 @@ def test_an_item_of_a_group_costs_the_same_at_100_and_at_1024_items(engine, monk
         return len(queries), len(rows)
 
     assert cost(100) == cost(1024)
+
+
+@pytest.mark.parametrize(("outcome", "state"), [("skipped", "skipped"), ("failed", "upstream_failed")])
+def test_whatever_its_trigger_rule_a_task_goes_the_way_of_its_source(engine, outcome, state):
+    engine.load("d", task("list", to="each"), task("each", expansion=OVER_LIST, trigger_rule="all_done"))
+    run = engine.trigger("d")
+    engine.finish(run, "list", outcome)
+    assert engine.states(run) == {"list": outcome, "each": state}
+
+
+def test_an_instance_that_comes_back_has_its_retries_and_is_waited_for(engine):
+    engine.load(
+        "d",
+        task("list", to="first sum"),
+        task("first", to="second", **IN_LANE),
+        task("second", to="sum", retries=1, **IN_LANE),
+        task("sum"),
+    )
+    run = engine.trigger("d")
+    for length in (2, 1):
+        engine.finish(run, "list", map_length=length)
+        engine.run_through(run)
+        clearing.clear(select(run, ["list", ("first", 0), "sum"]), actor=ACTOR)
+        engine.tick()
+    engine.finish(run, "list", map_length=2)
+    assert engine.instance(run, "sum").state == "none"
+    engine.finish(run, "first", map_index=1)
+    engine.finish(run, "second", "failed", map_index=1)
+    assert engine.instance(run, "second", 1).state == "up_for_retry"

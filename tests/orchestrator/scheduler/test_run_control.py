@@ -84,3 +84,11 @@ def test_a_dag_is_paused_after_so_many_failed_runs_in_a_row(engine):
         engine.run_through(engine.trigger("d"), failing={failing})
         paused.append(Dag.objects.get().is_paused)
     assert paused == [False, False, False, True]
+
+
+def test_a_run_that_fails_fast_does_not_wait_out_the_retry_of_a_task_that_it_stopped(engine):
+    engine.load("d", task("flaky", retries=1, retry_delay=3600), task("breaks"), fail_fast=True)
+    run = engine.trigger("d")
+    engine.finish(run, "flaky", "failed")
+    engine.finish(run, "breaks", "failed")
+    assert reloaded(run).state == "failed"
