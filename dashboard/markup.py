@@ -28,7 +28,7 @@ def markdown(text: str) -> SafeString:
             token.tag = f"h{min(int(token.tag[1]) + HEADINGS_ABOVE, 6)}"
         if style := token.attrs.pop("style", None):  # a column's alignment; inline styles are barred
             token.attrSet("class", str(style).replace("text-align:", "align-"))
-    return mark_safe(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+    return SafeString(_PARSER.renderer.render(tokens, _PARSER.options, {}))
 
 
 def python_lines(source: str) -> list[SafeString]:

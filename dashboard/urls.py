@@ -1,6 +1,6 @@
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_not_required
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from dashboard.dialogs import assets as asset_dialogs
@@ -36,7 +36,7 @@ task_patterns = [
 ]
 
 # A run's id may hold slashes, so the longer patterns come first.
-run_patterns = [
+run_patterns: list[URLPattern | URLResolver] = [
     path("<path:run_id>/tasks/<task_id>/mapped/<int:map_index>/", include(task_patterns)),
     path("<path:run_id>/tasks/<task_id>/", include(task_patterns)),
     path("<path:run_id>/groups/<group_id>/", include(task_actions)),

@@ -12,7 +12,7 @@ from orchestrator.models import DagRun
 DEEPEST_INDENT = 6
 BLOCK = 20  # rows, which a browser skips as one while they are out of sight; grid.css knows the number
 
-_ENDINGS = {
+_ENDINGS: dict[tuple[str, ...], str] = {
     (state,): f'data-state="{state}" aria-label="{state_name(state)}"></a>' for state in urgency.URGENCY
 }
 

@@ -17,7 +17,7 @@ from windvane.errors import NotFoundError
 
 View = Callable[..., HttpResponse]
 
-SEE_RUNS = ("view_dag", "view_dagrun", "view_taskinstance")
+SEE_RUNS: tuple[str, ...] = ("view_dag", "view_dagrun", "view_taskinstance")
 LONGEST_QUERY_VALUE = 1000
 
 
