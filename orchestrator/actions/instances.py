@@ -75,7 +75,8 @@ def drop_trigger(changes: Changes, ti: TaskInstance) -> None:
 
 def awaiting(class_path: str, until: datetime | None) -> Reason:
     limit = f", until {instant(until)}" if until else ""
-    return Reason(Why.DEFERRED, f"Waiting for {class_path.rpartition('.')[2]} to fire{limit}.")
+    name = class_path.replace(":", ".").rpartition(".")[2]  # it may be `file.py:Class`
+    return Reason(Why.DEFERRED, f"Waiting for {name} to fire{limit}.")
 
 
 def ruled_out_by(chooser: str) -> Reason:

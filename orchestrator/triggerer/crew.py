@@ -82,7 +82,7 @@ class Crew:
         orphans = list(runner.charges.values())
         is_death = not runner.stopping.is_set()
         if is_death:
-            logger.warning("The process that awaited %d triggers %s.", len(orphans), runner.ended)
+            logger.warning("A child process %s. Triggers to start again: %d.", runner.ended, len(orphans))
         if is_death and runner.working_since:
             is_fresh = time.monotonic() - runner.working_since < FORGIVEN_AFTER
             for charge in orphans:

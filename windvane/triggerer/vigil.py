@@ -45,7 +45,9 @@ def keep_vigil(host: ParentHost) -> None:
 class Vigil:
     def __init__(self, host: ParentHost) -> None:
         self._loop = asyncio.get_running_loop()
-        self._courier = Courier(host, Watchdog(), partial(self._loop.call_soon_threadsafe, self._obey))
+        self._courier = Courier(
+            host, Watchdog(), lambda orders: self._loop.call_soon_threadsafe(self._obey, orders)
+        )
         self._output = SortedOutput(sys.stdout, self._courier.send)
         self._classes = Classes()
         self._tasks: dict[int, asyncio.Task[None]] = {}
