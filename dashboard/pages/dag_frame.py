@@ -4,8 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboard import links
-from dashboard.live import Context, Fragment
+from dashboard.live import PROMPT, Context, Fragment
 from dashboard.pages.backfills import progress_of
+from dashboard.pages.serving import SEE_RUNS
 from orchestrator.actions import assets
 from orchestrator.actions.backfills import NOT_PERIODIC
 from orchestrator.models import Dag, DagFile, Event
@@ -38,6 +39,17 @@ class DagFragment(Fragment, frozen=True):
 
     def dag(self) -> Dag:
         return Dag.objects.get(pk=self.dag_id)
+
+
+class StatesFragment(DagFragment, frozen=True):
+    """It shows the states of the DAG's tasks, but not their reasons."""
+
+    requires = SEE_RUNS
+    least_rest = PROMPT
+
+    def concerns(self, event: Event) -> bool:
+        only_explains = event.kind == "task" and event.old_state == event.new_state != ""
+        return event.dag_id == self.dag_id and not only_explains
 
 
 class DagHeader(DagFragment, frozen=True):

@@ -11,14 +11,13 @@ from django.utils.html import format_html
 from django.views.decorators.gzip import gzip_page
 
 from dashboard import formats, links, urgency
-from dashboard.live import PROMPT, Context
+from dashboard.live import Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import panel
-from dashboard.pages.dag_frame import DagFragment, render_tab
+from dashboard.pages.dag_frame import StatesFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, page, swap
 from dashboard.states_by_task import states_by_task
 from orchestrator.actions.finding import find_dag
-from orchestrator.models import Event
 from windvane.rules.graph import Graph
 
 RUNS_OFFERED = 20
@@ -51,17 +50,11 @@ def graph(request: HttpRequest, dag_id: str) -> HttpResponse:
     return render_tab(request, dag, "graph", {"view": fragment, **panel.selected(request, dag_id)})
 
 
-class Drawing(DagFragment, frozen=True):
+class Drawing(StatesFragment, frozen=True):
     template = "dashboard/graph/graph.html"
-    requires = SEE_RUNS
-    least_rest = PROMPT
 
     of: str = ""  # a run's id; without one, it follows the latest
     fold: tuple[str, ...] = ()
-
-    def concerns(self, event: Event) -> bool:
-        only_explains = event.kind == "task" and event.old_state == event.new_state
-        return event.dag_id == self.dag_id and not only_explains
 
     def context(self) -> Context:
         dag = self.dag()

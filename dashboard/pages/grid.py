@@ -11,15 +11,15 @@ from django.utils import timezone
 from django.views.decorators.gzip import gzip_page
 
 from dashboard import links
-from dashboard.live import PROMPT, Context
+from dashboard.live import Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
 from dashboard.pages import grid_rows, panel
-from dashboard.pages.dag_frame import DagFragment, render_tab
+from dashboard.pages.dag_frame import StatesFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
 from dashboard.states_by_task import states_by_task
 from dashboard.urgency import URGENCY
 from orchestrator.actions.finding import find_dag
-from orchestrator.models import Dag, DagRun, Event
+from orchestrator.models import Dag, DagRun
 from windvane.states import TaskState
 
 RUN_COUNTS = (10, 25, 50, 100)
@@ -44,18 +44,12 @@ def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
     return render_tab(request, dag, "grid", {"view": fragment, **panel.selected(request, dag_id)})
 
 
-class Grid(DagFragment, frozen=True):
+class Grid(StatesFragment, frozen=True):
     template = "dashboard/grid/grid.html"
-    requires = SEE_RUNS
-    least_rest = PROMPT
 
     runs: int = USUAL_RUN_COUNT
     until: str = ""  # the id of the newest run to show
     fold: tuple[str, ...] = ()
-
-    def concerns(self, event: Event) -> bool:
-        only_explains = event.kind == "task" and event.old_state == event.new_state != ""
-        return event.dag_id == self.dag_id and not only_explains
 
     def good_for(self, context: Context) -> float:
         return 5 if any(run.end_date is None for run in context["runs"]) else 60  # a bar grows

@@ -47,6 +47,7 @@ def wait_until_drawn(page):
     expect(page.locator(".canvas:not([style]), duration-chart:empty, .lines:empty")).to_have_count(0)
 
 
+@pytest.mark.timeout(600)  # axe takes seconds over each of some thirty pages
 @pytest.mark.parametrize(
     "device",
     [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": PHONE}],
