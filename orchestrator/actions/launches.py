@@ -37,7 +37,7 @@ def report(launch_id: UUID, report: Report) -> Receipt:
         return _receipt(launch)  # our answer to its last report went astray
     _require_open(launch)
     if report.log:  # before the commit, so that whoever sees the task's end can read all that it wrote
-        Log.of_launch(launch).write(report.log.offset, report.log.text)
+        settling.write_log(launch, report.log.text, report.log.offset)
     with Changes(launch.hostname) as changes, settling.saving(launch):
         if report.rendered_fields:
             launch.rendered_fields = report.rendered_fields

@@ -1,14 +1,18 @@
 """The two steps that end a launch: its result is settled, and later its processes are gone."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator.actions import callbacks, instances, tries
 from orchestrator.journal import Changes, statements
+from orchestrator.logs import Log
 from orchestrator.models import AT_ONCE, Launch
 from windvane.protocol import Exit, Result
 from windvane.rules.reasons import Reason, Why
 from windvane.states import FINISHED_STATES, TaskState
+
+logger = logging.getLogger(__name__)
 
 COLUMNS = tuple(field.attname for field in Launch._meta.fields)
 
@@ -23,6 +27,15 @@ def saving(launch: Launch) -> Iterator[None]:
     }
     if changed:
         statements.update(Launch, tuple(changed), ("pk",), [(*changed.values(), launch.pk)])
+
+
+def write_log(launch: Launch, text: str, offset: int | None = None) -> None:
+    """By default at its end. A full disk costs these lines, and not every running task's lease or result."""
+    log = Log.of_launch(launch)
+    try:
+        log.write(log.size() if offset is None else offset, text)
+    except OSError as error:
+        logger.error("Lines of %s are lost: %s", log.path, error)
 
 
 def settle(changes: Changes, launch: Launch, result: Result) -> None:

@@ -1,3 +1,4 @@
+import logging
 import threading
 
 from orchestrator.database import surviving_outages
@@ -7,7 +8,9 @@ from orchestrator.scheduler.passes import Scheduler
 from orchestrator.scheduler.unattended import Rounds
 from windvane.config import servers
 
-OUTAGE_PAUSE_SECONDS = 1.0
+logger = logging.getLogger(__name__)
+
+SECONDS_AFTER_A_FAILURE = 1.0
 
 
 def run(stop: threading.Event) -> None:
@@ -17,9 +20,12 @@ def run(stop: threading.Event) -> None:
         threading.Thread(target=_interrupt_on, args=(stop, listener), daemon=True).start()
         scheduler, rounds = Scheduler(executor), Rounds(every=longest_sleep)
         while not stop.is_set():
-            seconds = OUTAGE_PAUSE_SECONDS
-            with surviving_outages("scheduling"):
-                seconds = min(scheduler.tick(), rounds.make_if_due())
+            seconds = SECONDS_AFTER_A_FAILURE
+            try:
+                with surviving_outages("scheduling"):
+                    seconds = min(scheduler.tick(), rounds.make_if_due())
+            except Exception:
+                logger.exception("A pass of the scheduler failed, and will be made again")
             listener.wait(min(seconds, longest_sleep))
 
 

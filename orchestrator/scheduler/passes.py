@@ -66,13 +66,20 @@ def _review_each(model: type[Dag | DagRun], keys: Iterable[Any], review: Callabl
     for key in keys:
         try:
             progress |= review(key)
-        except OUTAGES:
-            raise
         except Exception as error:
+            if isinstance(error, OUTAGES) and not _is_refused_statement(error):
+                raise
             logger.exception("Reviewing %s %s failed", model._meta.verbose_name, key)
             _postpone(model, key, error)
             progress = True
     return progress
+
+
+def _is_refused_statement(error: Exception) -> bool:
+    """Both drivers report a statement that is past their limits as they do an outage."""
+    sqlite_code = getattr(error.__cause__, "sqlite_errorname", "")
+    sqlstate = getattr(error.__cause__, "sqlstate", None) or ""
+    return sqlite_code in ("SQLITE_ERROR", "SQLITE_TOOBIG") or sqlstate.startswith("54")
 
 
 @atomically

@@ -6,7 +6,6 @@ from orchestrator.actions import settling
 from orchestrator.database import atomically
 from orchestrator.executors import Executor
 from orchestrator.journal import SCHEDULER, Changes
-from orchestrator.logs import Log
 from orchestrator.models import Launch, Server, Worker
 from orchestrator.scheduler.sending import Parcel, note_delivered, resend_wait, send
 from windvane.config import servers
@@ -88,8 +87,7 @@ def _expire(changes: Changes, launch: Launch) -> None:
             settling.settle(
                 changes, launch, Result(outcome="failed", failure=Failure(kind="lost", message=message))
             )
-            log = Log.of_launch(launch)
-            log.write(log.size(), f"\n{message}\n")
+            settling.write_log(launch, f"\n{message}\n")
         settling.close(changes, launch, Exit())
 
 

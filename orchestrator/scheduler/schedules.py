@@ -110,7 +110,9 @@ def _kept_plan(dag: Dag, now: datetime) -> DagRunInfo | None:
     if not (run_after and start and end) or dag.graph.spec.schedule.timetable == "ContinuousTimetable":
         return None
     plan = NamedRun.of(PlannedRun(run_after, (start, end), dag.next_run_id))
-    return None if run_after < now - STALE_AFTER else plan
+    # In the midst of catching up, only the plan remembers the dates that had runs already.
+    is_stale = run_after < now - STALE_AFTER and dag.reason != CATCHING_UP.message
+    return None if is_stale else plan
 
 
 def _keep(changes: Changes, dag: Dag, plan: DagRunInfo | None) -> None:

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from airflow.sdk import DAG, BaseOperator
-from orchestrator.actions import dags, registry
+from orchestrator.actions import backfills, dags, registry
 from orchestrator.models import Dag
 from tests.orchestrator.conftest import NOON
 from tests.orchestrator.engine import ACTOR, reloaded, runs_of, task
@@ -119,3 +119,11 @@ def test_a_run_for_a_future_date_waits_and_holds_up_no_other(engine):
     assert reloaded(later).reason == "It is not due until 2030-06-13 12:00:00 UTC."
     engine.wait(days=1)
     assert reloaded(later).state == "running"
+
+
+def test_catchup_gets_past_a_long_stretch_that_was_backfilled(engine, load):
+    dag = load(start_date=NOON - timedelta(hours=60), catchup=True, max_active_runs=1)
+    period = backfills.Request(NOON - timedelta(hours=59), NOON - timedelta(hours=1), max_active_runs=1)
+    backfills.start(dag, period, actor=ACTOR)
+    engine.run_through(runs_of("d")[0])
+    assert (runs_of("d")[-1].logical_date, reloaded(dag).reason_code) == (NOON, "not_due")
