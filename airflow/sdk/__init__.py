@@ -1,6 +1,6 @@
 from airflow import __version__
 from windvane.sdk import macros, timezone
-from windvane.sdk.assets.asset import Asset, AssetAlias, AssetAll, AssetAny, AssetWatcher
+from windvane.sdk.assets.asset import Asset, AssetAccessControl, AssetAlias, AssetAll, AssetAny, AssetWatcher
 from windvane.sdk.assets.outlets import Metadata
 from windvane.sdk.configuration import conf
 from windvane.sdk.connection import Connection
@@ -25,8 +25,8 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.hook import BaseHook
 from windvane.sdk.missing import (
+    NEVER_EXPIRE,
     AllowedKeyMapper,
-    AssetAccessControl,
     AsyncCallback,
     BaseDeadlineReference,
     ChainMapper,
@@ -65,6 +65,7 @@ from windvane.sdk.missing import (
     Window,
     YearWindow,
     deadline_reference,
+    result,
 )
 from windvane.sdk.notifier import BaseNotifier
 from windvane.sdk.plugins.plugin import BaseOperatorLink
@@ -86,6 +87,7 @@ from windvane.states import RunState as DagRunState
 
 __all__ = [
     "DAG",
+    "NEVER_EXPIRE",
     "AllowedKeyMapper",
     "Asset",
     "AssetAccessControl",
@@ -175,6 +177,7 @@ __all__ = [
     "get_parsing_context",
     "literal",
     "macros",
+    "result",
     "setup",
     "task",
     "task_group",

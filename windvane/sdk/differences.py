@@ -8,6 +8,8 @@ from dateutil.relativedelta import relativedelta
 
 from windvane.config import authoring, core, schedules
 from windvane.sdk import old_paths, providers, session
+from windvane.sdk.assets.describing import assets_among
+from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.plugins import policies
 from windvane.sdk.sources import Sources
@@ -91,6 +93,9 @@ def _without_effect(dag: DAG) -> Iterator[str]:
     given += [
         name for name in TASK_ARGUMENTS_WITHOUT_EFFECT if any(getattr(task, name) for task in dag.tasks)
     ]
+    assets = assets_among(each for task in dag.tasks for each in checks.listed(task.outlets))
+    if any(getattr(asset, "access_control", None) for asset in assets):
+        given.append("an asset's access_control")
     if any(task.email and (task.email_on_failure or task.email_on_retry) for task in dag.tasks):
         given.append("email")
     if given:

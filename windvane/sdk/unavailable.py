@@ -24,6 +24,9 @@ class Unavailable(type):
     def __getattr__(cls, name: str) -> NoReturn:
         raise UnavailableAttributeError(cls.explanation)
 
+    def __getitem__(cls, key: object) -> NoReturn:
+        raise UnavailableError(cls.explanation)
+
 
 def unavailable(name: str, instead: str) -> Any:
     return Unavailable(name, (), {"explanation": f"Windvane has no {name}. {instead}"})

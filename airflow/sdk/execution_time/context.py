@@ -3,9 +3,11 @@ from windvane.sdk.assets.outlets import OutletEventAccessor, OutletEventAccessor
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import set_current_context
 from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, context_to_airflow_vars
+from windvane.sdk.missing import NEVER_EXPIRE
 
 __all__ = [
     "AIRFLOW_VAR_NAME_FORMAT_MAPPING",
+    "NEVER_EXPIRE",
     "ConnectionAccessor",
     "InletEventsAccessor",
     "InletEventsAccessors",

@@ -54,6 +54,15 @@ class AssetWatcher:
             )
 
 
+@dataclass(kw_only=True)
+class AssetAccessControl:
+    """There are no teams, so it restricts nothing."""
+
+    producer_teams: Iterable[str] = ()
+    consumer_teams: Iterable[str] | None = None
+    allow_global: bool = True
+
+
 class Asset(SingleAsset):
     """Known by its name. Either of `name` and `uri` stands in for the other."""
 
@@ -67,7 +76,7 @@ class Asset(SingleAsset):
         group: str | None = None,
         extra: Mapping[str, Any] | None = None,
         watchers: Iterable[AssetWatcher] | None = None,
-        access_control: Any = None,
+        access_control: AssetAccessControl | None = None,
     ) -> None:
         kind = type(self).__name__
         if name is None and uri is None:

@@ -35,8 +35,9 @@ class AssetDecorator:
 
     def __call__(self, *, schedule: Any, **kwargs: Any) -> Callable[[Callable[..., Any]], Asset]:
         def decorate(function: Callable[..., Any]) -> Asset:
-            own = {name: kwargs[name] for name in _OF_THE_ASSET if kwargs.get(name) is not None}
-            defined = Asset(**{"name": function.__name__} | own)
+            own: dict[str, Any] = {"name": function.__name__}
+            own |= {name: kwargs[name] for name in _OF_THE_ASSET if kwargs.get(name) is not None}
+            defined = Asset(**own)
             others = {name: value for name, value in kwargs.items() if name not in _OF_THE_ASSET}
             _define_dag(function, [defined], defined.name, schedule=schedule, **others)
             return defined

@@ -19,7 +19,8 @@ KNOWN_CONTEXT_KEYS = AIRFLOW_2_KEYS | frozenset(
     logical_date macros map_index_template outlet_events outlets params partition_date partition_key
     prev_data_interval_end_success prev_data_interval_start_success prev_end_date_success
     prev_start_date_success reason run_id task task_instance task_instance_key_str task_reschedule_count
-    templates_dict ti triggering_asset_events try_number ts ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905
+    templates_dict ti triggering_asset_events try_number ts ts_nodash ts_nodash_with_tz var
+    asset_state_store task_state_store""".split()  # noqa: SIM905
 )
 
 

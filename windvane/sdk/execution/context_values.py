@@ -14,6 +14,7 @@ from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.neighbouring_runs import lazy_keys
 from windvane.sdk.execution.params import param_values
+from windvane.sdk.missing import StateStore
 from windvane.sdk.timezone import convert_to_utc
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def build_context(ti: TaskInstance) -> Context:
         task_reschedule_count=ti.reschedule_count,
         inlet_events=InletEventsAccessors(task.inlets),
         outlet_events=OutletEventAccessors(task.outlets),
+        task_state_store=StateStore,
+        asset_state_store=StateStore,
         inlets=task.inlets,
         outlets=task.outlets,
         map_index_template=task.map_index_template,

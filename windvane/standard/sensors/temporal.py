@@ -91,17 +91,20 @@ class WaitSensor(MomentSensor):
 
 class DateTimeSensorAsync(DateTimeSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"deferrable": True})
+        super().__init__(**kwargs)
+        self.deferrable = True
 
 
 class TimeSensorAsync(TimeSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"deferrable": True})
+        super().__init__(**kwargs)
+        self.deferrable = True
 
 
 class TimeDeltaSensorAsync(TimeDeltaSensor):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"deferrable": True})
+        super().__init__(**kwargs)
+        self.deferrable = True
 
 
 class DayOfWeekSensor(BaseSensorOperator):
@@ -127,10 +130,10 @@ class DayOfWeekSensor(BaseSensorOperator):
 
 
 def _start_of_try(context: Context) -> datetime:
-    return getattr((context or {}).get("ti"), "start_date", None) or timezone.utcnow()
+    return getattr(context and context.get("ti"), "start_date", None) or timezone.utcnow()
 
 
-def _duration(sensor: BaseSensorOperator, name: str) -> Any:
+def _duration(sensor: BaseSensorOperator, name: str) -> timedelta:
     """A number, which a template gives as text, is minutes. A timedelta or a relativedelta is itself."""
     value = getattr(sensor, name)
     try:

@@ -1,5 +1,6 @@
 from windvane.sdk.assets.asset import (
     Asset,
+    AssetAccessControl,
     AssetAlias,
     AssetAll,
     AssetAny,
@@ -12,7 +13,6 @@ from windvane.sdk.assets.asset import (
     Dataset,
     Model,
 )
-from windvane.sdk.missing import AssetAccessControl
 
 __all__ = [
     "Asset",
