@@ -14,13 +14,14 @@ from orchestrator.models import Trigger
 class TriggerAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     """Read only. A trigger's arguments may hold secrets, and are never read here."""
 
-    list_display: ClassVar[Any] = ["class_path", cells.dag_link, "purpose", "awaited_by", "since"]
+    list_display = ["class_path", cells.dag_link, "purpose", "awaited_by", "since"]
     is_wide = True
     list_filter = ["triggerer", DagFilter]
     search_fields = ["class_path", "dag__dag_id", "task_instance__task_id", "asset__name"]
     search_help_text = "By class, DAG id, task id or asset."
     ordering = ["-pk"]
-    fields = readonly_fields = list_display
+    readonly_fields: ClassVar[Any] = list_display
+    fields = readonly_fields
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
         triggers = Trigger.objects.select_related("task_instance__dag_run", "asset")

@@ -77,7 +77,8 @@ def alias_rows() -> QuerySet[AssetAlias]:
 
 
 def aliases() -> QuerySet[AssetAlias]:
-    return alias_rows().filter(pk__in=alias_rows().values("first_pk"))
+    firsts = AssetAlias.objects.values("name").annotate(first=Min("pk")).values("first")
+    return alias_rows().filter(pk__in=firsts)
 
 
 def assets() -> QuerySet[Asset]:
