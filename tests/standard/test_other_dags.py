@@ -80,3 +80,13 @@ def test_a_template_that_says_false_switches_waiting_off(bench):
     )
     bench.runs = [OTHER]
     assert bench.run().outcome == "success"
+
+
+def test_another_task_may_name_the_external_tasks(bench):
+    bench.write(
+        f'{SENSOR}(task_id="job", external_dag_id="other",'
+        'external_task_ids=python(list, task_id="give").output)'
+    )
+    bench.store("give", ["load"])
+    bench.runs, bench.task_instances = [OTHER], [TaskInfo(task_id="load", state="success")]
+    assert bench.run().outcome == "success"

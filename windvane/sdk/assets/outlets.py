@@ -8,7 +8,7 @@ from typing import Any
 
 from windvane.protocol import Emission
 from windvane.sdk import serde
-from windvane.sdk.assets.asset import Asset, AssetAlias, SingleAsset
+from windvane.sdk.assets.asset import Asset, AssetAlias, AssetUriRef, SingleAsset
 from windvane.sdk.assets.describing import assets_among, describe_asset
 from windvane.sdk.execution.context import get_current_context
 from windvane.sdk.execution.task_log import log
@@ -55,7 +55,7 @@ class OutletEventAccessors(Mapping[Any, OutletEventAccessor]):
         declared = dict.fromkeys(assets_among(outlets))
         emissions = []
         for outlet in declared:
-            event = self[outlet]
+            event = self._events.get(outlet) or OutletEventAccessor(outlet)
             if isinstance(outlet, AssetAlias):
                 emissions += [_emission(asset, extra, outlet.name) for asset, extra in event.added]
             else:
@@ -70,9 +70,9 @@ def declared_as(key: Any, declared: Iterable[Any]) -> SingleAsset:
     """The inlet or outlet that a key means, or else the key itself."""
     if not isinstance(key, str | SingleAsset):
         raise TypeError(f"Events are looked up by an asset or an alias, not by {key!r}.")
+    wanted = key.uri if isinstance(key, AssetUriRef) else key
     for asset in assets_among(declared):
-        name, uri = getattr(asset, "name", None), getattr(asset, "uri", None)
-        if key in (asset, name, uri) or (uri and key == Asset.ref(uri=uri)):
+        if wanted in (asset, getattr(asset, "name", None), getattr(asset, "uri", None)):
             return asset
     return Asset(key) if isinstance(key, str) else key
 

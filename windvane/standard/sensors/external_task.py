@@ -75,6 +75,8 @@ class ExternalTaskSensor(DeferrableSensor):
         self._check_states()
 
     def poke(self, context: Context) -> bool:
+        # An XCom or a native template may have put a whole list in the place of one id.
+        self.external_task_ids = [each for given in self.external_task_ids for each in checks.listed(given)]
         if self.check_existence:
             self._require_target()
         dates = self._get_dttm_filter(context)
