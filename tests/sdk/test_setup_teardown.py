@@ -22,6 +22,13 @@ def test_with_blocks_put_their_tasks_between_setup_and_teardown():
     assert edges(dag) == {"s": "a s2 t", "a": "t", "s2": "b t2", "b": "c", "c": "t2", "t2": "t"}
 
 
+def test_a_block_leaves_alone_work_that_has_its_own_setup_and_teardown():
+    with DAG("etl") as dag, empty("t").as_teardown(setups=empty("s")):
+        empty("a")
+        (own := empty("s2")) >> empty("b") >> empty("t2").as_teardown(setups=own)
+    assert edges(dag) == {"s": "a t", "a": "t", "s2": "b t2", "b": "t2"}
+
+
 def test_decorated_functions_take_their_roles():
     @setup
     def create():

@@ -65,7 +65,7 @@ class Bracket:
             raise RuntimeError(
                 f"Task {plain[0]!r} cannot open a `with` block. Mark it with as_setup() or as_teardown()."
             )
-        partners = [other for task in given for other in task.get_direct_relatives(upstream=task.is_teardown)]
+        partners = [other for task in given for other in _partners(task)]
         setups = [task for task in given if task.is_setup] or [task for task in partners if task.is_setup]
         teardowns = [task for task in given if task.is_teardown]
         scope.open_brackets.append(cls(setups, teardowns or [task for task in partners if task.is_teardown]))
@@ -76,13 +76,29 @@ class Bracket:
         self._members += _tasks_of(task)
 
     def close(self) -> None:
-        ends = [*self._setups, *self._teardowns]
-        members = [task for task in self._members if task not in ends]
-        inside = {task.task_id for task in members}
-        link(self._setups, [task for task in members if task.upstream_task_ids.isdisjoint(inside)])
-        link([task for task in members if task.downstream_task_ids.isdisjoint(inside)], self._teardowns)
+        """As on Airflow, work that has a setup and teardown of its own is left to those."""
+        work = [task for task in self._members if not (task.is_setup or task.is_teardown)]
+        inside = {task.task_id for task in work}
+        first = [task for task in work if task.upstream_task_ids.isdisjoint(inside)]
+        last = [task for task in work if task.downstream_task_ids.isdisjoint(inside)]
+        link(self._setups, [task for task in first if not self._meets_pair(task.upstream_list)])
+        link([task for task in last if not self._meets_pair(task.downstream_list)], self._teardowns)
         if scope.open_brackets:
-            scope.open_brackets[-1].add_task([*ends, *members])
+            outer = scope.open_brackets[-1]
+            outer.add_task(work)
+            link(outer._setups, self._setups)
+            link(self._teardowns, outer._teardowns)
+
+    def _meets_pair(self, neighbours: list[BaseOperator]) -> bool:
+        others = [task for task in neighbours if task not in self._setups and task not in self._teardowns]
+        return any(_partners(task) for task in others)
+
+
+def _partners(task: BaseOperator) -> list[BaseOperator]:
+    """A setup's teardowns, or a teardown's setups."""
+    if task.is_teardown:
+        return [other for other in task.upstream_list if other.is_setup]
+    return [other for other in task.downstream_list if other.is_teardown] if task.is_setup else []
 
 
 def _tasks_of(side: Linkables | Iterable[Any]) -> list[BaseOperator]:
