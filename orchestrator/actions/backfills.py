@@ -127,10 +127,15 @@ def _start(dag: Dag, request: Request, steps: list[Step], actor: str) -> Backfil
 
 
 def _create_run(changes: Changes, dag: Dag, backfill: Backfill, plan: DagRunInfo) -> None:
+    if dag.runs.filter(run_id=(run_id := timetables.run_id(RunType.BACKFILL, plan))).exists():
+        raise ConflictError(
+            f"DAG {dag.dag_id!r} already has a run {run_id!r}, for another logical date under an earlier "
+            "schedule. Delete that run, or leave its date out of the period."
+        )
     create_run(
         changes,
         dag,
-        run_id=timetables.run_id(RunType.BACKFILL, plan),
+        run_id=run_id,
         run_type=RunType.BACKFILL,
         run_after=plan.run_after,
         logical_date=plan.logical_date,

@@ -31,7 +31,7 @@ def mark_tasks(task_instances: QuerySet[TaskInstance], state: TaskState, *, acto
         raise InvalidError(f"A task cannot be marked {state}. Choose from {', '.join(MARKS)}, or clear it.")
     count = 0
     for run, members, selected in by_locked_run(task_instances):
-        marked = [ti for ti in members if ti.pk in selected and ti.state != state]
+        marked = [ti for ti in members if ti.pk in selected and ti.state not in (state, TaskState.REMOVED)]
         with Changes(actor) as changes:
             for ti in marked:
                 _mark(changes, ti, state, Reason(Why.MARKED, f"Marked {state} by {actor}."))

@@ -816,6 +816,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="taskinstance",
+            index=models.Index(fields=["state", "id"], name="task_instance_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="taskinstance",
+            index=models.Index(
+                fields=["task_id"], name="task_instance_by_task", opclasses=["varchar_pattern_ops"]
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="taskinstance",
             index=models.Index(
                 condition=models.Q(("state", "scheduled")),
                 fields=["dag_run", "-priority", "id"],

@@ -23,7 +23,7 @@ from windvane.rules.trigger_rules import (
     judge_teardown,
 )
 from windvane.spec import TaskSpec
-from windvane.states import BETWEEN_LEGS, RunType, TaskState
+from windvane.states import BETWEEN_LEGS, RunState, RunType, TaskState
 
 CHOICE_KEY = "skipmixin_key"
 RECHECK_PAST = timedelta(seconds=10)  # a task's end is announced, but a deleted or added run is not
@@ -114,6 +114,8 @@ class Readiness:
         earlier = TaskInstance.objects.filter(dag_run__in=self._run.earlier_runs(), task_id=task.task_id)
         ever_ran = task.task_id in states or earlier.exists()
         reason = past.refusal(task, previous.run_id, states, ever_ran=ever_ran)
+        if reason and previous.state == RunState.QUEUED:
+            reason = past.behind_queued_run(reason)
         return Verdict(None, reason, self._now + RECHECK_PAST) if reason else None
 
     @cached_property

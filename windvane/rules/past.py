@@ -28,3 +28,9 @@ def refusal(
         if not GOOD_ENDS.issuperset(states.get(child, ())):
             return Reason(Why.PAST, f"It waits for downstream task {child!r} to succeed {where}.")
     return None
+
+
+def behind_queued_run(reason: Reason) -> Reason:
+    """Each of the two runs may be waiting for the other."""
+    cure = "If max_active_runs holds it back, raise that, or mark this run failed and clear it afterwards."
+    return Reason(reason.code, f"{reason.message} That run is queued. {cure}")

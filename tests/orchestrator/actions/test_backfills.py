@@ -80,3 +80,12 @@ def test_what_cannot_be_backfilled_is_refused(engine, dag):
     start(engine, dag)
     with pytest.raises(ConflictError, match="under way"):
         start(engine, dag)
+
+
+def test_a_run_id_that_an_earlier_schedule_used_is_a_conflict_and_starts_nothing(engine, dag):
+    start(engine, dag)
+    finish_all(engine)
+    dag.runs.filter(logical_date=may(2)).update(logical_date=may(20))
+    with pytest.raises(ConflictError, match="earlier schedule"):
+        start(engine, dag)
+    assert dag.backfills.count() == 1

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestrator.actions import dags
+from orchestrator.actions import clearing, dags
 from orchestrator.models import Event, Launch
 from orchestrator.scheduler import run_review
 from tests.orchestrator.conftest import NOON
@@ -192,3 +192,14 @@ def test_wait_for_downstream_waits_for_the_children_too(engine, two_days):
     assert "downstream task 'b'" in engine.instance(second, "a").reason
     engine.finish(first, "b")
     assert engine.instance(second, "a").state == "queued"
+
+
+def test_a_run_that_waits_for_a_cleared_one_behind_it_names_the_way_out(engine):
+    engine.load("daily", task("a", depends_on_past=True), max_active_runs=1)
+    first, second = (
+        engine.trigger("daily", run_id=str(day), logical_date=NOON.replace(day=day)) for day in (1, 2)
+    )
+    engine.finish(first, "a", "failed")
+    clearing.clear_run(first, actor=ACTOR)
+    engine.wait(seconds=10)
+    assert "That run is queued. If max_active_runs holds it back" in engine.instance(second, "a").reason
