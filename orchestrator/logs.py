@@ -55,7 +55,7 @@ class Log:
     def write(self, offset: int, text: str) -> None:
         """Writing the same chunk again changes nothing."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with open(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        with os.fdopen(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.seek(offset)
             file.write(text.encode())
 

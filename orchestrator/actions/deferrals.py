@@ -11,7 +11,7 @@ from orchestrator.actions import assets, callbacks, instances, tries
 from orchestrator.database import atomically
 from orchestrator.journal import Changes
 from orchestrator.models import AT_ONCE, Server, TaskInstance, Trigger
-from windvane.protocol import Failure, Result
+from windvane.protocol import Emission, Failure, Result
 from windvane.rules.reasons import Reason, Why
 from windvane.spec import JsonText
 
@@ -78,7 +78,7 @@ def settle(outcomes: Iterable[tuple[int, Outcome]], *, triggerer: str) -> None:
 
 def _settle_task(changes: Changes, ti: TaskInstance, outcome: Outcome) -> None:
     if isinstance(outcome, Result):
-        if callback := tries.end(changes, ti, outcome):
+        if callback := tries.end(changes, ti, replace(outcome, emissions=_outlets(ti))):
             callbacks.after_task(changes, ti, callback, outcome.failure)
         return
     assert ti.resumption
@@ -89,3 +89,15 @@ def _settle_task(changes: Changes, ti: TaskInstance, outcome: Outcome) -> None:
     changes.explain(ti, Reason(Why.READY, news), resume_at=AT_ONCE, review_at=AT_ONCE)
     changes.set(ti, resumption_json=msgspec.json.encode(resumption).decode())
     changes.wake_scheduler()
+
+
+def _outlets(ti: TaskInstance) -> tuple[Emission, ...]:
+    """No process of the task is left to emit them."""
+    task = ti.dag_run.graph.tasks.get(ti.task_id)
+    return (
+        tuple(
+            Emission(asset=ref) for ref in task.outlets if assets.named(ref).exists() and ref.kind != "alias"
+        )
+        if task
+        else ()
+    )

@@ -9,6 +9,7 @@ from orchestrator.database import atomically, storable
 from orchestrator.journal import Changes
 from orchestrator.logs import Log
 from orchestrator.models import Connection, DagRun, Launch, TaskInstance
+from orchestrator.prepared import Select
 from windvane import limits
 from windvane.config import servers
 from windvane.errors import GoneError
@@ -16,6 +17,10 @@ from windvane.protocol import Assignment, Claim, ConnectionTest, Receipt, Report
 from windvane.rules.reasons import Reason, Why
 from windvane.spec import Callback
 from windvane.states import TaskState
+
+RELATED = ("task_instance", "dag_run", "dag_run__dag")
+UNLOCKED = Select(Launch, "WHERE this.id = %s", related=RELATED)
+LOCKED = Select(Launch, "WHERE this.id = %s FOR NO KEY UPDATE OF this", related=RELATED)
 
 
 @atomically
@@ -56,13 +61,9 @@ def find_open(launch_id: UUID, *, lock: bool = False) -> Launch:
 
 
 def _read(launch_id: UUID, *, lock: bool) -> Launch:
-    launches = Launch.objects.select_related("task_instance", "dag_run__dag").order_by()
-    try:
-        launch = (launches.select_for_update(no_key=True, of=("self",)) if lock else launches).get(
-            pk=launch_id
-        )
-    except Launch.DoesNotExist:
-        raise GoneError("The launch was withdrawn, or its run was deleted.") from None
+    if not (found := (LOCKED if lock else UNLOCKED)(launch_id)):
+        raise GoneError("The launch was withdrawn, or its run was deleted.")
+    launch = found[0]
     if launch.task_instance and launch.dag_run:
         launch.task_instance.dag_run = launch.dag_run
     return launch

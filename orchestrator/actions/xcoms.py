@@ -2,10 +2,13 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from orchestrator.database import storable
+from orchestrator.journal import statements
 from orchestrator.models import TaskInstance, XCom
 from windvane import limits
 from windvane.errors import InvalidError
 from windvane.spec import JsonText
+
+REPLACE = "(task_instance_id, key) DO UPDATE SET value = excluded.value, timestamp = excluded.timestamp"
 
 
 def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime) -> None:
@@ -20,9 +23,8 @@ def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime)
                 f"The XCom {key!r} is over the limit of {limits.XCOM_BYTES // limits.MIB} MiB. "
                 "Write the data to a file or a table, and pass its name."
             )
-    XCom.objects.bulk_create(
-        [XCom(task_instance=ti, key=key, value=value, timestamp=now) for key, value in values.items()],
-        update_conflicts=True,
-        unique_fields=["task_instance", "key"],
-        update_fields=["value", "timestamp"],
-    )
+    rows = [
+        {"task_instance_id": ti.pk, "key": key, "value": value, "timestamp": now}
+        for key, value in values.items()
+    ]
+    statements.insert(XCom, rows, on_conflict=REPLACE)

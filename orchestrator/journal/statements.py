@@ -6,12 +6,17 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
+from orchestrator import prepared
+
 Fields = tuple["models.Field[Any, Any]", ...]
 
 
-def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
     """Insert rows, given by attribute name. What a row leaves out gets its default."""
+    if not rows:
+        return
     sql, fields = _insert_statement(model)
+    sql += on_conflict and f" ON CONFLICT {on_conflict}"
     defaults = {field.attname: field.get_default() for field in fields}
     _execute(sql, fields, ((defaults | dict(row)).values() for row in rows))
 
@@ -56,7 +61,7 @@ def _execute(sql: str, fields: Fields, rows: Iterable[Iterable[Any]]) -> int:
     ]
     if not parameters:
         return 0
-    with connection.cursor() as cursor:
+    with prepared.cursor() as cursor:
         if len(parameters) == 1:
             cursor.execute(sql, parameters[0])
         else:

@@ -1,9 +1,9 @@
 """When each kind of work is next due: all that an idle scheduler has to ask."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db import connection
+from orchestrator import prepared
 
 NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -27,12 +27,12 @@ class Agenda(NamedTuple):
 
     @classmethod
     def read(cls) -> "Agenda":
-        with connection.cursor() as cursor:
-            cursor.execute(EARLIEST)
-            return cls(*map(_instant, cursor.fetchone()))
+        return cls(*(prepared.instant(each or NEVER) for each in prepared.values(EARLIEST)[0]))
 
 
-def _instant(value: datetime | str | None) -> datetime:
-    if isinstance(value, str):  # from SQLite
-        return datetime.fromisoformat(value).replace(tzinfo=UTC)
-    return value or NEVER
+def due(table: str, column: str, now: datetime, at_most: int) -> list[Any]:
+    """That column of the rows that await a review, those that have waited longest first."""
+    sql = (
+        f"SELECT {column} FROM orchestrator_{table} WHERE review_at <= %s ORDER BY review_at LIMIT {at_most}"
+    )
+    return [value for (value,) in prepared.values(sql, now)]

@@ -8,11 +8,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import Sum
+from django.utils import timezone
 
+from orchestrator import prepared
 from orchestrator.database import atomically, lock
 from orchestrator.executors import Executor
 from orchestrator.journal import SCHEDULER, Changes, statements
-from orchestrator.models import Launch, Pool, TaskInstance
+from orchestrator.models import Launch, TaskInstance
 from orchestrator.models.dag_version import graph_of
 from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED
 from orchestrator.scheduler.lanes import Lane, read_lanes
@@ -26,6 +28,12 @@ BATCH = 500
 # Among limits that lift unaided, the one that binds can change with every task that ends.
 STEADY_FOR = timedelta(seconds=10)
 
+POOLS = "SELECT name, slots, include_deferred FROM orchestrator_pool"
+TAKEN = """
+    SELECT dag_id, dag_run_id, task_id, pool, pool_slots
+    FROM orchestrator_taskinstance WHERE launch_id IS NOT NULL
+"""
+
 
 def dispatch(executor: Executor) -> bool:
     """True if there is more to do at once."""
@@ -34,9 +42,8 @@ def dispatch(executor: Executor) -> bool:
     parcels, capacity = _launch(lanes)
     send(executor, parcels)
     refusals = [(lane, refusal) for lane in lanes if (refusal := lane.refusal(capacity))]
-    explained = (
-        _explain(refusals) if any(lane.reasons.keys() != {refusal} for lane, refusal in refusals) else 0
-    )
+    outdated = [(lane, refusal, said) for lane, refusal in refusals if (said := _outdated(lane, refusal))]
+    explained = _explain(outdated) if outdated else 0
     return BATCH in (len(parcels), explained)
 
 
@@ -51,12 +58,11 @@ def _launch(lanes: list[Lane]) -> tuple[list[Parcel], Capacity]:
 
 
 def _capacity() -> Capacity:
-    pools = list(Pool.objects.values_list("name", "slots", "include_deferred"))
-    taken = TaskInstance.objects.filter(HOLDS_SLOTS)
+    pools = prepared.values(POOLS)
     capacity = Capacity(
         parallelism=core.parallelism.get(),
         pools={name: slots for name, slots, _ in pools},
-        taken=map(Demand._make, taken.values_list("dag_id", "dag_run_id", "task_id", "pool", "pool_slots")),
+        taken=map(Demand._make, prepared.values(TAKEN)),
         across_runs=core.dialect.get() == "2",
     )
     if counting := [name for name, _, include_deferred in pools if include_deferred]:
@@ -79,7 +85,7 @@ def _admitted(lanes: list[Lane], capacity: Capacity) -> Iterator[TaskInstance]:
             continue
         if index not in lines:
             at_most = capacity.room_for(lane.demand, graph_of(lane.version).spec, room)
-            lines[index] = deque(lane.members().select_related("dag_run").defer("dag_run__conf")[:at_most])
+            lines[index] = deque(lane.first(at_most))
         if line := lines[index]:
             ti = line.popleft()
             capacity.take(lane.demand._replace(task_id=ti.task_id))
@@ -108,21 +114,21 @@ def _queue(changes: Changes, ti: TaskInstance) -> dict[str, Any]:
     }
 
 
+def _outdated(lane: Lane, refusal: Reason) -> list[str]:
+    return [
+        stored.message
+        for stored, since in lane.reasons.items()
+        if stored != refusal
+        and not ({stored.code, refusal.code} <= PASSING and since > timezone.now() - STEADY_FOR)
+    ]
+
+
 @atomically
-def _explain(refusals: list[tuple[Lane, Reason]]) -> int:
+def _explain(outdated: list[tuple[Lane, Reason, list[str]]]) -> int:
     explained = 0
     with Changes(SCHEDULER) as changes:
-        for lane, refusal in refusals:
-            outdated = [
-                stored.message
-                for stored, since in lane.reasons.items()
-                if stored != refusal
-                and not ({stored.code, refusal.code} <= PASSING and since > changes.now - STEADY_FOR)
-            ]
-            members = (
-                lane.members().filter(reason__in=outdated).select_related("dag_run").defer("dag_run__conf")
-            )
-            for ti in members[: BATCH - explained]:
+        for lane, refusal, messages in outdated:
+            for ti in lane.saying(messages, BATCH - explained):
                 changes.explain(ti, refusal)
                 explained += 1
     return explained

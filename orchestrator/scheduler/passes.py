@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from orchestrator.database import OUTAGES, atomically
 from orchestrator.executors import Executor
 from orchestrator.journal import SCHEDULER, Changes
-from orchestrator.models import Dag, DagRun, TaskInstance
-from orchestrator.scheduler.agenda import Agenda
+from orchestrator.models import Dag, DagRun
+from orchestrator.scheduler.agenda import Agenda, due
 from orchestrator.scheduler.dag_review import review_dag
 from orchestrator.scheduler.dispatch import dispatch
 from orchestrator.scheduler.reconciler import reconcile
@@ -33,7 +32,7 @@ class Scheduler:
     def tick(self) -> float:
         """Do some of what is due. Returns the seconds until more is, if nothing changes meanwhile."""
         agenda, now = Agenda.read(), timezone.now()
-        dags = agenda.dags <= now and _review_each(Dag, _due(Dag.objects.all(), "pk", now), review_dag)
+        dags = agenda.dags <= now and _review_each(Dag, due("dag", "dag_id", now, BATCH), review_dag)
         runs = _review_each(
             DagRun, _due_runs(now, agenda.runs <= now or dags, agenda.tasks <= now), review_run
         )
@@ -48,15 +47,9 @@ class Scheduler:
             pass
 
 
-def _due(rows: QuerySet[Any], column: str, now: datetime, at_most: int = BATCH) -> list[Any]:
-    return list(
-        rows.filter(review_at__lte=now).order_by("review_at").values_list(column, flat=True)[:at_most]
-    )
-
-
 def _due_runs(now: datetime, as_wholes: bool, for_tasks: bool) -> list[int]:
-    wholes = _due(DagRun.objects.all(), "pk", now) if as_wholes else []
-    parts = _due(TaskInstance.objects.all(), "dag_run_id", now, 50 * BATCH) if for_tasks else []
+    wholes = due("dagrun", "id", now, BATCH) if as_wholes else []
+    parts = due("taskinstance", "dag_run_id", now, 50 * BATCH) if for_tasks else []
     return list(dict.fromkeys(wholes + list(dict.fromkeys(parts))[:BATCH]))
 
 

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 from django.db.models import Q, QuerySet
 
+from orchestrator import prepared
 from orchestrator.journal import Changes
 from orchestrator.models import DagRun, TaskInstance
+from orchestrator.prepared import AMONG, Select
 from windvane.states import WAITING_STATES, TaskState
 
 ALL = -1  # as a map index: every instance of the task
@@ -14,6 +16,11 @@ Place = tuple[str, int]  # a task id and a map index
 
 PIECEMEAL_READS = 8  # after so many, a change is spreading far, and one read of the rest is cheaper
 MOST_IDS = 500  # in one query
+
+# An earlier version may have mapped the task.
+PLAIN = f"WHERE dag_run_id = %s AND task_id {AMONG} AND map_index = -1"
+PLAIN_IN_STATES = Select(TaskInstance, f"{PLAIN} AND state {AMONG}")
+PLAIN_STATES = f"SELECT task_id, state FROM orchestrator_taskinstance {PLAIN}"
 
 
 class Roster:
@@ -32,6 +39,8 @@ class Roster:
     def hold(self, instances: Iterable[TaskInstance]) -> list[TaskInstance]:
         """One object for each row, however often it is read."""
         held = [self._held.setdefault(ti.pk, ti) for ti in instances]
+        for ti in held:
+            ti.dag_run = self._run
         self._plain |= {
             ti.task_id: ti for ti in held if ti.map_index < 0 and ti.task_id not in self._graph.mapped
         }
@@ -40,9 +49,10 @@ class Roster:
     def waiting(self, places: Collection[Place]) -> list[TaskInstance]:
         """The instances there that are yet to be decided on, upstream first."""
         plain = {task_id for task_id, _ in places if task_id not in self._graph.mapped}
-        self.hold(self._unread(plain, self._read_waiting).filter(state__in=WAITING_STATES))
+        if unread := self._unread(plain, self._read_waiting):
+            self.hold(PLAIN_IN_STATES(self._run.pk, unread, sorted(WAITING_STATES)))
         found = [self._plain[task_id] for task_id in plain if task_id in self._plain]
-        for rows in self._mapped_rows(places):
+        for rows in self._mapped_rows(places) or ():
             found += self.hold(rows.filter(state__in=WAITING_STATES))
         waiting = {ti for ti in found if ti.state in WAITING_STATES}
         return sorted(waiting, key=lambda ti: (self._graph.position[ti.task_id], ti.map_index))
@@ -51,10 +61,13 @@ class Roster:
         """Of all that these instances depend on."""
         places = {self.place(ti, above) for ti in wave for above in self._graph.prerequisites[ti.task_id]}
         plain = {task_id for task_id, _ in places if task_id not in self._graph.mapped}
-        rows = self._unread(plain, self._read_states).values_list("task_id", "state")
-        self._plain_states |= {task_id: TaskState(state) for task_id, state in rows}
+        if unread := self._unread(plain - self._plain.keys(), self._read_states):
+            rows = prepared.values(PLAIN_STATES, self._run.pk, unread)
+            self._plain_states |= {task_id: TaskState(state) for task_id, state in rows}
+        if mapped := self._mapped_rows(places):
+            self._read_mapped_states(*mapped)
 
-        whole, single = self._mapped_rows(places)
+    def _read_mapped_states(self, whole: QuerySet[TaskInstance], single: QuerySet[TaskInstance]) -> None:
         states: dict[Place, list[TaskState]] = defaultdict(list)
         self._mapped_states = states
         for task_id, state in whole.values_list("task_id", "state").order_by("state").distinct():
@@ -86,12 +99,12 @@ class Roster:
 
     def _mapped_rows(
         self, places: Collection[Place]
-    ) -> tuple[QuerySet[TaskInstance], QuerySet[TaskInstance]]:
+    ) -> tuple[QuerySet[TaskInstance], QuerySet[TaskInstance]] | None:
         """Of whole tasks, and of single indexes. A task that never expanded stands in for all of its."""
         mapped = [place for place in places if place[0] in self._graph.mapped]
-        rows = self._run.task_instances
         if not mapped:
-            return rows.none(), rows.none()
+            return None
+        rows = self._run.task_instances
         self._changes.write()
         single = [(task_id, index) for task_id, index in mapped if index != ALL]
         indexes = {-1, *(index for _, index in single)}
@@ -101,13 +114,10 @@ class Roster:
             rows.filter(among, task_id__in=dict(single)),
         )
 
-    def _unread(self, task_ids: Collection[str], read: set[str]) -> QuerySet[TaskInstance]:
-        instances = self._run.task_instances.filter(map_index=-1)  # an earlier version may have mapped it
-        if not (wanted := set(task_ids) - read):
-            return instances.none()
-        self._reads += 1
-        if self._reads > PIECEMEAL_READS or len(wanted) > MOST_IDS:
-            read.update(self._graph.tasks)
-            return instances
+    def _unread(self, task_ids: Collection[str], read: set[str]) -> list[str]:
+        """What to read now, which then counts as read."""
+        if wanted := set(task_ids) - read:
+            self._reads += 1
+            wanted = self._graph.tasks.keys() - read if self._reads > PIECEMEAL_READS else wanted
         read |= wanted
-        return instances.filter(task_id__in=wanted)
+        return list(wanted)

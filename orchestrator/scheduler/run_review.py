@@ -13,6 +13,7 @@ from orchestrator.database import atomically
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.models import DagRun, TaskInstance
 from orchestrator.models.tracked import AWAITS_REVIEW
+from orchestrator.prepared import Select
 from orchestrator.scheduler import expansion
 from orchestrator.scheduler.readiness import EXPAND, Readiness
 from orchestrator.scheduler.roster import ALL, Place, Roster
@@ -24,15 +25,17 @@ from windvane.states import FINISHED_STATES, UNFINISHED_STATES, RunState, TaskSt
 WAITS_FOR_UPSTREAM = Q(state=TaskState.NONE, reason_code=Why.UPSTREAM)
 CAN_MOVE_ON = AWAITS_REVIEW | (Q(state__in=UNFINISHED_STATES) & ~WAITS_FOR_UPSTREAM)
 
+FREE_RUN = Select(DagRun, "WHERE this.id = %s FOR NO KEY UPDATE OF this SKIP LOCKED")
+DUE_TASKS = Select(TaskInstance, "WHERE dag_run_id = %s AND review_at <= %s ORDER BY id FOR NO KEY UPDATE")
+
 
 @atomically
 def review_run(key: int) -> bool:
     """False if someone else has it."""
-    runs = DagRun.objects.select_for_update(no_key=True, skip_locked=True, of=("self",))
-    if (run := runs.select_related("dag").defer("conf", "note").filter(pk=key).first()) is None:
+    if not (found := FREE_RUN(key)):
         return False
     with Changes(SCHEDULER) as changes:
-        RunReview(changes, run).carry_out()
+        RunReview(changes, found[0]).carry_out()
     return True
 
 
@@ -45,7 +48,7 @@ class RunReview:
 
     def carry_out(self) -> None:
         changes, run = self._changes, self._run
-        due = self._roster.hold(lock_members(run).filter(review_at__lte=changes.now))
+        due = self._roster.hold(DUE_TASKS(run.pk, changes.now))
         for ti in due:
             changes.set(ti, review_at=None)
         whole = run.review_at is not None and run.review_at <= changes.now

@@ -77,5 +77,5 @@ def _postgresql(url: str) -> dict[str, Any]:
         "PASSWORD": options.pop("password", ""),
         "HOST": options.pop("host", ""),
         "PORT": options.pop("port", ""),
-        "OPTIONS": {"connect_timeout": 10, "application_name": "windvane", **options},
+        "OPTIONS": {"connect_timeout": 10, "application_name": "windvane", "prepare_threshold": 1, **options},
     }

@@ -20,7 +20,7 @@ def answer(call: calls.Call[Any], launch: Launch | None = None) -> Any:
 
 
 def actor_of(launch: Launch | None) -> str:
-    return "dag-processor" if launch is None else str(launch.task_instance or launch.dag_run)
+    return "a DAG file or a trigger" if launch is None else str(launch.task_instance or launch.dag_run)
 
 
 def bounded(rows: QuerySet[Row]) -> list[Row]:

@@ -6,11 +6,11 @@ import pytest
 
 from orchestrator.actions import clearing, deferrals, launches
 from orchestrator.logs import Log
-from orchestrator.models import Launch, Pool, Trigger
+from orchestrator.models import AssetEvent, Launch, Pool, Trigger
 from tests.orchestrator.conftest import NOON
 from tests.orchestrator.engine import ACTOR, reloaded, task
 from windvane.protocol import Claim, Deferral, Result
-from windvane.spec import TriggerSpec
+from windvane.spec import AssetRef, AssetSpec, TriggerSpec
 
 IN_AN_HOUR = NOON + timedelta(hours=1)
 DEFERRAL = Deferral(trigger=TriggerSpec(class_path="timers.Timer"), method="resume", timeout_at=IN_AN_HOUR)
@@ -92,3 +92,10 @@ def test_a_deferred_task_keeps_its_slot_only_if_the_pool_says_so(engine, include
     run = engine.trigger("d")
     defer(engine, engine.instance(run, "a"))
     assert engine.states(run) == {"a": "deferred", "b": state}
+
+
+def test_a_task_that_its_trigger_ends_still_updates_its_outlets(engine):
+    outlet, declared = AssetRef(kind="name", value="orders"), AssetSpec(name="orders", uri="orders")
+    engine.load("d", task("a", outlets=(outlet,)), assets=(declared,))
+    settle(engine, defer(engine, engine.instance(engine.trigger("d"), "a")), Result(outcome="success"))
+    assert AssetEvent.objects.get().source_task_id == "a"
