@@ -1,3 +1,25 @@
-from typing import Literal, ParamSpec, Protocol, Self, TypedDict, TypeGuard, runtime_checkable
+from typing import (
+    Literal,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypedDict,
+    TypeGuard,
+    Unpack,
+    assert_never,
+    runtime_checkable,
+)
 
-__all__ = ["Literal", "ParamSpec", "Protocol", "Self", "TypeGuard", "TypedDict", "runtime_checkable"]
+__all__ = [
+    "Literal",
+    "ParamSpec",
+    "Protocol",
+    "Self",
+    "TypeAlias",
+    "TypeGuard",
+    "TypedDict",
+    "Unpack",
+    "assert_never",
+    "runtime_checkable",
+]

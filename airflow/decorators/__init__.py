@@ -1,3 +1,4 @@
+from airflow.decorators.task_group import task_group  # Imported later, that module would hide the function.
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.decorators.registry import TaskDecorators as TaskDecoratorCollection
 from windvane.sdk.decorators.registry import (
@@ -16,7 +17,6 @@ from windvane.sdk.decorators.setup_teardown import setup_task, teardown_task
 from windvane.sdk.decorators.setup_teardown import setup_task as setup
 from windvane.sdk.decorators.setup_teardown import teardown_task as teardown
 from windvane.sdk.decorators.task import TaskDecorator
-from windvane.sdk.decorators.task_group import task_group
 
 __all__ = [
     "TaskDecorator",

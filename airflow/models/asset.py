@@ -1,4 +1,7 @@
+from windvane.sdk import old_paths
 from windvane.sdk.assets.events import AssetEvent
 from windvane.sdk.tables import AssetModel
 
 __all__ = ["AssetEvent", "AssetModel"]
+
+__getattr__ = old_paths.attributes_of(__name__)

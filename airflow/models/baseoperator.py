@@ -1,5 +1,16 @@
+from windvane.sdk import old_paths
+from windvane.sdk.annotations import Callback as TaskStateChangeCallback
 from windvane.sdk.definitions.chains import chain, chain_linear, cross_downstream
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.plugins.plugin import BaseOperatorLink
 
-__all__ = ["BaseOperator", "BaseOperatorLink", "chain", "chain_linear", "cross_downstream"]
+__all__ = [
+    "BaseOperator",
+    "BaseOperatorLink",
+    "TaskStateChangeCallback",
+    "chain",
+    "chain_linear",
+    "cross_downstream",
+]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,8 +1,28 @@
+from windvane.sdk import old_paths
+from windvane.sdk.annotations import Callback as DagStateChangeCallback
+from windvane.sdk.annotations import Schedule as ScheduleArg
+from windvane.sdk.annotations import Schedule as ScheduleInterval
+from windvane.sdk.annotations import Schedule as ScheduleIntervalArg
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.definitions.scope import DagContext
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.metadata import DagModel
 from windvane.sdk.tables import DagTag
 from windvane.states import RunState as DagRunState
 
-__all__ = ["DAG", "DagModel", "DagRun", "DagRunState", "DagTag", "dag"]
+__all__ = [
+    "DAG",
+    "DagContext",
+    "DagModel",
+    "DagRun",
+    "DagRunState",
+    "DagStateChangeCallback",
+    "DagTag",
+    "ScheduleArg",
+    "ScheduleInterval",
+    "ScheduleIntervalArg",
+    "dag",
+]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,5 +1,8 @@
+from windvane.sdk import old_paths
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.state import DagRunType
 from windvane.states import RunState as DagRunState
 
 __all__ = ["DagRun", "DagRunState", "DagRunType"]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,4 +1,7 @@
+from windvane.sdk import old_paths
 from windvane.sdk.assets.events import AssetEvent as DatasetEvent
 from windvane.sdk.tables import AssetModel as DatasetModel
 
 __all__ = ["DatasetEvent", "DatasetModel"]
+
+__getattr__ = old_paths.attributes_of(__name__)

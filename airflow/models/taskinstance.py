@@ -1,3 +1,4 @@
+from windvane.sdk import old_paths
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.task_instance import TaskInstance, TaskInstanceKey, clear_task_instances
 from windvane.sdk.state import State, TaskInstanceState
@@ -11,3 +12,5 @@ __all__ = [
     "clear_task_instances",
     "set_current_context",
 ]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,3 +1,4 @@
+from windvane.sdk import old_paths
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution.xcom_backend import BaseXCom, resolve_xcom_backend
 from windvane.sdk.execution.xcom_backend import BaseXCom as XCom
@@ -12,3 +13,5 @@ __all__ = [
     "XCom",
     "resolve_xcom_backend",
 ]
+
+__getattr__ = old_paths.attributes_of(__name__)

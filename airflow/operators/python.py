@@ -1,3 +1,4 @@
+from windvane.sdk import old_paths
 from windvane.sdk.decorators.registry import task
 from windvane.sdk.execution.context import get_current_context
 from windvane.standard.isolation.environments import is_venv_installed
@@ -21,3 +22,5 @@ __all__ = [
     "is_venv_installed",
     "task",
 ]
+
+__getattr__ = old_paths.attributes_of(__name__)

@@ -1,4 +1,5 @@
 from airflow import __version__
+from airflow.sdk import lineage
 from windvane.sdk import macros, timezone
 from windvane.sdk.assets.asset import Asset, AssetAccessControl, AssetAlias, AssetAll, AssetAny, AssetWatcher
 from windvane.sdk.assets.outlets import Metadata
@@ -69,6 +70,7 @@ from windvane.sdk.missing import (
 )
 from windvane.sdk.notifier import BaseNotifier
 from windvane.sdk.plugins.plugin import BaseOperatorLink
+from windvane.sdk.resumable import ResumableJobMixin
 from windvane.sdk.sensor import BaseSensorOperator, PokeReturnValue
 from windvane.sdk.state import TaskInstanceState
 from windvane.sdk.templating import literal
@@ -140,6 +142,7 @@ __all__ = [
     "PokeReturnValue",
     "ProductMapper",
     "QuarterWindow",
+    "ResumableJobMixin",
     "RetryAction",
     "RetryDecision",
     "RetryPolicy",
@@ -175,6 +178,7 @@ __all__ = [
     "deadline_reference",
     "get_current_context",
     "get_parsing_context",
+    "lineage",
     "literal",
     "macros",
     "result",

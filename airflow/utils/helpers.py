@@ -14,6 +14,8 @@ from windvane.sdk.helpers import (
     reduce_in_chunks,
     validate_key,
 )
+from windvane.sdk.jinja import parse_template_string
+from windvane.sdk.jinja import render as render_template_to_string
 
 __all__ = [
     "as_flattened_list",
@@ -27,8 +29,10 @@ __all__ = [
     "is_arg_set",
     "is_container",
     "merge_dicts",
+    "parse_template_string",
     "partition",
     "prune_dict",
     "reduce_in_chunks",
+    "render_template_to_string",
     "validate_key",
 ]

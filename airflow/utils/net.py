@@ -1,4 +1,6 @@
 from socket import getfqdn
 from socket import getfqdn as get_hostname
 
-__all__ = ["get_hostname", "getfqdn"]
+from windvane.sdk.utilities import get_host_ip_address
+
+__all__ = ["get_host_ip_address", "get_hostname", "getfqdn"]

@@ -1,4 +1,5 @@
+from windvane.sdk.definitions.scope import TaskGroupContext
 from windvane.sdk.definitions.task_group import TaskGroup
 from windvane.sdk.mapping.group import MappedTaskGroup
 
-__all__ = ["MappedTaskGroup", "TaskGroup"]
+__all__ = ["MappedTaskGroup", "TaskGroup", "TaskGroupContext"]

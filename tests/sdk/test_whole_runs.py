@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from airflow.exceptions import AirflowSkipException
+from airflow.api.common.experimental.get_dag_run_state import get_dag_run_state
+from airflow.api.common.experimental.get_task_instance import get_task_instance
+from airflow.exceptions import AirflowSkipException, DagRunNotFound
 from airflow.models import DagModel, DagRun
 from airflow.providers.standard.sensors.filesystem import FileSensor
 from airflow.sdk import DAG, Asset, BaseOperator, Metadata, PokeReturnValue, task
@@ -88,3 +90,19 @@ def test_a_task_asks_about_runs_and_assets_and_marks_another_task():
     assert run.state == "success"
     answers = run.get_task_instance("ask").xcom_pull("ask")
     assert answers == {"rows": [6, 5, 2], "runs": [1, 0], "paused": False, "produced": 2, "days": 7}
+
+
+def test_a_task_finds_another_dags_asset_and_its_own_run_by_date():
+    refunds = Asset("refunds", "s3://shop/refunds")
+
+    @task(inlets=[Asset.ref(name="refunds")], outlets=[Asset.ref(uri=refunds.uri)])
+    def ask(logical_date):
+        with pytest.raises(DagRunNotFound):
+            get_dag_run_state("etl", logical_date - timedelta(days=1))
+        return [get_dag_run_state("etl", logical_date), get_task_instance("etl", "ask", logical_date).state]
+
+    with DAG("etl") as dag:
+        ask()
+    run = dag.test()
+    assert run.state == "success"
+    assert run.get_task_instance("ask").xcom_pull("ask") == [{"state": "running"}, "running"]

@@ -10,16 +10,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from windvane.protocol import Result, Work
 from windvane.rehearsal.finished import FinishedRun
 from windvane.rehearsal.messages import BeginRun, Ending, FinishWork, GetEnding, NextStep
 from windvane.rehearsal.stage import Stage
 from windvane.rehearsal.triggers import InlineTriggers
+from windvane.sdk.assets.asset import Asset
+from windvane.sdk.assets.describing import describe_assets
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.describing import describe_dag
 from windvane.sdk.execution.runner import run
 from windvane.sdk.timetables.builtin import plain_utc
 from windvane.sdk.timezone import convert_to_utc
+from windvane.spec import DagSpec
 from windvane.worker.children.host import printable_result
 
 IDLE_SECONDS = 0.05
@@ -38,7 +43,7 @@ class Rehearsal:
     def perform(self, stage: Stage) -> FinishedRun:
         stage.ask(
             BeginRun(
-                spec=describe_dag(self.dag),
+                spec=_with_referenced_assets(describe_dag(self.dag)),
                 file=self.dag.fileloc,
                 run_after=plain_utc(self.run_after),
                 logical_date=self.logical_date and plain_utc(self.logical_date),
@@ -85,6 +90,18 @@ def restoring_environment() -> Iterator[None]:
     finally:
         os.environ.clear()
         os.environ.update(before)
+
+
+def _with_referenced_assets(spec: DagSpec) -> DagSpec:
+    """An installation would have them from the DAGs that define them."""
+    wanted = {(ref.kind, ref.value) for task in spec.tasks for ref in (*task.inlets, *task.outlets)}
+    own = {asset.name for asset in spec.assets}
+    others = [
+        asset
+        for asset in Asset.in_this_process.values()
+        if asset.name not in own and wanted & {("name", asset.name), ("uri", asset.uri)}
+    ]
+    return replace(spec, assets=spec.assets + describe_assets(others))
 
 
 def _print_summary(ending: Ending) -> None:

@@ -44,6 +44,11 @@ def find_class(path: str) -> Any:
         ) from error
 
 
+def forget_files() -> None:
+    """Have each file executed again, as when a module that it imports was edited."""
+    _executed.cache_clear()
+
+
 def _module_of(file: Path) -> ModuleType:
     holder = file.parent if file.parent.is_file() else file  # an archive
     return _executed(holder, file, holder.stat().st_mtime_ns)

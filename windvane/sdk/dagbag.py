@@ -102,3 +102,10 @@ class DagBag(LoggingMixin):
         dag.resolve_template_files()
         if (known := self.dags.get(dag.dag_id)) and known.fileloc != dag.fileloc:
             raise AirflowDagDuplicatedIdException(dag.dag_id, dag.fileloc, known.fileloc)
+
+
+def list_py_file_paths(
+    directory: str | Path, safe_mode: bool | None = None, include_examples: bool | None = None
+) -> list[str]:
+    """The files of a folder that may define DAGs."""
+    return sorted(map(str, list_folder(Path(directory), safe_mode=safe_mode).dag_files))

@@ -14,12 +14,15 @@ from windvane.sdk.timetables.delta import Delta, Every
 __all__ = [
     "cron_presets",
     "date_range",
+    "datetime",
     "datetime_to_nano",
     "days_ago",
     "infer_time_unit",
     "parse_execution_date",
     "round_time",
     "scale_time_units",
+    "timedelta",
+    "timezone",
 ]
 
 _SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}

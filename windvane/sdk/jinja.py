@@ -70,6 +70,13 @@ def render(template: jinja2.Template, context: Mapping[str, Any]) -> Any:
         template.environment.handle_exception()
 
 
+def parse_template_string(template_string: str) -> tuple[str | None, jinja2.Template | None]:
+    """The text if it has nothing to fill in, or else its template."""
+    if "{{" not in template_string:
+        return template_string, None
+    return None, template_environment(None).from_string(template_string)
+
+
 def is_plain_text(text: str, environment: jinja2.Environment) -> bool:
     """Whether Jinja would at most drop a final newline. Compiling costs more than a quick task does."""
     if isinstance(environment, NativeEnvironment) or environment.newline_sequence != "\n":

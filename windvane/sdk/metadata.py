@@ -9,9 +9,10 @@ from typing import Any
 
 from windvane.calls import GetDag, SetPaused, TriggerRun
 from windvane.config import core
-from windvane.sdk.exceptions import DagRunAlreadyExists
+from windvane.sdk.exceptions import DagRunAlreadyExists, DagRunNotFound, TaskInstanceNotFound
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.run_questions import find_runs
+from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.host import current_host
 from windvane.sdk.timetables.builtin import plain_utc
 from windvane.states import RunState, RunType
@@ -112,6 +113,17 @@ def trigger_dag(
     return DagRun.from_info(info, None)
 
 
+def get_dag_run_state(dag_id: str, execution_date: datetime) -> dict[str, str]:
+    return {"state": _run_on(dag_id, execution_date).state}
+
+
+def get_task_instance(dag_id: str, task_id: str, execution_date: datetime) -> TaskInstance:
+    run = _run_on(dag_id, execution_date)
+    if (found := run.get_task_instance(task_id)) is None:
+        raise TaskInstanceNotFound(f"Run {run.run_id!r} of DAG {dag_id!r} has no task {task_id!r}.")
+    return found
+
+
 class Client:
     """Airflow 2's local API client."""
 
@@ -123,6 +135,12 @@ class Client:
         return {name: value for name, value in vars(run).items() if name != "dag"} | {
             "dag_run_id": run.run_id
         }
+
+
+def _run_on(dag_id: str, logical_date: datetime) -> DagRun:
+    if not (runs := DagRun.find(dag_id, logical_date=logical_date)):
+        raise DagRunNotFound(f"DAG {dag_id!r} has no run for {logical_date}. DagRun.find lists its runs.")
+    return runs[0]
 
 
 def _conf_text(dag_id: str, conf: Any) -> str:

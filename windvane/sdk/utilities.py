@@ -4,6 +4,7 @@ import hashlib
 import os
 import pkgutil
 import secrets
+import socket
 import string
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -44,6 +45,10 @@ def to_boolean(text: str | None) -> bool:
 
 def get_random_string(length: int = 8, choices: str = string.ascii_letters + string.digits) -> str:
     return "".join(secrets.choice(choices) for _ in range(length))
+
+
+def get_host_ip_address() -> str:
+    return socket.gethostbyname(socket.getfqdn())
 
 
 def mkdirs(path: str, mode: int) -> None:

@@ -30,7 +30,7 @@ class Classes:
         self._loaded_since = time.time_ns()
         self._loaded.clear()
         users_modules.files_read.clear()
-        class_paths._executed.cache_clear()
+        class_paths.forget_files()
         for name, module in sys.modules.copy().items():
             if getattr(module, "__dict__", {}).get("__file__") in files:
                 del sys.modules[name]

@@ -4,6 +4,14 @@ from windvane.sdk.missing import (
     DeadlineAlert,
     DeadlineReference,
     SyncCallback,
+    deadline_reference,
 )
 
-__all__ = ["AsyncCallback", "BaseDeadlineReference", "DeadlineAlert", "DeadlineReference", "SyncCallback"]
+__all__ = [
+    "AsyncCallback",
+    "BaseDeadlineReference",
+    "DeadlineAlert",
+    "DeadlineReference",
+    "SyncCallback",
+    "deadline_reference",
+]

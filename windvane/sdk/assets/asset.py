@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
+from weakref import WeakValueDictionary
 
 from windvane import limits, spec
 from windvane.config import core
@@ -67,6 +68,8 @@ class Asset(SingleAsset):
     """Known by its name. Either of `name` and `uri` stands in for the other."""
 
     asset_type: ClassVar[str] = "asset"
+    # By id(). They are all that `dag.test()` can know of other DAGs' assets.
+    in_this_process: ClassVar[WeakValueDictionary[int, Asset]] = WeakValueDictionary()
 
     def __init__(
         self,
@@ -88,6 +91,7 @@ class Asset(SingleAsset):
         self.extra = dict(checks.checked(whose, "extra", checks.mapping, extra))
         self.watchers = list(watchers or ())
         self.access_control = access_control
+        self.in_this_process[id(self)] = self
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(name={self.name!r}, uri={self.uri!r})"

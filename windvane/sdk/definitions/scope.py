@@ -29,6 +29,24 @@ open_brackets: list[Bracket] = []
 _open_files: list[DagFile] = []
 
 
+class DagContext:
+    """How helpers find the DAG that they are called within."""
+
+    @staticmethod
+    def get_current() -> DAG | None:
+        return open_dags[-1] if open_dags else None
+
+    get_current_dag = get_current
+
+
+class TaskGroupContext:
+    @staticmethod
+    def get_current(dag: DAG | None = None) -> TaskGroup | None:
+        return placement(dag, None)[1]
+
+    get_current_task_group = get_current
+
+
 @contextmanager
 def executing(file: DagFile) -> Iterator[None]:
     _open_files.append(file)

@@ -1,6 +1,11 @@
-"""Import paths that Airflow has retired. `names.tsv` lists each old module, its names and their homes."""
+"""Import paths that no file provides.
+
+`names.tsv` lists the modules that Airflow has retired, their names and their homes. `absent.toml` lists
+the names that have no home here.
+"""
 
 import sys
+import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -13,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from windvane.sdk.providers import MissingProviderError, is_installed, provider_of
+from windvane.sdk.unavailable import unavailable
 
 
 class OldModules(Loader):
@@ -23,8 +29,9 @@ class OldModules(Loader):
     ) -> ModuleSpec | None:
         if not name.startswith("airflow."):
             return None
-        is_package = any(module.startswith(f"{name}.") for module in _homes())
-        return ModuleSpec(name, self, is_package=is_package) if is_package or name in _homes() else None
+        known = _homes().keys() | _absent().keys()
+        is_package = any(module.startswith(f"{name}.") for module in known)
+        return ModuleSpec(name, self, is_package=is_package) if is_package or name in known else None
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
@@ -60,6 +67,8 @@ def _attribute(module: str, name: str) -> Any:
             return import_module(f"{module}.{name}")
         if home := _homes().get(module, {}).get(name):
             return _fetch(f"{module}.{name}", home)
+        if instead := _absent().get(module, {}).get(name):
+            return vars(sys.modules[module]).setdefault(name, unavailable(f"{module}.{name}", instead))
     raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
 
@@ -89,3 +98,12 @@ def _homes() -> dict[str, dict[str, str]]:
                 was, _, now = name.partition("=")
                 homes[f"airflow.{old}"][was] = f"airflow.{new}:{now or was}"
     return dict(homes)
+
+
+@cache
+def _absent() -> dict[str, dict[str, str]]:
+    cures: dict[str, dict[str, str]] = defaultdict(dict)
+    for group in tomllib.loads(Path(__file__).with_name("absent.toml").read_text("utf-8"))["group"]:
+        for module, names in group["modules"].items():
+            cures[f"airflow.{module}"] |= dict.fromkeys(names.split(), group["instead"])
+    return dict(cures)

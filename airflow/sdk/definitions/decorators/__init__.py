@@ -1,9 +1,19 @@
+from airflow.sdk.definitions.decorators.task_group import task_group  # or that module would hide it
 from windvane.sdk.decorators.dag import dag
 from windvane.sdk.decorators.registry import TaskDecorators as TaskDecoratorCollection
 from windvane.sdk.decorators.registry import task
 from windvane.sdk.decorators.setup_teardown import setup_task as setup
 from windvane.sdk.decorators.setup_teardown import teardown_task as teardown
 from windvane.sdk.decorators.task import TaskDecorator
-from windvane.sdk.decorators.task_group import task_group
+from windvane.sdk.missing import result
 
-__all__ = ["TaskDecorator", "TaskDecoratorCollection", "dag", "setup", "task", "task_group", "teardown"]
+__all__ = [
+    "TaskDecorator",
+    "TaskDecoratorCollection",
+    "dag",
+    "result",
+    "setup",
+    "task",
+    "task_group",
+    "teardown",
+]

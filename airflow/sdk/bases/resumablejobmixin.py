@@ -1,0 +1,3 @@
+from windvane.sdk.resumable import ResumableJobMixin
+
+__all__ = ["ResumableJobMixin"]

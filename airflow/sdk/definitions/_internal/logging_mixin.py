@@ -1,0 +1,3 @@
+from windvane.sdk.logging_mixin import LoggingMixin
+
+__all__ = ["LoggingMixin"]

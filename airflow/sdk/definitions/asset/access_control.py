@@ -1,0 +1,3 @@
+from windvane.sdk.assets.asset import AssetAccessControl
+
+__all__ = ["AssetAccessControl"]

@@ -1,0 +1,3 @@
+from windvane.sdk.decorators.task_group import task_group
+
+__all__ = ["task_group"]
