@@ -1,12 +1,14 @@
 """What teams' own test suites do, with no server."""
 
 import sys
+from datetime import UTC, datetime
 from zipfile import ZipFile
 
 import pytest
 
 from airflow.decorators import task
-from airflow.models import Connection, DagBag
+from airflow.exceptions import AirflowFailException
+from airflow.models import DAG, Connection, DagBag, TaskInstance
 from airflow.operators.bash import BashOperator
 from airflow.operators.python import PythonOperator
 from airflow.utils.dag_cycle_tester import check_cycle
@@ -57,3 +59,17 @@ def test_operators_and_functions_run_on_their_own(monkeypatch):
     assert port.execute({}) == 81
     assert BashOperator(task_id="greet", bash_command="echo hello").execute({}) == "hello"
     assert task(lambda number: number * 2).function(4) == 8
+
+
+def test_a_dag_names_the_ticks_around_a_moment():
+    noon = datetime(2025, 3, 2, 12, tzinfo=UTC)
+    dag = DAG("etl", schedule="0 6 * * *")
+    assert dag.previous_schedule(noon) == datetime(2025, 3, 2, 6, tzinfo=UTC)
+    assert dag.following_schedule(noon) == datetime(2025, 3, 3, 6, tzinfo=UTC)
+    assert DAG("by_hand", schedule=None).following_schedule(noon) is None
+
+
+@pytest.mark.parametrize("method", [DAG.create_dagrun, DAG.clear, BashOperator.run, TaskInstance.run])
+def test_what_needs_airflows_database_points_to_dag_test(method):
+    with pytest.raises(AirflowFailException, match=r"dag\.test\(\)"):
+        method()

@@ -96,7 +96,9 @@ def test_a_task_finds_another_dags_asset_and_its_own_run_by_date():
     refunds = Asset("refunds", "s3://shop/refunds")
 
     @task(inlets=[Asset.ref(name="refunds")], outlets=[Asset.ref(uri=refunds.uri)])
-    def ask(logical_date):
+    def ask(logical_date, dag, ti):
+        assert (dag.get_num_active_runs(), len(dag.get_dagruns_between(logical_date, logical_date))) == (1, 1)
+        assert {ti.previous_ti, ti.get_previous_execution_date(), ti.get_previous_start_date()} == {None}
         with pytest.raises(DagRunNotFound):
             get_dag_run_state("etl", logical_date - timedelta(days=1))
         return [get_dag_run_state("etl", logical_date), get_task_instance("etl", "ask", logical_date).state]

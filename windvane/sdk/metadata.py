@@ -46,6 +46,14 @@ class DagHistory:
     def get_active_runs(self) -> list[datetime | None]:
         return [run.logical_date for run in find_runs(self.dag_id, states=RunState.RUNNING)]
 
+    def get_num_active_runs(self, session: object = None) -> int:
+        return len(self.get_active_runs())
+
+    def get_dagruns_between(
+        self, start_date: datetime, end_date: datetime, session: object = None
+    ) -> list[DagRun]:
+        return DagRun.find(self.dag_id, logical_start_date=start_date, logical_end_date=end_date)
+
     def _latest_run(self, **conditions: Any) -> DagRun | None:
         infos = find_runs(self.dag_id, latest=1, **conditions)
         return DagRun.from_info(infos[0], None) if infos else None

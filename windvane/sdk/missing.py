@@ -59,5 +59,8 @@ _SUBDAGS = "Airflow 3 removed SubDAGs too. Put the tasks in a TaskGroup."
 SkippedStatePropagationOptions = unavailable("SkippedStatePropagationOptions", _SUBDAGS)
 SubDagOperator = unavailable("SubDagOperator", _SUBDAGS)
 
+running_in_place = unavailable("run(), create_dagrun() or cli()", "Use dag.test(), or operator.execute({}).")
+clearing_in_place = unavailable("clear()", "Use clear_task_instances. dag.test() needs nothing cleared.")
+
 ObjectStoragePath = unavailable("ObjectStoragePath", "Use the provider's hook, or fsspec, or pathlib.")
 PriorityWeightStrategy = unavailable("PriorityWeightStrategy", "Use priority_weight and weight_rule.")

@@ -11,6 +11,7 @@ from typing import Any, Self
 import jinja2
 
 from windvane.config import authoring, core
+from windvane.sdk import missing
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.checks import optional
 from windvane.sdk.definitions.origin import users_line
@@ -20,6 +21,7 @@ from windvane.sdk.definitions.timing import written_schedule, zone_of
 from windvane.sdk.definitions.unset import NOTSET
 from windvane.sdk.metadata import DagHistory
 from windvane.sdk.templating import template_environment
+from windvane.sdk.timetables.builtin import neighbouring_tick
 from windvane.sdk.timetables.schedules import timetable_for
 
 Callbacks = Callable[..., Any] | list[Callable[..., Any]] | None
@@ -206,6 +208,12 @@ class DAG(TaskGraph, DagHistory):
 
         return TaskDecorators(dag=self)
 
+    def following_schedule(self, dttm: datetime) -> datetime | None:
+        return neighbouring_tick(self.timetable, dttm, later=True)
+
+    def previous_schedule(self, dttm: datetime) -> datetime | None:
+        return neighbouring_tick(self.timetable, dttm, later=False)
+
     def param(self, name: str, default: Any = NOTSET) -> DagParam:
         return DagParam(self, name, default)
 
@@ -227,3 +235,6 @@ class DAG(TaskGraph, DagHistory):
         from windvane.rehearsal.method import rehearse  # It is built on this module.
 
         return rehearse(self, *args, **kwargs)
+
+    run = create_dagrun = cli = missing.running_in_place
+    clear = missing.clearing_in_place

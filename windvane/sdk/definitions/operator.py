@@ -7,6 +7,7 @@ from copy import copy, deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from windvane.sdk import missing
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.default_args import (
     argument_names,
@@ -212,6 +213,8 @@ class BaseOperator(Node, TaskOptions, Templater, Deferring, LoggingMixin):
     def get_extra_links(self, ti: Any, link_name: str) -> str | None:
         link = self.links_by_name().get(link_name)
         return link.get_link(self, ti_key=ti.key) if link else None
+
+    run, clear = missing.running_in_place, missing.clearing_in_place
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)

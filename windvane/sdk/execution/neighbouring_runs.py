@@ -8,7 +8,7 @@ from lazy_object_proxy import Proxy
 
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.jinja import FILTERS
-from windvane.sdk.timetables.builtin import RecurringTimetable
+from windvane.sdk.timetables.builtin import neighbouring_tick
 from windvane.sdk.timezone import convert_to_utc
 from windvane.states import RunState
 
@@ -33,11 +33,7 @@ class _Neighbours:
         moment = self._run.logical_date
         if self._run.external_trigger or moment is None:
             return convert_to_utc(moment)
-        timetable = self._run.get_dag().timetable
-        if not isinstance(timetable, RecurringTimetable):
-            return None
-        ticks = timetable._ticks
-        return convert_to_utc(ticks.before(moment) if side == "prev" else ticks.after(moment))
+        return neighbouring_tick(self._run.get_dag().timetable, moment, later=side == "next")
 
     def day(self, side: str, form: str) -> str | None:
         return FILTERS[form](self.logical_date(side))

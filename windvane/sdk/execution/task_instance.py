@@ -11,6 +11,7 @@ import jinja2
 
 from windvane.calls import SetTaskState, SetXCom
 from windvane.protocol import Resumption, TaskInfo
+from windvane.sdk import missing
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution import xcom
 from windvane.sdk.execution.context import Context
@@ -153,6 +154,22 @@ class TaskInstance(RunQuestions, LoggingMixin):
     def get_previous_ti(self, state: str | None = None, session: object = None) -> TaskInstance | None:
         previous = self.get_previous_dagrun(state)
         return previous.get_task_instance(self.task_id, map_index=self.map_index) if previous else None
+
+    def get_previous_execution_date(
+        self, state: str | None = None, session: object = None
+    ) -> datetime | None:
+        previous = self.get_previous_ti(state)
+        return previous.logical_date if previous else None
+
+    def get_previous_start_date(self, state: str | None = None, session: object = None) -> datetime | None:
+        previous = self.get_previous_ti(state)
+        return previous.start_date if previous else None
+
+    @property
+    def previous_ti(self) -> TaskInstance | None:
+        return self.get_previous_ti()
+
+    run = missing.running_in_place
 
     def get_template_context(self, session: object = None) -> Context:
         return self._context

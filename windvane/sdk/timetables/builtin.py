@@ -65,6 +65,13 @@ class RecurringTimetable(BuiltinTimetable):
         return self._ticks.in_words() or self.summary
 
 
+def neighbouring_tick(timetable: Timetable, moment: datetime, *, later: bool) -> datetime | None:
+    if not isinstance(timetable, RecurringTimetable):
+        return None
+    step = timetable._ticks.after if later else timetable._ticks.before
+    return convert_to_utc(step(plain_utc(moment)))
+
+
 def plain_utc(moment: datetime) -> datetime:
     """The standard library's own type, on which sums are in elapsed time and comparisons are exact."""
     aware = moment if moment.tzinfo else make_aware(moment)
