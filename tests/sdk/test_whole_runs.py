@@ -108,3 +108,9 @@ def test_a_task_finds_another_dags_asset_and_its_own_run_by_date():
     run = dag.test()
     assert run.state == "success"
     assert run.get_task_instance("ask").xcom_pull("ask") == [{"state": "running"}, "running"]
+
+
+def test_a_pull_of_prior_dates_from_a_dag_without_this_run_finds_nothing():
+    with DAG("etl") as dag:
+        task(task_id="ask")(lambda ti: [ti.xcom_pull("load", dag_id="other", include_prior_dates=True)])()
+    assert dag.test().get_task_instance("ask").xcom_pull("ask") == [None]

@@ -21,7 +21,8 @@ def _get_xcoms(call: calls.GetXComs, launch: Launch | None = None) -> list[calls
         found = found.filter(task_instance__task_id__in=map(storable, call.task_ids))
     if call.map_indexes is not None:
         found = found.filter(task_instance__map_index__in=call.map_indexes)
-    if call.include_prior_dates and (date := find_run(call.dag_id, call.run_id).logical_date):
+    own = launch.dag_run if launch and launch.dag_run and launch.dag_run.run_id == call.run_id else None
+    if call.include_prior_dates and (date := (own or find_run(call.dag_id, call.run_id)).logical_date):
         same_task = found.filter(
             task_instance__task_id=OuterRef("task_instance__task_id"),
             task_instance__dag_run__logical_date__lte=date,
