@@ -7,6 +7,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.dag_run import ACTIVE
+from windvane.config.servers import executor
 from windvane.rules.reasons import Why
 from windvane.states import RunState, TaskState
 
@@ -29,6 +30,7 @@ class Component(NamedTuple):
 
 def components(now: datetime) -> list[Component]:
     servers, workers = list(Server.objects.all()), list(Worker.objects.all())
+    worker_command = "celery worker" if executor.get() == "CeleryExecutor" else "scheduler"
 
     def component(name: str, command: str, rows: list[Server] | list[Worker], is_needed: bool) -> Component:
         last_seen = max((row.seen_at for row in rows), default=None)
@@ -39,7 +41,7 @@ def components(now: datetime) -> list[Component]:
 
     return [
         server(Server.Role.SCHEDULER),
-        component("Workers", "celery worker", workers, is_needed=True),
+        component("Workers", worker_command, workers, is_needed=True),
         server(Server.Role.DAG_PROCESSOR),
         server(Server.Role.TRIGGERER, is_needed=Trigger.objects.exists()),
     ]

@@ -24,6 +24,7 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     """Read only: DAG files define assets."""
 
     list_display = ["name", "uri", "group", "last_event", "links"]
+    is_wide = True
     list_filter = ["group"]
     search_fields = ["name", "uri", "aliases__name"]
     search_help_text = "By name, URI or alias."
@@ -73,6 +74,7 @@ class AssetEventAdmin(Unchangeable, BaseAdmin):
 
     form = EventForm
     list_display = ["recorded", "asset", "source", "beginning"]
+    is_wide = True
     list_filter = ["timestamp"]
     search_fields = ["asset__name", "asset__uri"]
     search_help_text = "By the asset's name or URI."

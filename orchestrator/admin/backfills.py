@@ -20,6 +20,7 @@ Rows = QuerySet[Backfill]
 @admin.register(Backfill)
 class BackfillAdmin(Unchangeable, BaseAdmin):
     list_display = ["__str__", "status", "progress", "created_by", *cells.instants("created_at"), "links"]
+    is_wide = True
     list_filter = [BackfillStatusFilter, DagFilter]
     search_fields = ["dag__dag_id", "created_by"]
     search_help_text = "By DAG id, or by who started it."
@@ -28,7 +29,7 @@ class BackfillAdmin(Unchangeable, BaseAdmin):
     readonly_fields: ClassVar[Any] = [
         *("dag", "status", "progress"),
         *cells.instants("from_date", "to_date"),
-        *("reprocess", "max_active_runs", "run_backwards", "conf", "created_by"),
+        *("reprocess", "max_active_runs", "order", "conf", "created_by"),
         *cells.instants("created_at", "completed_at"),
         "links",
     ]
@@ -53,6 +54,9 @@ class BackfillAdmin(Unchangeable, BaseAdmin):
         if backfill.completed_at:
             return "cancelled" if backfill.is_cancelled else "completed"
         return "paused" if backfill.is_paused else "under way"
+
+    def order(self, backfill: Backfill) -> str:
+        return "newest first" if backfill.run_backwards else "oldest first"
 
     def progress(self, backfill: Any) -> str:
         failures = f", {backfill.failed:,} failed" if backfill.failed else ""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import BadRequest
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -52,6 +53,14 @@ class BaseAdmin(ModelAdmin):
         plural = str(self.opts.verbose_name_plural)
         context = {"title": capfirst(plural), "is_nav_sidebar_enabled": not self.is_wide}
         return super().changelist_view(request, context | (extra_context or {}))
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        """With no full count, Django would take every list for a filtered one, and none for empty."""
+        listed = super().get_changelist_instance(request)
+        listed.show_admin_actions = listed.result_count > 0
+        if not (listed.query or listed.get_filters_params()):
+            listed.full_result_count = listed.result_count
+        return listed
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         return super().get_object(request, storable(object_id), from_field)

@@ -15,6 +15,7 @@ from windvane.rules.capacity import UNLIMITED
 @admin.register(Pool)
 class PoolAdmin(ResourceAdmin):
     list_display = ["name", "in_use", "running", "queued", "waiting", "about"]
+    list_filter = ["include_deferred"]
     search_fields = ["name", "description"]
     search_help_text = "By name or description."
     ordering = ["name"]

@@ -76,3 +76,10 @@ def test_only_our_own_files_may_run_or_style_a_page(client, ti):
 
 def test_the_admin_shares_the_login_page(engine):
     assert Client().get("/admin/login/?next=/admin/").url == "/login/?next=/admin/"
+
+
+@pytest.mark.parametrize("path", ["/no/such/page/", "/admin/no/such/page/"])
+def test_an_unknown_address_is_said_to_be_one(engine, path):
+    response = client_for("root", is_staff=True, is_superuser=True).get(path)
+    assert response.status_code == 404
+    assert "There is no page at this address." in response.text

@@ -110,3 +110,9 @@ def test_nonsense_in_an_address_is_never_a_server_error(client):
             response = client.get(path.partition("?")[0], dict.fromkeys(names.split(), value))
             assert response.status_code == 200, (path, value)
     assert {client.get(f"{path}?q=%00").status_code for path in LISTS} == {400}
+
+
+@pytest.mark.parametrize(("executor", "offered"), [("LocalExecutor", False), ("CeleryExecutor", True)])
+def test_the_overview_suggests_a_celery_worker_only_with_celery(client, monkeypatch, executor, offered):
+    monkeypatch.setenv("WINDVANE__CORE__EXECUTOR", executor)
+    assert ("windvane celery worker" in read(client, "/").text) is offered

@@ -207,3 +207,14 @@ def test_a_pool_shows_its_use_and_links_to_its_tasks(admin):
 
     assert "2 of 3" in page
     assert "taskinstance/?pool=gpu+%26+more&amp;state__exact=running" in page
+
+
+def test_a_list_offers_to_show_all_only_when_it_is_filtered(admin):
+    assert "Show all" not in admin.get("pool/").text
+    assert "Show all" in admin.get("pool/?q=default").text
+    assert "Show all" in admin.get("dagrun/?state__exact=failed").text
+
+
+def test_an_empty_list_offers_no_bulk_action(admin):
+    assert 'name="action"' in admin.get("pool/").text
+    assert 'name="action"' not in admin.get("variable/").text
