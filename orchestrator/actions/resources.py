@@ -31,7 +31,7 @@ def save(resource: Resource, *, actor: str) -> None:
 def delete(resource: Resource, *, actor: str) -> None:
     if isinstance(resource, Pool) and resource.name == Pool.DEFAULT:
         raise InvalidError(f"{_name(resource)} cannot be deleted: tasks that name no pool run in it.")
-    type(resource).objects.filter(pk=resource.pk).delete()
+    type(resource).objects.filter(pk=resource.pk).only("pk").delete()  # its secrets may be unreadable
     _announce(resource, "deleted", actor)
 
 
