@@ -816,7 +816,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="taskinstance",
-            index=models.Index(fields=["state", "id"], name="task_instance_by_state"),
+            index=models.Index(
+                condition=models.Q(("state", "success"), _negated=True),
+                fields=["state", "id"],
+                name="task_instance_by_state",
+            ),
         ),
         migrations.AddIndex(
             model_name="taskinstance",

@@ -68,8 +68,10 @@ class TaskInstance(Tracked):
             models.Index(fields=["review_at"], condition=AWAITS_REVIEW, name="task_instance_review"),
             models.Index(fields=["launch"], condition=HOLDS_SLOTS, name="task_instance_launched"),
             models.Index(fields=["pool"], condition=IS_DEFERRED, name="task_instance_deferred"),
-            # For lists across all DAGs.
-            models.Index(fields=["state", "id"], name="task_instance_by_state"),
+            # For lists across all DAGs. With successes in it, SQLite would prefer it to a run's index.
+            models.Index(
+                fields=["state", "id"], condition=~models.Q(state="success"), name="task_instance_by_state"
+            ),
             models.Index(fields=["task_id"], opclasses=["varchar_pattern_ops"], name="task_instance_by_task"),
             models.Index(
                 fields=["dag_run", "-priority", "id"], condition=WAITS_FOR_SLOTS, name="task_instance_waiting"

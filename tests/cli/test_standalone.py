@@ -35,8 +35,10 @@ def test_a_first_start_needs_no_settings_and_runs_an_example(site):
     assert (site.home / "keys/admin-password").stat().st_mode & 0o777 == 0o600
     site.wait_for_api(password)
 
-    examples = len(list(site.dag_folder.glob("*.py")))
-    wait_for(lambda: site.api("dags")["total_entries"] == examples, "all examples")
+    examples = {path.name for path in site.dag_folder.glob("*.py")}
+    wait_for(
+        lambda: {dag["relative_fileloc"] for dag in site.api("dags")["dags"]} == examples, "all examples"
+    )
     assert [dag["dag_id"] for dag in site.api("dags")["dags"] if not dag["is_paused"]] == ["hello_windvane"]
     wait_for(lambda: site.sql("SELECT 1 FROM orchestrator_taskinstance WHERE state = 'running'"), "a task")
 

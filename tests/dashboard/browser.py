@@ -32,7 +32,10 @@ def logged_in(browser, site, **options):
         context.set_default_timeout(PATIENCE_MS)
         page, errors = context.new_page(), []
         page.errors = errors
-        context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        context.on(
+            "console",
+            lambda message: message.type == "error" and errors.append(f"{message.text} {message.location}"),
+        )
         context.on("weberror", lambda error: errors.append(error.error.stack))
         page.goto("/")
         page.get_by_label("Username").fill(USER)
