@@ -1,10 +1,13 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
+JOBS ?= 3
 
 IS_SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do \
 	$$each -c '$(IS_SUPPORTED)' 2>/dev/null && echo $$each && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# The tests start many processes, and each would otherwise compile all that it imports.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock'
 
 .PHONY: help run test test-quick test-servers lint docs lock
@@ -17,11 +20,11 @@ run: export AIRFLOW__CORE__DAGS_FOLDER ?= $(CURDIR)/dags
 run: $(VENV)/.installed ## Start Windvane with the DAGs in dags/. PORT=8081 chooses another port.
 	@exec $(BIN)/windvane standalone $(if $(PORT),--port $(PORT))
 
-test: $(VENV)/.installed-for-tests test-servers ## Run all tests. ARGS='-k name' goes to pytest.
-	$(BIN)/pytest $(ARGS)
+test: $(VENV)/.installed-for-tests test-servers ## Run all tests. ARGS='-k name' goes to pytest; JOBS=0 uses one process.
+	$(PYTEST) $(ARGS)
 
 test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of whole installations.
-	$(BIN)/pytest -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-servers: ## Install PostgreSQL, Redis and Chromium if they are missing, or say how.
 	@sh tests/support/install-servers.sh
