@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from orchestrator.database import storable
-from orchestrator.journal import statements
+from orchestrator.database import atomically, storable
+from orchestrator.journal import Changes, statements
 from orchestrator.models import TaskInstance, XCom
 from windvane import limits
 from windvane.errors import InvalidError
@@ -28,3 +28,10 @@ def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime)
         for key, value in values.items()
     ]
     statements.insert(XCom, rows, on_conflict=REPLACE)
+
+
+@atomically
+def delete_xcom(xcom: XCom, *, actor: str) -> None:
+    XCom.objects.filter(pk=xcom.pk).delete()
+    with Changes(actor) as changes:
+        changes.record("xcom_deleted", f"Its XCom {xcom.key!r} was deleted.", **xcom.task_instance.subject())

@@ -1,13 +1,15 @@
+from functools import partial
 from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
 from orchestrator.actions.assets import emit_by_hand, links_to
 from orchestrator.admin import cells
 from orchestrator.admin.base import BaseAdmin, MadeElsewhere, ModelForm, Unchangeable
+from orchestrator.admin.bulk import for_each, preview, previewed
 from orchestrator.admin.forms import JsonObjectField
 from orchestrator.database import storable
 from orchestrator.models import Asset, AssetEvent
@@ -35,6 +37,20 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
         "links",
     ]
     fields = readonly_fields
+    actions = ["record_update"]
+
+    def has_record_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("orchestrator.add_assetevent")
+
+    @admin.action(description="Record an update of selected assets", permissions=["record"])
+    @previewed
+    def record_update(
+        self, request: HttpRequest, rows: QuerySet[Any], confirmed: bool
+    ) -> HttpResponse | None:
+        if not confirmed:
+            return preview(request, rows, "Update", "DAGs that wait for them may start.")
+        for_each(request, rows, partial(emit_by_hand, extra={}, actor=request.user.get_username()), "Updated")
+        return None
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Asset]:
         latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp")[:1]

@@ -21,7 +21,8 @@ class ResourceAdmin(DeletingAdmin):
     }
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        return lookup.partition("__")[0] in self.list_filter  # Django allows any column, even a secret
+        filtered = [each[0] if isinstance(each, tuple) else each for each in self.list_filter]
+        return lookup.partition("__")[0] in filtered  # Django allows any column, even a secret
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         resources.save(obj, actor=request.user.get_username())

@@ -50,6 +50,7 @@ class ImportForm(forms.Form):
 class VariableAdmin(ResourceAdmin):
     form = VariableForm
     list_display = ["key", "beginning", "about"]
+    list_filter = [("description", admin.EmptyFieldListFilter)]
     search_fields = ["key", "description"]
     search_help_text = "By key or description."
     ordering = ["key"]

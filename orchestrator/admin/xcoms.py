@@ -6,8 +6,9 @@ from django.db.models.functions import Left
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from orchestrator.actions.xcoms import delete_xcom
 from orchestrator.admin import cells
-from orchestrator.admin.base import BaseAdmin, MadeElsewhere, Unchangeable
+from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.filters import DagFilter
 from orchestrator.models import XCom
 
@@ -15,8 +16,8 @@ SHOWN_LENGTH = 20_000
 
 
 @admin.register(XCom)
-class XComAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
-    """Read only: an XCom is part of its task's result, and is replaced by clearing the task."""
+class XComAdmin(MadeElsewhere, DeletingAdmin):
+    """It cannot be edited: an XCom is part of its task's result, and is replaced by clearing the task."""
 
     list_display = ["key", "task", "dag", "run", "pushed", "beginning"]
     is_wide = True
@@ -26,6 +27,14 @@ class XComAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     ordering = ["-pk"]
     sortable_by = ()  # no other order has an index
     fields = ["key", "task", "dag", "run", "pushed", "json"]
+    actions = ["delete_selected"]
+    deletion = "Tasks that pull it afterwards get nothing, until its own task is cleared and runs again."
+
+    def has_change_permission(self, request: HttpRequest, obj: XCom | None = None) -> bool:
+        return False
+
+    def delete_model(self, request: HttpRequest, obj: XCom) -> None:
+        delete_xcom(obj, actor=request.user.get_username())
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[XCom]:
         xcoms = XCom.objects.defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
