@@ -35,7 +35,10 @@ def page(browser, site):
 
 
 def serious_findings(page):
+    errors_before = len(page.errors)
     violations = Axe().run(page).response["violations"]
+    # axe tries inline styles of its own, which the policy refuses. Its script has no address.
+    page.errors[errors_before:] = [error for error in page.errors[errors_before:] if "'url': ''" not in error]
     serious = (each for each in violations if each["impact"] in ("serious", "critical"))
     return [
         f"{page.url}: {each['id']}: {each['nodes'][0]['html']} {each['nodes'][0]['failureSummary']}"

@@ -23,7 +23,7 @@ BAD_FILES = {
     "exits.py": ("import sys; sys.exit(3)", "exit"),
     "crashes.py": ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
     "overflows.py": ("with DAG('big'): BaseOperator(task_id='a', pool_slots=10**30)", "pool_slots"),
-    "nul.py": (r"DAG('nul', description='a\0b')", "NUL"),
+    "nul.py": (r"dag = DAG('nul', description='a\0b')", "NUL"),
 }
 
 UNSTORABLE = r"""

@@ -13,6 +13,7 @@ from windvane.sdk.execution.dag_run import DagRun
 # These are bound to the task's own process.
 STAYING_KEYS = frozenset(
     {"conf", "conn", "dag", "inlet_events", "macros", "outlet_events", "task", "task_instance", "ti", "var"}
+    | {"asset_state_store", "task_state_store", "triggering_asset_events", "triggering_dataset_events"}
 )
 
 
