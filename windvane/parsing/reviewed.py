@@ -3,6 +3,6 @@
 from windvane.spec import ParsedFile
 
 
-class ReviewedFile(ParsedFile, kw_only=True):  # type: ignore[misc]  # frozen by inheritance
+class ReviewedFile(ParsedFile, kw_only=True):
     warnings: tuple[str, ...] = ()  # what will behave differently than on Airflow
     missing_providers: tuple[str, ...] = ()
