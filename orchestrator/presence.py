@@ -23,11 +23,16 @@ def server_name(role: str) -> str:
     return f"{role}@{socket.gethostname()}:{os.getpid()}"
 
 
+def lifetime(interval: timedelta) -> timedelta:
+    """How long one sign of life holds, a server's or a worker's."""
+    return 3 * interval + SLACK
+
+
 class Heartbeat:
     def __init__(self, role: str, interval: timedelta) -> None:
         self.role = role
         self.name = server_name(role)
-        self.lifetime = 3 * interval + SLACK
+        self.lifetime = lifetime(interval)
         self._unbroken = False
 
     def beat(self) -> None:

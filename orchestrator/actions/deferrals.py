@@ -93,11 +93,7 @@ def _settle_task(changes: Changes, ti: TaskInstance, outcome: Outcome) -> None:
 
 def _outlets(ti: TaskInstance) -> tuple[Emission, ...]:
     """No process of the task is left to emit them."""
-    task = ti.dag_run.graph.tasks.get(ti.task_id)
-    return (
-        tuple(
-            Emission(asset=ref) for ref in task.outlets if assets.named(ref).exists() and ref.kind != "alias"
-        )
-        if task
-        else ()
-    )
+    if (task := ti.dag_run.graph.tasks.get(ti.task_id)) is None:
+        return ()
+    direct = (ref for ref in task.outlets if ref.kind != "alias")
+    return tuple(Emission(asset=ref) for ref in direct if assets.named(ref).exists())

@@ -56,11 +56,8 @@ def _resend(changes: Changes, launch: Launch, workers: list[Worker]) -> Parcel:
 def _give_up_test(changes: Changes, launch: Launch, workers: list[Worker]) -> None:
     why = _why_unclaimed(launch.queue, workers)
     cause = why.message if why.code == Why.NO_WORKER else "No worker had a free slot. Try again later."
-    message = f"It was not tested. {cause}"
     with settling.saving(launch):
-        settling.settle(
-            changes, launch, Result(outcome="failed", failure=Failure(kind="lost", message=message))
-        )
+        settling.settle(changes, launch, _lost(f"It was not tested. {cause}"))
         settling.close(changes, launch, Exit())
 
 
@@ -84,11 +81,13 @@ def _expire(changes: Changes, launch: Launch) -> None:
         )
         launch.is_lost = True
         if not launch.outcome:
-            settling.settle(
-                changes, launch, Result(outcome="failed", failure=Failure(kind="lost", message=message))
-            )
+            settling.settle(changes, launch, _lost(message))
             settling.write_log(launch, f"\n{message}\n")
         settling.close(changes, launch, Exit())
+
+
+def _lost(message: str) -> Result:
+    return Result(outcome="failed", failure=Failure(kind="lost", message=message))
 
 
 def _could_report(*, since: datetime, now: datetime) -> bool:

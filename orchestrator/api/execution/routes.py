@@ -10,7 +10,7 @@ from django.utils.crypto import constant_time_compare
 from orchestrator.actions import calls, launches, tokens
 from orchestrator.database import atomically, storable
 from orchestrator.models import Worker
-from orchestrator.presence import REMEMBER_THE_DEAD, SLACK
+from orchestrator.presence import REMEMBER_THE_DEAD, lifetime
 from windvane.calls import Call, TriggerRun, call_named
 from windvane.config import keys, servers
 from windvane.errors import NotFoundError, WindvaneError
@@ -68,7 +68,7 @@ def _register(status: WorkerStatus) -> WorkerReceipt:
     now, interval = timezone.now(), servers.heartbeat_interval.get()
     name, queues = storable(status.name), [storable(queue) for queue in status.queues]
     sign = {"queues": queues, "slots": status.slots, "seen_at": now}
-    sign["expires_at"] = now + 3 * timedelta(seconds=interval) + SLACK
+    sign["expires_at"] = now + lifetime(timedelta(seconds=interval))
     if status.leaving:
         Worker.objects.filter(name=name).delete()
     elif not Worker.objects.filter(name=name, expires_at__gt=now).update(**sign):
