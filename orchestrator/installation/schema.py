@@ -17,6 +17,7 @@ from windvane.config import servers, sources
 from windvane.errors import ConfigError
 
 AIRFLOWS_TABLES = {"dag_run", "task_instance"}
+OWN_APPS = {"orchestrator", "monitoring"}
 MIGRATION_LOCK = 0x57494E44_56414E45  # any number that nothing else locks
 
 Migration = tuple[str, str]  # app and name
@@ -55,7 +56,7 @@ def _pending_migrations() -> set[Migration]:
             cursor.execute("SELECT app, name FROM django_migrations")
             applied.update(cursor.fetchall())
     shipped = _shipped_migrations()
-    if any(app == "orchestrator" for app, _ in applied - shipped):
+    if any(app in OWN_APPS for app, _ in applied - shipped):
         raise ConfigError(f"The database {_name()} was migrated by a newer Windvane. Upgrade this one too.")
     return shipped - applied
 

@@ -4,8 +4,11 @@ import logging
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from orchestrator import installation
 from orchestrator.models import Server
@@ -24,7 +27,9 @@ def serving(role: Server.Role) -> Iterator[threading.Event]:
     installation.check_database()
     installation.check_keys()
     stop = _stop_on_signals()
-    with announcing(role):
+    with announcing(role), ExitStack() as companions:
+        for path in settings.COMPANIONS.get(role, ()):
+            companions.enter_context(import_string(path)(role))
         logger.info("%s started (Windvane %s)", role.label, __version__)
         yield stop
     logger.info("%s stopped", role.label)

@@ -25,6 +25,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "dashboard",
+    "monitoring",
     "orchestrator",
     "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load the admin, so that loops need not
     "django.contrib.auth",
@@ -34,6 +35,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_htmx",
 ]
+# Context managers that take the server's role, and run beside its own work.
+COMPANIONS = {
+    "api-server": ["monitoring.watch.loop.keeping_watch"],
+    "scheduler": ["monitoring.watch.loop.keeping_watch"],
+}
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -20,7 +20,7 @@ from windvane.config import servers
 
 logger = logging.getLogger(__name__)
 
-BACKGROUND_CONNECTIONS = 2  # the heartbeat and the journal's follower each keep one
+BACKGROUND_CONNECTIONS = 3  # the heartbeat, the live feed and the watch each keep one
 BACKLOG = 1024  # a fan-out connects all at once
 
 

@@ -1,0 +1,18 @@
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from monitoring.models import Lease
+
+
+def take_or_renew(holder: str, term: timedelta) -> bool:
+    now = timezone.now()
+    granted = {"holder": holder, "expires_at": now + term}
+    if Lease.objects.filter(Q(holder=holder) | Q(expires_at__lte=now)).update(**granted):
+        return True
+    return Lease.objects.get_or_create(defaults=granted)[1]
+
+
+def give_up(holder: str) -> None:
+    Lease.objects.filter(holder=holder).delete()

@@ -1,0 +1,54 @@
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import connection
+
+from monitoring.watch import lease
+from monitoring.watch.duties import all_duties
+from monitoring.watch.watcher import Watcher
+from orchestrator.database import surviving_outages
+from orchestrator.presence import FAREWELL_SECONDS, lifetime, server_name
+from windvane.config import servers
+
+logger = logging.getLogger(__name__)
+
+# Events gather for this long. Waking for each commit would take time from the tasks.
+GATHER_SECONDS = 1.0
+
+
+@contextmanager
+def keeping_watch(role: str) -> Iterator[None]:
+    leaving = threading.Event()
+    thread = threading.Thread(target=_run, args=(server_name(role), leaving), name="watch", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join(FAREWELL_SECONDS)
+
+
+def _run(name: str, leaving: threading.Event) -> None:
+    interval = servers.heartbeat_interval.get()
+    watcher = Watcher(all_duties())
+    while not leaving.is_set():
+        with surviving_outages("keeping watch"):
+            while not leaving.is_set() and lease.take_or_renew(name, lifetime(timedelta(seconds=interval))):
+                _watch_for(interval, watcher, leaving)
+        leaving.wait(interval)
+    with surviving_outages("handing the watch over"):
+        lease.give_up(name)
+    connection.close()
+
+
+def _watch_for(seconds: float, watcher: Watcher, leaving: threading.Event) -> None:
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
+        is_behind = watcher.read_journal()
+        watcher.make_due_rounds()
+        if leaving.wait(0 if is_behind else GATHER_SECONDS):
+            return

@@ -1,0 +1,76 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from django.db import transaction
+
+from monitoring.models import Bookmark
+from monitoring.watch import lease, watcher
+from monitoring.watch.duty import Reader, Round
+from monitoring.watch.watcher import Watcher
+from orchestrator.journal import Changes
+
+pytestmark = pytest.mark.usefixtures("database")
+
+NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
+TERM = timedelta(seconds=20)
+
+
+def record(*messages):
+    with transaction.atomic(), Changes("test") as changes:
+        for message in messages:
+            changes.record("noted", message, kind="dag")
+
+
+def noting(seen, name="notes"):
+    return Reader(name, lambda events: seen.extend(event.message for event in events))
+
+
+def test_a_lease_passes_on_only_when_it_has_run_out_or_was_given_up():
+    with time_machine.travel(NOON, tick=False) as clock:
+        assert lease.take_or_renew("first", TERM)
+        clock.shift(TERM - timedelta(seconds=1))
+        assert not lease.take_or_renew("second", TERM)
+        clock.shift(timedelta(seconds=1))
+        assert lease.take_or_renew("second", TERM)
+        assert not lease.take_or_renew("first", TERM)
+        lease.give_up("second")
+        assert lease.take_or_renew("first", TERM)
+
+
+def test_the_next_holder_goes_on_where_the_last_one_stopped(monkeypatch):
+    monkeypatch.setattr(watcher, "BATCH", 2)
+    seen = []
+    record("a", "b", "c")
+    assert Watcher([noting(seen)]).read_journal()
+    assert not Watcher([noting(seen)]).read_journal()
+    assert seen == ["a", "b", "c"]
+
+
+def test_a_server_that_wakes_after_losing_its_lease_hands_over_nothing_twice(monkeypatch):
+    seen = []
+    Watcher([noting(seen)]).read_journal()
+    record("a")
+    read_before_freezing = Bookmark.objects.in_bulk()
+    Watcher([noting(seen)]).read_journal()
+    monkeypatch.setattr(Bookmark.objects, "in_bulk", lambda: read_before_freezing)
+    Watcher([noting(seen)]).read_journal()
+    assert seen == ["a"]
+
+
+def test_a_reader_that_fails_holds_up_no_other_and_misses_nothing():
+    seen, seen_later = [], []
+    record("a")
+    Watcher([Reader("broken", lambda events: 1 / 0), noting(seen)]).read_journal()
+    Watcher([noting(seen_later, "broken")]).read_journal()
+    assert seen == seen_later == ["a"]
+
+
+def test_a_round_is_made_at_once_and_then_at_its_interval():
+    made = []
+    watch = Watcher([Round("count", lambda: made.append(1), every_seconds=10)])
+    with time_machine.travel(NOON, tick=False) as clock:
+        for seconds, total in [(0, 1), (9, 1), (1, 2)]:
+            clock.shift(seconds)
+            watch.make_due_rounds()
+            assert len(made) == total
