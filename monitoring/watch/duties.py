@@ -1,6 +1,10 @@
+from monitoring.alerts import duties as alerts
+from monitoring.insights import duties as insights
+from monitoring.metrics import duties as metrics
+from monitoring.tracing import duties as tracing
 from monitoring.watch.duty import Duty
 
 
 def all_duties() -> list[Duty]:
     """In the order in which they are done."""
-    return []
+    return [*insights.duties(), *alerts.duties(), *metrics.duties(), *tracing.duties()]

@@ -1,0 +1,1 @@
+"""Rules that watch the journal, and the notices that they send."""

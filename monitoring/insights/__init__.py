@@ -1,0 +1,1 @@
+"""Why it waits, where the time went, and what broke."""

@@ -1,0 +1,5 @@
+from monitoring.watch.duty import Duty
+
+
+def duties() -> list[Duty]:
+    return []

@@ -1,0 +1,1 @@
+"""OpenTelemetry: a trace for each run, and the metrics, over OTLP."""
