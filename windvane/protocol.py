@@ -59,6 +59,7 @@ class Failure(Message, kw_only=True):
     message: str  # one line: "ValueError: no rows", "killed by SIGKILL"
     traceback: str = ""
     retryable: bool = True
+    retry_delay: float | None = None  # the seconds that a retry policy chose
 
 
 class RunInfo(Message, kw_only=True):

@@ -17,6 +17,13 @@ from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.links import EdgeModifier, Label
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.params import Param, ParamsDict
+from windvane.sdk.definitions.retry_policy import (
+    ExceptionRetryPolicy,
+    RetryAction,
+    RetryDecision,
+    RetryPolicy,
+    RetryRule,
+)
 from windvane.sdk.definitions.rules import TriggerRule, WeightRule
 from windvane.sdk.definitions.task_group import TaskGroup
 from windvane.sdk.definitions.xcom_arg import XComArg
@@ -35,7 +42,6 @@ from windvane.sdk.missing import (
     DayWindow,
     DeadlineAlert,
     DeadlineReference,
-    ExceptionRetryPolicy,
     FanOutMapper,
     FixedKeyMapper,
     HourWindow,
@@ -48,10 +54,6 @@ from windvane.sdk.missing import (
     PartitionMapper,
     ProductMapper,
     QuarterWindow,
-    RetryAction,
-    RetryDecision,
-    RetryPolicy,
-    RetryRule,
     RollupMapper,
     SegmentWindow,
     StartOfDayMapper,

@@ -82,8 +82,10 @@ def _reschedule(changes: Changes, ti: TaskInstance, result: Result) -> None:
 
 def _await_retry(changes: Changes, ti: TaskInstance, task: TaskSpec, result: Result) -> None:
     instances.forget_legs(changes, ti)
-    ceiling = servers.max_task_retry_delay.get()
-    at = changes.now + retries.retry_delay(task, try_number=ti.try_number, seed=str(ti), ceiling=ceiling)
+    if (delay := retries.delay_by_policy(result)) is None:
+        ceiling = servers.max_task_retry_delay.get()
+        delay = retries.retry_delay(task, try_number=ti.try_number, seed=str(ti), ceiling=ceiling)
+    at = changes.now + delay
     message = f"Try {ti.try_number + 1} of {ti.max_tries + 1} starts at {instant(at)}."
     reason = Reason(Why.RETRY_DELAY, f"{message} {retries.ending_reason(result).message}")
     changes.move(ti, TaskState.UP_FOR_RETRY, reason, end_date=changes.now, resume_at=at, review_at=at)

@@ -104,6 +104,10 @@ class Engine:
 
     def _report(self, report: Report) -> object:
         assert self._launch
+        if (result := report.result) and result.failure:  # Not even a retry policy makes it wait.
+            report = replace(
+                report, result=replace(result, failure=replace(result.failure, retry_delay=None))
+            )
         return launches.report(self._launch.pk, report)
 
     def _ending(self) -> Ending:

@@ -40,6 +40,11 @@ def callback_due(task: TaskSpec, state: TaskState) -> Callback | None:
     return callback if callback in task.callbacks else None
 
 
+def delay_by_policy(result: Result) -> timedelta | None:
+    seconds = result.failure.retry_delay if result.failure else None
+    return None if seconds is None else timedelta(seconds=min(max(seconds, 0), LONGEST_DELAY))
+
+
 def retry_delay(task: TaskSpec, *, try_number: int, seed: str, ceiling: float) -> timedelta:
     """With back-off, between one and two times the grown delay, so that tasks do not retry in step."""
     if not task.retry_backoff:

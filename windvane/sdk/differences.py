@@ -27,7 +27,6 @@ TASK_ARGUMENTS_WITHOUT_EFFECT = (
     "executor",
     "executor_config",
     "resources",
-    "retry_policy",
     "run_as_user",
     "sla",
     "wait_for_past_depends_before_skipping",

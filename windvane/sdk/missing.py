@@ -2,13 +2,6 @@
 
 from windvane.sdk.unavailable import unavailable
 
-_RETRIES = "Use retries and retry_exponential_backoff, and raise AirflowFailException to stop early."
-ExceptionRetryPolicy = unavailable("ExceptionRetryPolicy", _RETRIES)
-RetryAction = unavailable("RetryAction", _RETRIES)
-RetryDecision = unavailable("RetryDecision", _RETRIES)
-RetryPolicy = unavailable("RetryPolicy", _RETRIES)
-RetryRule = unavailable("RetryRule", _RETRIES)
-
 _DEADLINES = "Use dagrun_timeout or execution_timeout, with an on_failure_callback."
 AsyncCallback = unavailable("AsyncCallback", _DEADLINES)
 BaseDeadlineReference = unavailable("BaseDeadlineReference", _DEADLINES)

@@ -1,3 +1,9 @@
-from windvane.sdk.missing import ExceptionRetryPolicy, RetryAction, RetryDecision, RetryPolicy, RetryRule
+from windvane.sdk.definitions.retry_policy import (
+    ExceptionRetryPolicy,
+    RetryAction,
+    RetryDecision,
+    RetryPolicy,
+    RetryRule,
+)
 
 __all__ = ["ExceptionRetryPolicy", "RetryAction", "RetryDecision", "RetryPolicy", "RetryRule"]

@@ -10,6 +10,7 @@ from windvane import limits
 from windvane.config import authoring
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.checks import Check, optional
+from windvane.sdk.definitions.retry_policy import RetryPolicy, policy
 from windvane.sdk.definitions.rules import TriggerRule, WeightRule
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class TaskOptions:
     retry_delay = Configured(lambda: checks.duration(authoring.default_task_retry_delay.get()))
     retry_exponential_backoff: float = 0.0
     max_retry_delay: timedelta | None = None
-    retry_policy: Any = None
+    retry_policy: RetryPolicy | None = None
     execution_timeout = Configured(_configured_timeout)
     sla: timedelta | None = None
 
@@ -133,7 +134,7 @@ OPTIONS: dict[str, Check[Any]] = {
     "retry_delay": checks.duration,
     "retry_exponential_backoff": checks.factor,
     "max_retry_delay": checks.duration,
-    "retry_policy": checks.anything,
+    "retry_policy": policy,
     "execution_timeout": optional(checks.duration),
     "sla": checks.anything,
     "pool": checks.name,

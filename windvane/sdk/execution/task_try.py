@@ -28,6 +28,7 @@ from windvane.sdk.execution.extra_links import link_xcoms
 from windvane.sdk.execution.failures import failed
 from windvane.sdk.execution.interruptions import stoppable, timeout
 from windvane.sdk.execution.params import validate_params
+from windvane.sdk.execution.retrying import with_retry_policy
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
@@ -73,7 +74,7 @@ def _attempt(ti: TaskInstance, context: Context) -> Result:
         if os.getpid() != pid:
             _end_fork(error)
         context["exception"] = error
-        return failed(error)
+        return with_retry_policy(failed(error), ti, context)
     if os.getpid() != pid:
         _end_fork(SystemExit())
     return _with_skipping(result, ti)
