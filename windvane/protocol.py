@@ -171,6 +171,7 @@ class Exit(Message, kw_only=True):
     code: int | None = None  # negative: the signal; None: no process was started
     cpu_seconds: float = 0.0
     peak_memory_bytes: int = 0
+    startup_seconds: float | None = None  # from the claim until the task's own code began, if it did
     ran_callback: bool = False  # if not, a callback that is due gets a launch of its own
 
 

@@ -54,7 +54,7 @@ def close(changes: Changes, launch: Launch, exit: Exit) -> None:
     """Give back the slots, and let the next try begin."""
     launch.deadline, launch.ended_at = None, changes.now
     launch.exit_code, launch.cpu_seconds = exit.code, exit.cpu_seconds
-    launch.peak_memory_bytes = exit.peak_memory_bytes
+    launch.peak_memory_bytes, launch.startup_seconds = exit.peak_memory_bytes, exit.startup_seconds
     if launch.callback and not exit.ran_callback:
         callbacks.make_up_for(changes, launch)
     if (ti := launch.own_task) and ti.launch_id == launch.pk:

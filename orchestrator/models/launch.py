@@ -48,6 +48,7 @@ class Launch(models.Model):
     failure_json = models.TextField(blank=True)  # a Failure; for a callback, the one that called for it
     rendered_fields = models.TextField(blank=True)  # JSON
     exit_code = models.IntegerField(null=True)
+    startup_seconds = models.FloatField(null=True)
     cpu_seconds = models.FloatField(null=True)
     peak_memory_bytes = models.BigIntegerField(null=True)
 

@@ -46,7 +46,7 @@ def _handle_overdue() -> tuple[bool, list[Parcel]]:
 
 def _resend(changes: Changes, launch: Launch, workers: list[Worker]) -> Parcel:
     if launch.own_task and launch.sends:
-        changes.explain(launch.own_task, _why_unclaimed(launch.queue, workers))
+        changes.explain(launch.own_task, why_unclaimed(launch.queue, workers))
     with settling.saving(launch):
         launch.sends += 1
         launch.deadline = changes.now + resend_wait(launch.sends)
@@ -54,14 +54,14 @@ def _resend(changes: Changes, launch: Launch, workers: list[Worker]) -> Parcel:
 
 
 def _give_up_test(changes: Changes, launch: Launch, workers: list[Worker]) -> None:
-    why = _why_unclaimed(launch.queue, workers)
+    why = why_unclaimed(launch.queue, workers)
     cause = why.message if why.code == Why.NO_WORKER else "No worker had a free slot. Try again later."
     with settling.saving(launch):
         settling.settle(changes, launch, _lost(f"It was not tested. {cause}"))
         settling.close(changes, launch, Exit())
 
 
-def _why_unclaimed(queue: str, workers: list[Worker]) -> Reason:
+def why_unclaimed(queue: str, workers: list[Worker]) -> Reason:
     if any(worker.serves(queue) for worker in workers):
         return Reason(Why.WORKERS_BUSY, f"Waiting for a worker of queue {queue!r} to have a free slot.")
     return Reason(

@@ -54,6 +54,7 @@ class Why(StrEnum):
     BACKFILL = "backfill"
     IMPORT_ERROR = "import_error"
     SCHEDULER_ERROR = "scheduler_error"
+    NO_SCHEDULER = "no_scheduler"  # never stored, since nobody is there to store it
 
     # Someone stepped in.
     CLEARED = "cleared"

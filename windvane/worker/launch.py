@@ -55,6 +55,8 @@ class Launch:
         self._settled: Result | None = None
         self._callback_began = isinstance(work, Work) and work.kind != "task"
         self._lost = False
+        self._claimed_at = time.monotonic()
+        self._startup_seconds: float | None = None
 
     def run(self, nursery: Nursery) -> None:
         work, libraries = self._assignment.work, self._assignment.libraries
@@ -83,6 +85,7 @@ class Launch:
                 return self._relay(name, call)
             case Rendered(fields):
                 self._rendered = fields
+                self._startup_seconds = self._startup_seconds or time.monotonic() - self._claimed_at
                 self._restart_timeout()  # the file has loaded, and the task is about to execute
                 return None
             case Settle(result):
@@ -124,6 +127,7 @@ class Launch:
                 code=ended.code,
                 cpu_seconds=ended.cpu_seconds,
                 peak_memory_bytes=ended.peak_memory_bytes,
+                startup_seconds=self._startup_seconds,
                 ran_callback=self._callback_began and child.product is not None,
             )
         )
