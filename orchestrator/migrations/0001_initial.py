@@ -480,6 +480,7 @@ class Migration(migrations.Migration):
                 ("failure_json", models.TextField(blank=True)),
                 ("rendered_fields", models.TextField(blank=True)),
                 ("exit_code", models.IntegerField(null=True)),
+                ("startup_seconds", models.FloatField(null=True)),
                 ("cpu_seconds", models.FloatField(null=True)),
                 ("peak_memory_bytes", models.BigIntegerField(null=True)),
                 (
@@ -753,6 +754,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("end_date__isnull", True)),
                 fields=["dag", "state", "run_after"],
                 name="run_active",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="dagrun",
+            index=models.Index(
+                condition=models.Q(("end_date__isnull", False)), fields=["end_date"], name="run_ended"
             ),
         ),
         migrations.AddIndex(
