@@ -1,6 +1,8 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 JOBS ?= 3
+PROVIDERS_VENV ?= $(VENV)/all-providers
+TESTED_PROVIDERS := windvane/cli/tested_providers.txt
 
 IS_SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do \
@@ -10,7 +12,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock'
 
-.PHONY: help run test test-quick test-servers lint docs lock
+.PHONY: help run test test-quick test-providers test-servers lint docs lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{ printf "%-18s %s\n", $$1, $$2 }'
@@ -25,6 +27,9 @@ test: $(VENV)/.installed-for-tests test-servers ## Run all tests. ARGS='-k name'
 
 test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of whole installations.
 	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (2 GB).
+	ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
 
 test-servers: ## Install PostgreSQL, Redis and Chromium if they are missing, or say how.
 	@sh tests/support/install-servers.sh
@@ -56,4 +61,11 @@ $(VENV)/.installed: requirements.txt pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-for-tests: tests/requirements.txt $(VENV)/.installed
 	@echo "Installing the tools for testing into $(VENV)."
 	@$(INSTALL) --no-deps -r tests/requirements.txt
+	@touch $@
+
+$(PROVIDERS_VENV)/.installed: $(TESTED_PROVIDERS) tests/providers/requirements.txt $(VENV)/.installed-for-tests
+	@sh tests/providers/install-programs.sh
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(PROVIDERS_VENV)
+	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r requirements.txt -e . -r tests/providers/requirements.txt
+	PATH="$(abspath $(BIN)):$$PATH" xargs $(PROVIDERS_VENV)/bin/windvane providers install < $(TESTED_PROVIDERS)
 	@touch $@
