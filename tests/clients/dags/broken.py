@@ -1,0 +1,3 @@
+"""An Airflow DAG file that does not load."""
+
+raise ValueError("broken on purpose")
