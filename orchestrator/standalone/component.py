@@ -1,12 +1,18 @@
 """One server under `standalone`: its output is labelled, and it is started again when it ends."""
 
+import json
 import os
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
 from typing import IO
+
+from windvane import process_log
+from windvane.config import operations
 
 PYTHON = (sys.executable, "-P", "-u", "-m")  # -P: the working folder may hold DAG files
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
@@ -14,11 +20,20 @@ STEADY_AFTER = 30.0  # seconds of life after which an end is not part of a crash
 LONGEST_LINE = 64 * 1024
 
 _speaking = threading.Lock()
+_wants_json = cache(operations.json_logs.get)
 
 
 def say(speaker: str, line: str) -> None:
+    labelled = _as_json(speaker, line) if _wants_json() else f"{speaker:<13} | {line}"
     with _speaking, suppress(OSError):  # the terminal may be gone, and the servers must still be stopped
-        os.write(1, f"{speaker:<13} | {line}\n".encode(errors="replace"))
+        os.write(1, f"{labelled}\n".encode(errors="replace"))
+
+
+def _as_json(speaker: str, line: str) -> str:
+    with suppress(ValueError, TypeError):
+        return json.dumps(json.loads(line) | {"component": speaker})
+    entry = process_log.entry(line, level="info", name="stdout", at=datetime.now(UTC))
+    return json.dumps(entry | {"component": speaker})
 
 
 class Component:

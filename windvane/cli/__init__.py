@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
+from windvane import process_log
 from windvane.cli import environment
 from windvane.cli.commands import COMMANDS
 from windvane.cli.tree import Command, parser_for
@@ -31,7 +32,7 @@ def exit_code_of(work: Callable[[], object]) -> int:
         work()
         sys.stdout.flush()
     except WindvaneError as error:
-        print(error, file=sys.stderr)
+        process_log.last_words(error)
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -1,12 +1,12 @@
 """Makes this process fit to run a command."""
 
-import logging
 import os
 import sys
 from importlib import metadata
 from pathlib import Path
 
 import windvane
+from windvane import process_log
 from windvane.config import core
 from windvane.errors import ConfigError
 
@@ -18,7 +18,7 @@ PLACEHOLDER = "+windvane"  # ends the version of an empty distribution that keep
 def prepare() -> None:
     keep_users_code_off_the_path()
     refuse_airflow_beside_us()
-    logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
+    process_log.set_up()
 
 
 def keep_users_code_off_the_path() -> None:

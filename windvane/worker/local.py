@@ -13,6 +13,7 @@ from queue import SimpleQueue
 
 import msgspec
 
+from windvane import process_log
 from windvane.config import core
 from windvane.config.keys import worker_token
 from windvane.errors import WindvaneError
@@ -52,7 +53,8 @@ def _run_tickets(supervisor: Supervisor, events: SimpleQueue[str]) -> None:
 
 if __name__ == "__main__":
     try:
-        logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
+        process_log.set_up()
         serve()
     except WindvaneError as error:
-        sys.exit(str(error))
+        process_log.last_words(error)
+        sys.exit(1)
