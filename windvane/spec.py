@@ -87,6 +87,7 @@ class TaskSpec(Spec, kw_only=True):
     queue: str = "default"
     priority_weight: int = 1
     weight_rule: Literal["downstream", "upstream", "absolute"] = "downstream"
+    priorities_by_try: tuple[int, ...] = ()  # what its own strategy says; the last holds for all later tries
     max_active_tis_per_dag: int | None = None
     max_active_tis_per_dagrun: int | None = None
 

@@ -1,3 +1,3 @@
-from windvane.sdk.missing import PriorityWeightStrategy
+from windvane.sdk.definitions.priority import PriorityWeightStrategy
 
 __all__ = ["PriorityWeightStrategy"]

@@ -36,13 +36,13 @@ def create_mapped(changes: Changes, run: DagRun, task: TaskSpec, indexes: Iterab
     statements.insert(TaskInstance, _rows(changes, run, task, indexes, size))
 
 
-def copied_columns(graph: Graph, task: TaskSpec) -> dict[str, Any]:
+def copied_columns(graph: Graph, task: TaskSpec, tries_made: int = 0) -> dict[str, Any]:
     return {
         "operator": storable(task.operator),
         "pool": task.pool,
         "pool_slots": task.pool_slots,
         "queue": task.queue,
-        "priority": graph.priority(task),
+        "priority": graph.priority(task, tries_made),
         "has_own_limits": (task.max_active_tis_per_dag, task.max_active_tis_per_dagrun) != (None, None),
     }
 

@@ -103,7 +103,8 @@ class RunReview:
             changes.explain(ti, verdict.reason)
         elif verdict.state == TaskState.SCHEDULED:
             instances.drop_trigger(changes, ti)
-            columns = instances.copied_columns(self._graph, task)  # the run may follow a newer version now
+            # The run may follow a newer version now.
+            columns = instances.copied_columns(self._graph, task, ti.try_number - ti.is_mid_try)
             changes.move(
                 ti, verdict.state, verdict.reason, scheduled_at=changes.now, resume_at=None, **columns
             )

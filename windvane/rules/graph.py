@@ -106,7 +106,9 @@ class Graph:
             and logical_date <= (task.end_date or self.spec.schedule.end_date or logical_date)
         ]
 
-    def priority(self, task: TaskSpec) -> int:
+    def priority(self, task: TaskSpec, tries_made: int = 0) -> int:
+        if own := task.priorities_by_try:
+            return own[min(tries_made, len(own) - 1)]
         match task.weight_rule:
             case "downstream":
                 return self._weight_below[task.task_id]

@@ -23,6 +23,8 @@ from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.ordering import upstream_first
 from windvane.sdk.definitions.origin import blaming
 from windvane.sdk.definitions.params import Param, ParamsDict, schema_fault
+from windvane.sdk.definitions.priority import priorities_by_try
+from windvane.sdk.definitions.rules import WeightRule
 from windvane.sdk.definitions.task_group import TaskGroup
 from windvane.sdk.definitions.task_options import OPTIONS
 from windvane.sdk.definitions.unset import NOTSET
@@ -110,7 +112,8 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             pool_slots=option("pool_slots"),
             queue=option("queue"),
             priority_weight=option("priority_weight"),
-            weight_rule=option("weight_rule").value,
+            weight_rule=_weight_rule(option("weight_rule")),
+            priorities_by_try=priorities_by_try(task),
             max_active_tis_per_dag=optional_option("max_active_tis_per_dag"),
             max_active_tis_per_dagrun=optional_option("max_active_tis_per_dagrun"),
             callbacks=_callbacks(read, get_args(Callback)),
@@ -125,6 +128,10 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             outlets=describe_references(option("outlets")),
             extra_links=_describe_links(task),
         )
+
+
+def _weight_rule(chosen: object) -> Any:
+    return (chosen if isinstance(chosen, WeightRule) else WeightRule.ABSOLUTE).value
 
 
 def _describe_links(task: BaseOperator) -> dict[str, str]:

@@ -11,6 +11,7 @@ from windvane.sdk import old_paths, providers, session
 from windvane.sdk.assets.describing import assets_among
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.definitions.priority import has_idle_strategy
 from windvane.sdk.plugins import policies
 from windvane.sdk.sources import Sources
 from windvane.sdk.timetables.builtin import RecurringTimetable
@@ -97,6 +98,8 @@ def _without_effect(dag: DAG) -> Iterator[str]:
         given.append("an asset's access_control")
     if any(task.email and (task.email_on_failure or task.email_on_retry) for task in dag.tasks):
         given.append("email")
+    if any(map(has_idle_strategy, dag.tasks)):
+        given.append("a priority strategy that asks about the run")
     if given:
         yield f"{', '.join(given)} {'has' if len(given) == 1 else 'have'} no effect here."
     yield from sorted({task.cannot_run for task in dag.tasks if task.cannot_run})

@@ -56,4 +56,3 @@ running_in_place = unavailable("run(), create_dagrun() or cli()", "Use dag.test(
 clearing_in_place = unavailable("clear()", "Use clear_task_instances. dag.test() needs nothing cleared.")
 
 ObjectStoragePath = unavailable("ObjectStoragePath", "Use the provider's hook, or fsspec, or pathlib.")
-PriorityWeightStrategy = unavailable("PriorityWeightStrategy", "Use priority_weight and weight_rule.")

@@ -10,6 +10,7 @@ from windvane import limits
 from windvane.config import authoring
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.checks import Check, optional
+from windvane.sdk.definitions.priority import rule_or_strategy
 from windvane.sdk.definitions.retry_policy import RetryPolicy, policy
 from windvane.sdk.definitions.rules import TriggerRule, WeightRule
 
@@ -141,7 +142,7 @@ OPTIONS: dict[str, Check[Any]] = {
     "pool_slots": checks.whole_number(1),
     "queue": checks.name,
     "priority_weight": checks.whole_number(-limits.INTEGER),
-    "weight_rule": checks.member_of(WeightRule),
+    "weight_rule": rule_or_strategy,
     "max_active_tis_per_dag": checks.count,
     "max_active_tis_per_dagrun": checks.count,
     "task_concurrency": checks.count,
