@@ -107,6 +107,27 @@ class SetXCom(Call[None], kw_only=True):
     value: JsonText
 
 
+class GetState(Call[JsonText | None], kw_only=True):
+    """From the state store of an asset, or without one from that of the caller's task instance."""
+
+    asset: AssetRef | None = None
+    key: str
+
+
+class SetState(Call[None], kw_only=True):
+    writes = True
+    asset: AssetRef | None = None
+    key: str
+    value: JsonText
+    retention: float | None = None  # seconds; None: as long as its owner lasts
+
+
+class DeleteState(Call[None], kw_only=True):
+    writes = True
+    asset: AssetRef | None = None
+    key: str | None  # None: all
+
+
 class GetPreviousRun(Call[RunInfo | None], kw_only=True):
     """The run that comes before this one by logical date."""
 

@@ -3,9 +3,10 @@
 MIB = 1024 * 1024
 
 ID_LENGTH = 250  # DAG, task, run, pool, queue, Variable and Connection ids
-XCOM_KEY_LENGTH = 512
+XCOM_KEY_LENGTH = 512  # also of a key in a state store
 XCOM_BYTES = 48 * MIB  # one value, as JSON
 VARIABLE_BYTES = 8 * MIB
+STATE_BYTES = 8 * MIB  # one value in a state store, as JSON
 CONF_BYTES = 2 * MIB  # a run's conf, as JSON
 DAG_BYTES = 32 * MIB  # one DAG's description, as JSON
 PARSE_OUTPUT_BYTES = 4 * MIB  # what a DAG file may print while it is parsed

@@ -29,11 +29,11 @@ from windvane.sdk.definitions.task_group import TaskGroup
 from windvane.sdk.definitions.xcom_arg import XComArg
 from windvane.sdk.execution.context import Context, get_current_context
 from windvane.sdk.execution.parsing_context import get_parsing_context
+from windvane.sdk.execution.state_stores import NEVER_EXPIRE
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.hook import BaseHook
 from windvane.sdk.missing import (
-    NEVER_EXPIRE,
     AllowedKeyMapper,
     AsyncCallback,
     BaseDeadlineReference,

@@ -11,7 +11,7 @@ from orchestrator.database import storable
 from orchestrator.journal import Changes
 from orchestrator.models import AT_ONCE, TaskInstance, Trigger
 from windvane import limits
-from windvane.config import servers
+from windvane.config import servers, state_store
 from windvane.errors import InvalidError
 from windvane.protocol import Deferral, Failure, Result, Resumption
 from windvane.rules import retries
@@ -48,6 +48,8 @@ def _keep_products(changes: Changes, ti: TaskInstance, result: Result) -> None:
         store_xcoms(ti, result.xcoms, changes.now)
     if result.emissions and result.outcome == "success":
         assets.emit_from(changes, ti, result.emissions)
+    if result.outcome == "success" and state_store.clear_on_success.get():
+        ti.stored_state.all().delete()
     if result.map_label is not None:
         changes.set(ti, map_label=storable(result.map_label)[: limits.ID_LENGTH])
     changes.set(ti, map_length=result.map_length)

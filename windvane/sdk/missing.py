@@ -43,9 +43,6 @@ MinimumCount, PartitionMapper, PartitionedAssetTimetable, SegmentWindow, WaitFor
 deadline_reference = unavailable("deadline_reference", _DEADLINES)
 LocalFilesystemBackend = unavailable("LocalFilesystemBackend", "Set AIRFLOW_VAR_… and AIRFLOW_CONN_….")
 
-_STORES = "Keep the value in a Variable, or pass it on in an XCom or an asset event's extra."
-NEVER_EXPIRE = unavailable("state store", _STORES)
-StateStore = unavailable("state store", _STORES)
 result = unavailable("@result", "Read the task's XCom through the REST API.")
 
 _SUBDAGS = "Airflow 3 removed SubDAGs too. Put the tasks in a TaskGroup."

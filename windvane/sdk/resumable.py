@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from windvane.sdk.execution.context import Context
+from windvane.sdk.execution.task_log import log
 
 
 class ResumableJobMixin(ABC):
-    """There is no task state store to keep a job's id in, so each try submits its own, `durable` or not."""
+    """If `durable`, the job's id is kept in the task's state store, so that a retry rejoins the job."""
 
     external_id_key = "remote_job_id"
 
@@ -16,13 +17,32 @@ class ResumableJobMixin(ABC):
         self.durable = durable
 
     def execute_resumable(self, context: Context) -> Any:
-        job = self.submit_job(context)
+        store = context.get("task_state_store") if self.durable else None
+        job = store.get(self.external_id_key) if store else None
+        status = None if job is None else self.get_job_status(job, context)
+        if job is not None and self.is_job_active(status):
+            log.info("Rejoining the job %s, which is %s", job, status)
+        elif job is not None and self.is_job_succeeded(status):
+            log.info("The job %s has already succeeded", job)
+            return self.get_job_result(job, context)
+        elif (job := self.submit_job(context)) is not None and store:
+            store.set(self.external_id_key, job)
         self.poll_until_complete(job, context)
         return self.get_job_result(job, context)
 
     @abstractmethod
     def submit_job(self, context: Context) -> Any:
         """Start the job, and return its id."""
+
+    @abstractmethod
+    def get_job_status(self, external_id: Any, context: Context) -> Any:
+        """In the other system's own words."""
+
+    @abstractmethod
+    def is_job_active(self, status: Any) -> bool: ...
+
+    @abstractmethod
+    def is_job_succeeded(self, status: Any) -> bool: ...
 
     @abstractmethod
     def poll_until_complete(self, external_id: Any, context: Context) -> None:

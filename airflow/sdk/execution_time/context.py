@@ -3,16 +3,22 @@ from windvane.sdk.assets.outlets import OutletEventAccessor, OutletEventAccessor
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import set_current_context
 from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, context_to_airflow_vars
-from windvane.sdk.missing import NEVER_EXPIRE
+from windvane.sdk.execution.state_stores import NEVER_EXPIRE
+from windvane.sdk.execution.state_stores import AssetStateStore as AssetStateStoreAccessor
+from windvane.sdk.execution.state_stores import AssetStateStore as AssetStateStoreAccessors
+from windvane.sdk.execution.state_stores import TaskStateStore as TaskStateStoreAccessor
 
 __all__ = [
     "AIRFLOW_VAR_NAME_FORMAT_MAPPING",
     "NEVER_EXPIRE",
+    "AssetStateStoreAccessor",
+    "AssetStateStoreAccessors",
     "ConnectionAccessor",
     "InletEventsAccessor",
     "InletEventsAccessors",
     "OutletEventAccessor",
     "OutletEventAccessors",
+    "TaskStateStoreAccessor",
     "VariableAccessor",
     "context_to_airflow_vars",
     "set_current_context",

@@ -64,3 +64,14 @@ class KeywordParameters(NamedTuple):
 
     def serializing(self) -> Mapping[str, Any]:
         return self.kwargs
+
+
+def in_thread(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The awaitable form of a function that waits for the host."""
+
+    async def awaitable(*args: Any, **kwargs: Any) -> Any:
+        import asyncio  # Most tasks never need it.
+
+        return await asyncio.to_thread(function, *args, **kwargs)
+
+    return awaitable

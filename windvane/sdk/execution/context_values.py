@@ -9,12 +9,13 @@ from windvane.sdk import macros
 from windvane.sdk.assets.events import InletEventsAccessors, TriggeringAssetEvents
 from windvane.sdk.assets.outlets import OutletEventAccessors
 from windvane.sdk.configuration import conf
+from windvane.sdk.definitions import checks
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.neighbouring_runs import lazy_keys
 from windvane.sdk.execution.params import param_values
-from windvane.sdk.missing import StateStore
+from windvane.sdk.execution.state_stores import AssetStateStore, TaskStateStore
 from windvane.sdk.timezone import convert_to_utc
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ def build_context(ti: TaskInstance) -> Context:
         task_reschedule_count=ti.reschedule_count,
         inlet_events=InletEventsAccessors(task.inlets),
         outlet_events=OutletEventAccessors(task.outlets),
-        task_state_store=StateStore,
-        asset_state_store=StateStore,
+        task_state_store=TaskStateStore(),
+        asset_state_store=AssetStateStore([*checks.listed(task.inlets), *checks.listed(task.outlets)]),
         inlets=task.inlets,
         outlets=task.outlets,
         map_index_template=task.map_index_template,

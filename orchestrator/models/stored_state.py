@@ -1,0 +1,29 @@
+from django.db import models
+
+from windvane import limits
+
+OF_A_TASK = models.Q(task_instance__isnull=False, asset__isnull=True)
+OF_AN_ASSET = models.Q(task_instance__isnull=True, asset__isnull=False)
+
+
+class StoredState(models.Model):
+    """A value that a task instance keeps from one try to the next, or an asset from one run to the next."""
+
+    task_instance = models.ForeignKey(
+        "TaskInstance", models.CASCADE, null=True, related_name="stored_state", db_index=False
+    )
+    asset = models.ForeignKey("Asset", models.CASCADE, null=True, related_name="stored_state", db_index=False)
+    key = models.CharField(max_length=limits.XCOM_KEY_LENGTH)
+    value = models.TextField()  # JSON
+    updated_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=OF_A_TASK | OF_AN_ASSET, name="stored_state_has_one_owner"),
+            models.UniqueConstraint(fields=["task_instance", "key"], name="task_state_key_once"),
+            models.UniqueConstraint(fields=["asset", "key"], name="asset_state_key_once"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,14 @@
+"""How long the values in tasks' state stores are kept."""
+
+from windvane.config.setting import Setting, boolean, count
+
+clear_on_success = Setting(
+    "state_store", "clear_on_success", boolean, "False", "Whether a task's success empties its state store."
+)
+default_retention_days = Setting(
+    "state_store",
+    "default_retention_days",
+    count,
+    "30",
+    "How long a value in a task's state store lasts, unless it is set with a `retention`. 0: as long as its run.",
+)

@@ -1,0 +1,92 @@
+"""`task_state_store` and `asset_state_store`: JSON values that outlive a try, or a run."""
+
+import json
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from windvane.calls import DeleteState, GetState, SetState
+from windvane.config import state_store
+from windvane.sdk.assets.asset import AssetAlias, SingleAsset
+from windvane.sdk.assets.describing import assets_among
+from windvane.sdk.assets.outlets import declared_as
+from windvane.sdk.definitions import checks
+from windvane.sdk.execution.callables import in_thread
+from windvane.sdk.host import current_host
+from windvane.spec import AssetRef
+
+NEVER_EXPIRE = timedelta.max
+
+
+class StateStore:
+    def get(self, key: str, default: Any = None) -> Any:
+        text = current_host().ask(GetState(asset=self._asset(), key=_key(key)))
+        return default if text is None else json.loads(text)
+
+    def set(self, key: str, value: Any, *, retention: timedelta | None = None) -> None:
+        if value is None:
+            raise ValueError(f"The state {key!r} cannot be set to None. Remove it with delete().")
+        try:
+            text = json.dumps(value)
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"The state {key!r} cannot be stored: {error}. Use text, numbers, lists and dicts."
+            ) from None
+        seconds = self._default_retention() if retention is None else _seconds(retention)
+        current_host().ask(SetState(asset=self._asset(), key=_key(key), value=text, retention=seconds))
+
+    def delete(self, key: str) -> None:
+        current_host().ask(DeleteState(asset=self._asset(), key=_key(key)))
+
+    def clear(self) -> None:
+        current_host().ask(DeleteState(asset=self._asset(), key=None))
+
+    aget, aset, adelete, aclear = map(in_thread, (get, set, delete, clear))
+
+    def _asset(self) -> AssetRef | None:
+        return None
+
+    def _default_retention(self) -> float | None:
+        return None
+
+
+class TaskStateStore(StateStore):
+    """That of the running task instance. Retries and clearing leave it as it is."""
+
+    def _default_retention(self) -> float | None:
+        return state_store.default_retention_days.get() * 86400.0 or None
+
+
+class AssetStateStore(StateStore):
+    """Those of a task's inlets and outlets. If it has just one, this is that asset's own."""
+
+    def __init__(self, declared: Iterable[Any]) -> None:
+        self._declared = declared
+
+    def __getitem__(self, key: Any) -> "AssetStateStore":
+        if (asset := declared_as(key, self._assets())) not in self._assets():
+            raise KeyError(f"{key!r} is not among the task's assets. Add it to its inlets or outlets.")
+        return AssetStateStore([asset])
+
+    def _asset(self) -> AssetRef:
+        if len(assets := self._assets()) != 1:
+            raise ValueError(
+                f"The task has {len(assets)} assets. "
+                "Put one in its inlets or outlets, and name it: asset_state_store[asset]."
+            )
+        return assets[0].reference()
+
+    def _assets(self) -> list[SingleAsset]:
+        return [
+            each for each in dict.fromkeys(assets_among(self._declared)) if not isinstance(each, AssetAlias)
+        ]
+
+
+def _key(key: object) -> str:
+    return checks.checked("A state store", "a key", checks.text, key)
+
+
+def _seconds(retention: timedelta) -> float | None:
+    if retention == NEVER_EXPIRE:
+        return None
+    return checks.checked("A state store", "retention", checks.duration, retention).total_seconds()
