@@ -8,16 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
-from celery import Celery
+from celery import Celery, bootsteps
 from celery.app.trace import setup_worker_optimizations
 from celery.concurrency.thread import TaskPool
 from celery.worker import state
 from kombu.asynchronous import get_event_loop, set_event_loop
 
-from windvane.config import authoring, core, workers
+from windvane import progress
+from windvane.config import authoring, operations, servers, workers
 from windvane.config.keys import worker_token
 from windvane.protocol import Ticket, WorkerStatus
 from windvane.worker.celery_app import TASK_NAME, create_app
+from windvane.worker.health import Health, name_of
 from windvane.worker.presence import registered
 from windvane.worker.supervisor import Supervisor
 
@@ -28,12 +30,11 @@ RESTART_PAUSE = 1.0
 
 def serve(queues: Sequence[str] | None, concurrency: int | None, hostname: str | None) -> None:
     """Run until SIGTERM or SIGINT. The first lets the running tasks finish, and the second stops them."""
-    logging.basicConfig(level=core.logging_level.get(), format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("celery").setLevel(max(logging.root.level, logging.WARNING))  # two lines for each task
     token, app = worker_token(), create_app()
     with Supervisor() as supervisor:
         status = WorkerStatus(
-            name=hostname or f"celery@{supervisor.hostname}",
+            name=name_of(hostname),
             queues=tuple(queues or [authoring.default_queue.get()]),
             slots=concurrency or workers.worker_concurrency.get(),
         )
@@ -42,12 +43,26 @@ def serve(queues: Sequence[str] | None, concurrency: int | None, hostname: str |
         def launch(launch_id: str, token: str) -> None:
             supervisor.run(Ticket(launch_id=launch_id, token=token))
 
-        leaving = _obey_signals(supervisor)
-        with ThreadPoolExecutor(status.slots) as threads, registered(supervisor.api, token, status):
+        app.steps["consumer"].add(Pulse)
+        leaving, health = _obey_signals(supervisor), Health(status.name)
+        with ThreadPoolExecutor(status.slots) as threads, registered(supervisor.api, token, status, health):
             log.info("Taking up to %d tasks at once from: %s", status.slots, ", ".join(status.queues))
             # Celery gives up on some of the ways in which a broker can go away.
             while _consume(app, status, threads) and not leaving.wait(RESTART_PAUSE):
                 set_event_loop(None)
+
+
+class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Its timer is the consumer's own, so it beats only while tickets can come in."""
+
+    timer = None
+
+    def start(self, consumer: Any) -> None:
+        self.timer = consumer.timer.call_repeatedly(servers.heartbeat_interval.get(), progress.made)
+
+    def stop(self, consumer: Any) -> None:
+        if self.timer:
+            self.timer.cancel()
 
 
 def _consume(app: Celery, status: WorkerStatus, threads: ThreadPoolExecutor) -> bool:
@@ -70,7 +85,7 @@ def _consume(app: Celery, status: WorkerStatus, threads: ThreadPoolExecutor) -> 
         pool_cls=Slots,
         without_gossip=True,
         without_mingle=True,
-        without_heartbeat=True,
+        without_heartbeat=not operations.worker_send_events.get(),
     )
     setup_worker_optimizations(app, worker.hostname)
     worker.start()

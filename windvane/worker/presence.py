@@ -12,6 +12,7 @@ import msgspec
 from windvane.errors import WindvaneError
 from windvane.protocol import WorkerReceipt, WorkerStatus
 from windvane.worker.client import ExecutionApi, RefusedError
+from windvane.worker.health import STALLED, Health
 
 log = logging.getLogger(__name__)
 
@@ -22,23 +23,35 @@ QUIET_SECONDS = 10.0  # a server that starts beside its workers is not worth a w
 
 
 @contextmanager
-def registered(api: ExecutionApi, token: str, status: WorkerStatus) -> Iterator[None]:
+def registered(
+    api: ExecutionApi, token: str, status: WorkerStatus, health: Health | None = None
+) -> Iterator[None]:
+    """With `health`, the registration lapses while the worker's loop makes no progress."""
     leaving = threading.Event()
-    thread = threading.Thread(target=_keep_registered, args=(api, token, status, leaving), daemon=True)
+    thread = threading.Thread(
+        target=_keep_registered, args=(api, token, status, health, leaving), daemon=True
+    )
     thread.start()
     try:
         yield
     finally:
         leaving.set()
         thread.join(1)
+        if health:
+            health.withdraw()
         with suppress(WindvaneError):
             api.post("workers", token, msgspec.structs.replace(status, leaving=True), until=time.monotonic())
 
 
-def _keep_registered(api: ExecutionApi, token: str, status: WorkerStatus, leaving: threading.Event) -> None:
+def _keep_registered(
+    api: ExecutionApi, token: str, status: WorkerStatus, health: Health | None, leaving: threading.Event
+) -> None:
     quiet_until = time.monotonic() + QUIET_SECONDS
     pause, said = 0.0, ""
     while not leaving.wait(pause):
+        if health and health.is_stalled():
+            health.report(STALLED, next_in=pause)
+            continue
         try:
             body, _ = api.post(
                 "workers", token, status, until=time.monotonic() + REQUEST_SECONDS, retry=False
@@ -53,6 +66,8 @@ def _keep_registered(api: ExecutionApi, token: str, status: WorkerStatus, leavin
                 level, news = logging.WARNING, f"Waiting for the API server. {error}"
             else:
                 continue
+        if health:
+            health.report("" if level == logging.INFO else news, next_in=pause)
         if news != said:
             log.log(level, "%s", said := news)
 
