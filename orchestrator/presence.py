@@ -1,4 +1,4 @@
-"""Keeps a server's row alive, so that everyone can tell which servers run, and since when."""
+"""Keeps a server's row alive while its loop makes progress, so that everyone can tell which servers work."""
 
 import os
 import socket
@@ -13,6 +13,7 @@ from django.utils import timezone
 from orchestrator.database import surviving_outages
 from orchestrator.models import Server
 from windvane.config import servers
+from windvane.progress import StallDetector
 
 SLACK = timedelta(seconds=5)  # for a busy machine, however short the interval
 REMEMBER_THE_DEAD = timedelta(days=1)
@@ -45,6 +46,13 @@ class Heartbeat:
                 Server.objects.filter(expires_at__lt=now - REMEMBER_THE_DEAD).delete()
         self._unbroken = not attempt.failed
 
+    def admit_stall(self) -> None:
+        """Expire at once, so that the pages, the alerts and the other servers all treat it as down."""
+        self._unbroken = False
+        with surviving_outages("recording a stall"):
+            row = Server.objects.filter(name=self.name, is_stalled=False)
+            row.update(is_stalled=True, expires_at=timezone.now())
+
     def leave(self) -> None:
         with surviving_outages("signing off"):
             Server.objects.filter(name=self.name).delete()
@@ -55,12 +63,16 @@ def announcing(role: str) -> Iterator[None]:
     """A server that ends in an exception leaves its row to expire, as one that is killed does."""
     interval = servers.heartbeat_interval.get()
     heartbeat = Heartbeat(role, timedelta(seconds=interval))
+    detector = StallDetector(role)
     leaving = threading.Event()
     clean_exit = False
 
     def keep_beating() -> None:
         while not leaving.wait(interval):
-            heartbeat.beat()
+            if detector.is_stalled():
+                heartbeat.admit_stall()
+            else:
+                heartbeat.beat()
         if clean_exit:
             heartbeat.leave()
         connection.close()
