@@ -114,6 +114,7 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("name", models.TextField(primary_key=True, serialize=False)),
                 ("role", models.CharField(max_length=20)),
+                ("is_stalled", models.BooleanField(default=False)),
             ],
             options={
                 "abstract": False,
@@ -611,6 +612,41 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="StoredState",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=512)),
+                ("value", models.TextField()),
+                ("updated_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(null=True)),
+                (
+                    "asset",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stored_state",
+                        to="orchestrator.asset",
+                    ),
+                ),
+                (
+                    "task_instance",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stored_state",
+                        to="orchestrator.taskinstance",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="launch",
             name="task_instance",
@@ -859,6 +895,25 @@ class Migration(migrations.Migration):
                 ),
                 name="task_instance_runs_in_a_launch",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="storedstate",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("asset__isnull", True), ("task_instance__isnull", False)),
+                    models.Q(("asset__isnull", False), ("task_instance__isnull", True)),
+                    _connector="OR",
+                ),
+                name="stored_state_has_one_owner",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="storedstate",
+            constraint=models.UniqueConstraint(fields=("task_instance", "key"), name="task_state_key_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="storedstate",
+            constraint=models.UniqueConstraint(fields=("asset", "key"), name="asset_state_key_once"),
         ),
         migrations.AddIndex(
             model_name="launch",
