@@ -6,6 +6,7 @@ admin.autodiscover()
 handler500 = "dashboard.pages.errors.server_error"
 urlpatterns = [
     path("", include("dashboard.urls")),  # first, so that its login page stands in for the admin's
+    path("", include("monitoring.health")),
     path("admin/", admin.site.urls),
     path("", include("orchestrator.api.urls")),
 ]

@@ -1,0 +1,68 @@
+"""Health for probes and uptime checks: the status code is the answer. It needs no login, and names no host."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from django.contrib.auth.decorators import login_not_required
+from django.db.models import QuerySet
+from django.http import HttpRequest, JsonResponse
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from monitoring.models import Lease
+from orchestrator.database import surviving_outages
+from orchestrator.models import Server, Trigger, Worker
+
+
+class Finding(NamedTuple):
+    status: str  # healthy; stalled: it runs and makes no progress; down; unused: down, and not missed
+    alive: int = 0
+
+
+def _database() -> Finding:
+    Server.objects.exists()
+    return Finding("healthy", 1)
+
+
+def _by_signs_of_life(rows: QuerySet[Server] | QuerySet[Worker] | QuerySet[Lease]) -> Finding:
+    alive = rows.filter(expires_at__gt=timezone.now()).count()
+    return Finding("healthy" if alive else "down", alive)
+
+
+def _servers(role: Server.Role) -> Finding:
+    servers = Server.objects.filter(role=role)
+    finding = _by_signs_of_life(servers)
+    latest = None if finding.alive else servers.order_by("seen_at").last()
+    return Finding("stalled") if latest and latest.is_stalled else finding
+
+
+CHECKS: dict[str, Callable[[], Finding]] = {
+    "database": _database,
+    **{role.value: partial(_servers, role) for role in Server.Role},
+    "worker": lambda: _by_signs_of_life(Worker.objects.all()),
+    "monitoring": lambda: _by_signs_of_life(Lease.objects.all()),
+}
+
+
+@login_not_required
+@require_safe
+@never_cache
+def health(request: HttpRequest, component: str | None = None) -> JsonResponse:
+    if component and component not in CHECKS:
+        return JsonResponse({"detail": f"No such component. Choose from {', '.join(CHECKS)}."}, status=404)
+    findings = dict.fromkeys([component] if component else CHECKS, Finding("unknown"))
+    with surviving_outages("checking health") as attempt:
+        findings = {name: CHECKS[name]() for name in findings}
+        if not component and findings["triggerer"].status == "down" and not Trigger.objects.exists():
+            findings["triggerer"] = Finding("unused")
+    if attempt.failed:
+        findings["database"] = Finding("down")
+    is_healthy = all(finding.status in ("healthy", "unused") for finding in findings.values())
+    body = {name: finding._asdict() for name, finding in findings.items()}
+    return JsonResponse(body, status=200 if is_healthy else 503)
+
+
+urlpatterns = [path("healthz", health), path("healthz/<component>", health)]
