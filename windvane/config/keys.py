@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from windvane.config import servers, sources
+from windvane.config import metrics, servers, sources
 from windvane.errors import ConfigError
 
 WORKER_TOKEN_VARIABLE = "WINDVANE_WORKER_TOKEN"
@@ -30,6 +30,10 @@ def jwt_secret() -> str:
 
 def secret_key() -> str:
     return servers.secret_key.get() or derived_key("sessions")
+
+
+def metrics_token() -> str:
+    return metrics.token.get() or _kept("metrics-token")
 
 
 def derived_key(purpose: str) -> str:

@@ -1,0 +1,118 @@
+"""Prometheus's gauges, read from the database at each scrape. Samples of one series add up."""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+
+import windvane
+from monitoring.metrics import catalogue
+from monitoring.metrics.census import Census
+from monitoring.metrics.metric import Sample
+from monitoring.models import Bookmark
+from orchestrator.journal import Cursor
+from orchestrator.models import Dag, DagRun, Event, Launch, Server, TaskInstance
+from windvane.config import authoring, servers, triggerer
+from windvane.states import UNFINISHED_STATES, RunState, TaskState
+
+READER = "metrics"
+
+
+def gauges(census: Census) -> Iterator[Sample]:
+    for measure in (_dags, _tasks, _files, _limits, _workers, _servers, _triggers, _backlog, _ourselves):
+        yield from measure(census)
+
+
+def _dags(census: Census) -> Iterator[Sample]:
+    for dag in census.dags:
+        state = "broken" if dag.has_import_errors else "paused" if dag.is_paused else "active"
+        yield catalogue.dags(1, state)
+        yield catalogue.paused(dag.is_paused, dag.dag_id)
+        if state == "active" and dag.next_run_after:
+            yield catalogue.next_run(dag.next_run_after.timestamp(), dag.dag_id)
+        yield from (catalogue.runs(0, dag.dag_id, each) for each in (RunState.QUEUED, RunState.RUNNING))
+        yield from (catalogue.tasks(0, dag.dag_id, each) for each in UNFINISHED_STATES)
+    for dag_id, state, size in census.runs:
+        yield catalogue.runs(size, dag_id, state)
+
+
+def _tasks(census: Census) -> Iterator[Sample]:
+    longest: dict[str, float] = {}
+    for group in census.groups:
+        yield catalogue.tasks(group.size, group.dag_id, group.state)
+        if group.state != TaskState.RUNNING:
+            yield catalogue.waiting(group.size, group.reason)
+            waited = census.seconds_since(group.since or census.now)
+            longest[group.reason] = max(waited, longest.get(group.reason, 0))
+    yield from (catalogue.longest_wait(seconds, reason) for reason, seconds in longest.items())
+
+
+def _files(census: Census) -> Iterator[Sample]:
+    for file in census.files:
+        yield catalogue.import_errors(bool(file.error_length))
+        yield catalogue.parse_time(file.parse_seconds, file.path)
+        yield catalogue.parsed_at(file.parsed_at.timestamp(), file.path)
+
+
+def _limits(census: Census) -> Iterator[Sample]:
+    yield catalogue.parallelism(census.parallelism)
+    yield catalogue.parallelism_used(sum(group.size for group in census.launched))
+    for pool in census.pools:
+        yield catalogue.pool_slots(pool.slots, pool.name)
+        yield catalogue.pool_used(pool.used, pool.name)
+        yield catalogue.pool_wanted(pool.by_state[TaskState.SCHEDULED], pool.name)
+
+
+def _workers(census: Census) -> Iterator[Sample]:
+    queues = {authoring.default_queue.get()}
+    for worker in census.workers:
+        queues.update(worker.queues)
+        yield catalogue.worker_slots(worker.slots, worker.name)
+    for queue, state, host, size in census.launched:
+        queues.add(queue)
+        if state == TaskState.QUEUED:
+            yield catalogue.queue_tasks(size, queue, TaskState.QUEUED)
+        else:  # one that was told to stop runs until it has
+            yield catalogue.queue_tasks(size, queue, TaskState.RUNNING)
+            yield catalogue.host_tasks(size, host)
+    for queue in queues:
+        slots = [worker.slots for worker in census.workers if worker.serves(queue)]
+        yield catalogue.queue_workers(len(slots), queue)
+        yield catalogue.queue_slots(sum(slots), queue)
+        yield from (catalogue.queue_tasks(0, queue, each) for each in (TaskState.QUEUED, TaskState.RUNNING))
+
+
+def _servers(census: Census) -> Iterator[Sample]:
+    for role in Server.Role.values:
+        yield catalogue.servers(len(census.alive(role)), role)
+        if seen := [server.seen_at for server in census.servers if server.role == role]:
+            yield catalogue.heartbeat_age(census.seconds_since(max(seen)), role)
+
+
+def _triggers(census: Census) -> Iterator[Sample]:
+    alive = census.alive(Server.Role.TRIGGERER)
+    yield catalogue.trigger_capacity(len(alive) * triggerer.capacity.get())
+    for holder, size in census.triggers.items():
+        yield catalogue.triggers(size, "awaited" if holder in alive else "unattended")
+
+
+def _backlog(census: Census) -> Iterator[Sample]:
+    yield catalogue.backlog(Dag.objects.filter(review_at__lte=census.now).count(), "dag")
+    yield catalogue.backlog(DagRun.objects.filter(review_at__lte=census.now).count(), "run")
+    yield catalogue.backlog(TaskInstance.objects.filter(review_at__lte=census.now).count(), "task")
+    yield catalogue.backlog(Launch.objects.filter(deadline__lte=census.now).count(), "launch")
+
+
+def _ourselves(census: Census) -> Iterator[Sample]:
+    yield catalogue.info(1, windvane.__version__, servers.executor.get(), settings.PUBLIC_URL)
+    bookmark = Bookmark.objects.filter(pk=READER).first()
+    uncounted = _first_after(bookmark.cursor if bookmark else Cursor())
+    yield catalogue.lag(census.seconds_since(uncounted.at) if uncounted else 0)
+
+
+def _first_after(cursor: Cursor) -> Event | None:
+    """Unlike a reader, this sees the events that an open transaction holds back."""
+    events = Event.objects.order_by("transaction_id", "id").only("at")
+    return (
+        events.filter(transaction_id=cursor.transaction_id, id__gt=cursor.id).first()
+        or events.filter(transaction_id__gt=cursor.transaction_id).first()
+    )

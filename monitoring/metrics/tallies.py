@@ -1,0 +1,66 @@
+"""Counters, histograms and last values, kept in the database so that every server reports the same."""
+
+import json
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from django.utils import timezone
+
+from monitoring.metrics.metric import DECLARED, Labels, Metric, Sample
+from monitoring.models import Tally
+from orchestrator.journal import statements
+
+Parts = dict[str, float]
+Rows = dict[tuple[str, Labels, str], float]
+
+WHOLE, SUM, COUNT = "", "sum", "count"
+ON_CONFLICT = "(metric, labels, part) DO UPDATE SET counted_at = excluded.counted_at, value = excluded.value"
+
+
+def record(samples: Iterable[Sample]) -> None:
+    increases: Rows = defaultdict(float)
+    latest: Rows = {}
+    for metric, labels, value in samples:
+        if metric.kind == "gauge":
+            latest[metric.name, labels, WHOLE] = value
+        elif metric.kind == "counter":
+            increases[metric.name, labels, WHOLE] += value
+        else:
+            increases[metric.name, labels, SUM] += value
+            increases[metric.name, labels, _bucket(metric, value)] += 1
+    _write(increases, f"{ON_CONFLICT} + {Tally._meta.db_table}.value")
+    _write(latest, ON_CONFLICT)
+
+
+def stored() -> Iterator[tuple[Metric, Labels, Parts]]:
+    series: defaultdict[tuple[str, str], Parts] = defaultdict(dict)
+    for name, labels, part, value in Tally.objects.values_list("metric", "labels", "part", "value"):
+        series[name, labels][part] = value
+    for (name, labels), parts in series.items():
+        if metric := DECLARED.get(name):
+            yield metric, tuple(json.loads(labels)), parts
+
+
+@cache
+def bounds(metric: Metric) -> list[str]:
+    return [*map(str, map(float, metric.buckets)), "+Inf"]
+
+
+def _bucket(metric: Metric, value: float) -> str:
+    return COUNT if metric.kind == "summary" else bounds(metric)[bisect_left(metric.buckets, value)]
+
+
+def _write(values: Rows, on_conflict: str) -> None:
+    """In one order, so that two writers cannot deadlock."""
+    now = timezone.now()
+    rows = [
+        {"metric": name, "labels": _text(labels), "part": part, "value": value, "counted_at": now}
+        for (name, labels, part), value in sorted(values.items())
+    ]
+    statements.insert(Tally, rows, on_conflict)
+
+
+def _text(labels: Labels) -> str:
+    return json.dumps(labels, ensure_ascii=False)
