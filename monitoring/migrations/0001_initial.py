@@ -121,6 +121,41 @@ class Migration(migrations.Migration):
                 "constraints": [models.CheckConstraint(condition=models.Q(("id", 1)), name="lease_once")],
             },
         ),
+        migrations.CreateModel(
+            name="SentGauges",
+            fields=[
+                ("id", models.IntegerField(default=1, primary_key=True, serialize=False)),
+                ("zeros_owed", models.JSONField(default=dict)),
+            ],
+            options={
+                "verbose_name_plural": "sent gauges",
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("id", 1)), name="sent_gauges_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("metric", models.CharField(max_length=80)),
+                ("labels", models.TextField()),
+                ("part", models.CharField(blank=True, max_length=20)),
+                ("value", models.FloatField()),
+                ("counted_at", models.DateTimeField()),
+            ],
+            options={
+                "verbose_name_plural": "tallies",
+                "constraints": [
+                    models.UniqueConstraint(fields=("metric", "labels", "part"), name="tally_once")
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="failuretally",
             index=models.Index(fields=["fingerprint"], name="tally_group"),
