@@ -11,7 +11,8 @@ from pathlib import Path
 
 from orchestrator.parsing.attending import AttendedParse
 from orchestrator.parsing.store import Store
-from windvane.config import core, parsing
+from windvane import progress
+from windvane.config import core, parsing, servers
 from windvane.parsing.agenda import Agenda
 from windvane.parsing.files import list_folder
 from windvane.parsing.watching import Watcher
@@ -43,6 +44,7 @@ class Processor:
         self._folder = folder
         self._slots = parsing.parsing_processes.get()
         self._refresh_seconds = max(parsing.refresh_interval.get(), SHORTEST_REFRESH)
+        self._longest_sleep = servers.heartbeat_interval.get()
         self._agenda = Agenda(parsing.min_file_process_interval.get())
         self._store = Store(folder)
         self._running: dict[Path, Running] = {}
@@ -73,7 +75,9 @@ class Processor:
         now = time.monotonic()
         self._start_due(nursery, threads, now)
         watcher.cover(self._agenda.folders)
-        self._news.wait(min(self._list_at, self._agenda.next_due_at(now)) - time.monotonic())
+        progress.made()
+        wake_at = min(self._list_at, self._agenda.next_due_at(now), now + self._longest_sleep)
+        self._news.wait(wake_at - time.monotonic())
         self._news.clear()
 
     def _hint(self) -> None:

@@ -6,6 +6,7 @@ from orchestrator.executors import configured_executor
 from orchestrator.journal.wakeups import Listener
 from orchestrator.scheduler.passes import Scheduler
 from orchestrator.scheduler.unattended import Rounds
+from windvane import progress
 from windvane.config import servers
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ def run(stop: threading.Event) -> None:
             try:
                 with surviving_outages("scheduling"):
                     seconds = min(scheduler.tick(), rounds.make_if_due())
+                    progress.made()
             except Exception:
                 logger.exception("A pass of the scheduler failed, and will be made again")
             listener.wait(min(seconds, longest_sleep))

@@ -15,6 +15,7 @@ from orchestrator.triggerer.charge import charges_of, ended_by_hand
 from orchestrator.triggerer.crew import Crew
 from orchestrator.triggerer.runner import Runner, Tidings
 from orchestrator.triggerer.sharing import Share
+from windvane import progress
 from windvane.config import servers, triggerer
 from windvane.errors import WindvaneError
 from windvane.protocol import Failure
@@ -50,6 +51,7 @@ class Triggerer:
                 seconds = OUTAGE_PAUSE_SECONDS
                 with surviving_outages("looking after triggers") as attempt:
                     seconds = self._turn()
+                    progress.made()
                 self._is_in_step = not attempt.failed
                 if not stop.is_set():
                     self._woken.wait(seconds)

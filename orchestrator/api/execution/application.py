@@ -10,7 +10,7 @@ import msgspec
 
 from orchestrator.api.execution import routes
 from orchestrator.database import is_postgresql, surviving_outages
-from windvane import limits
+from windvane import limits, progress
 from windvane.errors import ConflictError, GoneError, InvalidError, NotFoundError, WindvaneError
 from windvane.protocol import Refusal
 
@@ -31,6 +31,10 @@ class ExecutionApi:
     def __init__(self) -> None:
         # SQLite's writers wait for each other by sleeping, so there they had better take turns here.
         self._threads = ThreadPoolExecutor(THREADS if is_postgresql() else 1, "execution")
+
+    def prove_progress(self) -> None:
+        """This waits in line with the workers' requests, so it fails to count when they hang."""
+        self._threads.submit(progress.made)
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         try:
