@@ -2,17 +2,20 @@
 
 from difflib import get_close_matches
 
+from django.db.models import QuerySet
+
 from orchestrator.database import storable
 from orchestrator.models import Dag, DagRun, TaskInstance
 from windvane import limits
 from windvane.errors import NotFoundError
 
 
-def find_dag(dag_id: str) -> Dag:
-    if dag := Dag.objects.filter(pk=storable(dag_id)).first():
+def find_dag(dag_id: str, among: QuerySet[Dag] | None = None) -> Dag:
+    among = Dag.objects.all() if among is None else among
+    if dag := among.filter(pk=storable(dag_id)).first():
         return dag
     dag_id = dag_id[: limits.ID_LENGTH]
-    similar = get_close_matches(dag_id, Dag.objects.values_list("pk", flat=True), n=1, cutoff=0.8)
+    similar = get_close_matches(dag_id, among.values_list("pk", flat=True), n=1, cutoff=0.8)
     cure = f"Did you mean {similar[0]!r}?" if similar else "If its file is new, look at the import errors."
     raise NotFoundError(f"There is no DAG {dag_id!r}. {cure}")
 
@@ -24,10 +27,13 @@ def find_run(dag_id: str, run_id: str) -> DagRun:
 
 
 def find_task_instance(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> TaskInstance:
-    run = find_run(dag_id, run_id)
+    return find_member(find_run(dag_id, run_id), task_id, map_index)
+
+
+def find_member(run: DagRun, task_id: str, map_index: int = -1) -> TaskInstance:
     if ti := run.task_instances.filter(task_id=storable(task_id), map_index=map_index).first():
         return ti
     index = f" with map index {map_index}" if map_index != -1 else ""
     raise NotFoundError(
-        f"Run {run_id!r} of DAG {dag_id!r} has no task {task_id[: limits.ID_LENGTH]!r}{index}."
+        f"Run {run.run_id!r} of DAG {run.dag_id!r} has no task {task_id[: limits.ID_LENGTH]!r}{index}."
     )

@@ -1,19 +1,55 @@
-"""What every REST view is built on."""
+"""What every REST view is built on. The OpenAPI schema is read from the same attributes."""
 
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
+from django.http import QueryDict
+from rest_framework.fields import empty
 from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
+from orchestrator.api.contract import Shape
+from orchestrator.api.inputs import AnyField, masked, parameter, validated
 from windvane.errors import NotFoundError
 
 
 class Endpoint(APIView):
     http_method_names = ["get", "post", "put", "patch", "delete", "head"]
 
+    serializer_class: Shape  # of the item that it shows
+    body_class: Shape
+    options: Mapping[str, AnyField] = {}  # in the query string
+
     @property
     def actor(self) -> str:
         return self.request.user.get_username()
+
+    @cached_property
+    def query(self) -> QueryDict:
+        return self.request.query_params
+
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        return validated(self.body_class, self.request.data)
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """The fields that were sent, and with an `update_mask` only those that it names."""
+        sent = {name: value for name, value in self.body.items() if name in self.request.data}
+        return masked(self.body_class, sent, self.query.getlist("update_mask"))
+
+    def option(self, name: str) -> Any:
+        field = self.options[name]
+        return parameter(self.query, name, field, None if field.default is empty else field.default)
+
+    def serializer(self, **context: Any) -> Serializer[Any]:
+        return self.serializer_class(context=context)
+
+    def shown(self, item: Any, *, status: int = 200, **context: Any) -> Response:
+        return Response(self.serializer(**context).to_representation(item), status=status)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -21,6 +57,25 @@ class Endpoint(APIView):
             raise NotFoundError("Nothing has a NUL character in its name.")
 
 
+class Collection(Endpoint):
+    collection: str  # the key that the items go under
+    envelope: Mapping[str, AnyField] = {}  # further keys, which are null unless they are given
+
+    def listed(
+        self, items: Iterable[Any], context: Mapping[str, Any] | None = None, **envelope: Any
+    ) -> Response:
+        shown = list(map(self.serializer(**context or {}).to_representation, items))
+        whole = {self.collection: shown, "total_entries": len(shown), **dict.fromkeys(self.envelope)}
+        return Response({**whole, **envelope})
+
+
 class PublicEndpoint(Endpoint):
     authentication_classes = ()
     permission_classes = ()
+
+
+class UnknownRoute(PublicEndpoint):
+    """Answers in JSON, where Django would with a page."""
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        raise NotFoundError(f"Windvane's API has no route {request.path}.")

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.exceptions import ErrorDetail, ValidationError
-from rest_framework.request import Request
 
 from windvane import limits
 from windvane.errors import InvalidError
 
+if TYPE_CHECKING:
+    AnyField = serializers.Field[Any, Any, Any, Any]
+else:
+    AnyField = serializers.Field
+
 OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
+MOST_VALUES = 10_000  # in one list
 
 
 class Text(serializers.CharField):
@@ -28,7 +33,7 @@ class Text(serializers.CharField):
 
 class Note(Text):
     def __init__(self) -> None:
-        super().__init__(max_length=1000, **OPTIONAL)
+        super().__init__(max_length=limits.NOTE_LENGTH, **OPTIONAL)
 
 
 class Unsupported(Text):
@@ -39,6 +44,11 @@ class Unsupported(Text):
 
     def to_internal_value(self, data: Any) -> str:
         raise ValidationError("Windvane does not support this field. Leave it out, or send null.")
+
+
+class Texts(serializers.ListField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"child": Text(), "max_length": MOST_VALUES, **options})
 
 
 class Integer(serializers.IntegerField):
@@ -79,14 +89,37 @@ class Body(serializers.Serializer[None]):
         return super().to_internal_value(data)
 
 
-def validated(shape: type[serializers.Serializer[None]], data: Any) -> dict[str, Any]:
+def validated(shape: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
     serializer = shape(data={} if data is None else data)
     if not serializer.is_valid():
         raise ValidationError({"body": serializer.errors})
     return dict(serializer.validated_data)
 
 
-def patch_fields(shape: type[Body], request: Request) -> dict[str, Any]:
+def masked(
+    shape: type[serializers.Serializer[Any]], sent: dict[str, Any], mask: Iterable[str]
+) -> dict[str, Any]:
+    """The fields that an `update_mask` names, or all if there is none."""
+    names = {name.strip() for listed in mask for name in listed.split(",")}
+    if unknown := names - set(shape().fields):
+        raise InvalidError(
+            f"update_mask names {min(unknown)[: limits.ID_LENGTH]!r}. It can name {', '.join(shape().fields)}."
+        )
+    return {name: value for name, value in sent.items() if not names or name in names}
+
+
+def parameter(query: QueryDict, name: str, field: AnyField, default: Any = None) -> Any:
+    if name not in query:
+        return default
+    try:
+        return field.run_validation(
+            query.getlist(name) if isinstance(field, serializers.ListField) else query[name]
+        )
+    except ValidationError as error:
+        raise ValidationError({"query": {name: error.detail}}) from None
+
+
+def patch_fields(shape: type[Body], request: Any) -> dict[str, Any]:
     """The fields to change: those that were sent, and with an `update_mask` only those that it names."""
     body = validated(shape, request.data)
     mask = [
@@ -97,16 +130,3 @@ def patch_fields(shape: type[Body], request: Request) -> dict[str, Any]:
     return {
         name: value for name, value in body.items() if name in request.data and (not mask or name in mask)
     }
-
-
-def parameter(
-    query: QueryDict, name: str, field: serializers.Field[Any, Any, Any, Any], default: Any = None
-) -> Any:
-    if name not in query:
-        return default
-    try:
-        return field.run_validation(
-            query.getlist(name) if isinstance(field, serializers.ListField) else query[name]
-        )
-    except ValidationError as error:
-        raise ValidationError({"query": {name: error.detail}}) from None

@@ -14,10 +14,10 @@ Handler = TypeVar("Handler", bound=Callable[..., object])
 
 
 def needs(permission: str) -> Callable[[Handler], Handler]:
-    """Declare the model permission that a view's method takes, such as "change_dag"."""
+    """Declare the model permission that a view's method takes, such as "change_dag" or "auth.add_user"."""
 
     def declare(handler: Handler) -> Handler:
-        vars(handler)["permission"] = f"orchestrator.{permission}"
+        vars(handler)["permission"] = _qualified(permission)
         return handler
 
     return declare
@@ -35,9 +35,18 @@ class DeclaredPermission(BasePermission):
         permission = getattr(getattr(view, method.lower()), "permission", None)
         if permission is None:
             return False
-        if not request.user.has_perm(permission):
-            raise PermissionDenied(
-                f"User {request.user.get_username()!r} lacks the permission {permission}. "
-                "An administrator can grant it in the admin, under Users."
-            )
+        require(request, permission)
         return True
+
+
+def require(request: Request, permission: str) -> None:
+    """A view calls this for a further permission that only some of its requests take."""
+    if not request.user.has_perm(permission := _qualified(permission)):
+        raise PermissionDenied(
+            f"User {request.user.get_username()!r} lacks the permission {permission}. "
+            "An administrator can grant it in the admin, under Users."
+        )
+
+
+def _qualified(permission: str) -> str:
+    return permission if "." in permission else f"orchestrator.{permission}"

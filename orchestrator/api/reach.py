@@ -1,0 +1,100 @@
+"""The DAGs that a request may reach, and their rows. No view starts a query on these tables itself."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from rest_framework.request import Request
+
+from orchestrator.actions import finding
+from orchestrator.database import storable
+from orchestrator.models import (
+    AssetDelivery,
+    AssetLink,
+    Backfill,
+    Dag,
+    DagFile,
+    DagRun,
+    DagTag,
+    DagVersion,
+    Event,
+    TaskInstance,
+    XCom,
+)
+from windvane.errors import NotFoundError
+
+Row = TypeVar("Row", bound=Model)
+
+
+def within_reach(request: Request, rows: QuerySet[Row], dag_id: str = "dag_id") -> QuerySet[Row]:
+    """`dag_id` is the way from a row to its DAG's id, which is empty in an event that concerns no DAG.
+
+    A view's permission holds for all DAGs alike, so all are within reach.
+    """
+    return rows
+
+
+def dags(request: Request) -> QuerySet[Dag]:
+    return within_reach(request, Dag.objects.all())
+
+
+def versions(request: Request) -> QuerySet[DagVersion]:
+    return within_reach(request, DagVersion.objects.all())
+
+
+def tags(request: Request) -> QuerySet[DagTag]:
+    return within_reach(request, DagTag.objects.all())
+
+
+def files(request: Request) -> QuerySet[DagFile]:
+    """A file's source and errors tell of every DAG in it."""
+    others = Dag.objects.exclude(pk__in=dags(request).values("pk"))
+    return DagFile.objects.exclude(path__in=others.values("file"))
+
+
+def runs(request: Request) -> QuerySet[DagRun]:
+    return within_reach(request, DagRun.objects.all())
+
+
+def task_instances(request: Request) -> QuerySet[TaskInstance]:
+    return within_reach(request, TaskInstance.objects.all())
+
+
+def xcoms(request: Request) -> QuerySet[XCom]:
+    return within_reach(request, XCom.objects.all(), "task_instance__dag_id")
+
+
+def backfills(request: Request) -> QuerySet[Backfill]:
+    return within_reach(request, Backfill.objects.all())
+
+
+def asset_links(request: Request) -> QuerySet[AssetLink]:
+    return within_reach(request, AssetLink.objects.filter(dag__is_stale=False))
+
+
+def deliveries(request: Request) -> QuerySet[AssetDelivery]:
+    return within_reach(request, AssetDelivery.objects.all())
+
+
+def events(request: Request) -> QuerySet[Event]:
+    return within_reach(request, Event.objects.all())
+
+
+def find_dag(request: Request, dag_id: str) -> Dag:
+    return finding.find_dag(dag_id, among=dags(request))
+
+
+def find_run(request: Request, dag_id: str, run_id: str) -> DagRun:
+    run = runs(request).filter(dag_id=storable(dag_id), run_id=storable(run_id)).first()
+    return run or finding.find_run(find_dag(request, dag_id).pk, run_id)
+
+
+def find_task_instance(
+    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int = -1
+) -> TaskInstance:
+    return finding.find_member(find_run(request, dag_id, run_id), task_id, map_index)
+
+
+def find_backfill(request: Request, backfill_id: int) -> Backfill:
+    if backfill := backfills(request).filter(pk=backfill_id).first():
+        return backfill
+    raise NotFoundError(f"There is no backfill {backfill_id}.")
