@@ -6,7 +6,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Literal
 
 from django.db import transaction
 
@@ -14,18 +14,10 @@ from orchestrator.actions import resources
 from orchestrator.journal import Changes
 from orchestrator.models import Variable
 from orchestrator.redaction import unmasked_variable
-from windvane import limits
-from windvane.errors import ConflictError, InvalidError
+from windvane import resource_files
+from windvane.errors import ConflictError
 
-LARGEST_FILE = 4 * limits.VARIABLE_BYTES
 OnConflict = Literal["fail", "skip", "overwrite"]
-
-
-class Fraction(float):
-    """Remembers how it was written, so that version 3.10 does not become 3.1."""
-
-    def __init__(self, written: str) -> None:
-        self.written = written
 
 
 @transaction.atomic
@@ -42,11 +34,13 @@ def export_variables(variables: Collection[Variable], *, actor: str) -> str:
 
 
 @transaction.atomic
-def import_variables(content: bytes, *, on_conflict: OnConflict, actor: str) -> Counter[str]:
+def import_variables(
+    content: bytes, *, on_conflict: OnConflict, actor: str, suffix: str = ".json"
+) -> Counter[str]:
     """All or nothing. Returns how many were created, changed and skipped."""
     existing = dict(Variable.objects.values_list("key", "pk"))
     outcomes: Counter[str] = Counter()
-    for key, entry in _entries(content).items():
+    for key, entry in resource_files.variables_in(content, suffix).items():
         if key in existing and on_conflict == "fail":
             raise ConflictError(
                 f"Variable {key!r} exists already. Choose to skip or overwrite existing ones."
@@ -55,44 +49,8 @@ def import_variables(content: bytes, *, on_conflict: OnConflict, actor: str) -> 
             outcomes["skipped"] += 1
             continue
         variable = Variable.objects.get(pk=existing[key]) if key in existing else Variable(key=key)
-        _fill(variable, entry)
+        variable.description = entry.description or variable.description
+        variable.value = unmasked_variable(key, entry.value, variable.value)
         resources.save(variable, actor=actor)
         outcomes["changed" if key in existing else "created"] += 1
     return outcomes
-
-
-def _entries(content: bytes) -> dict[str, Any]:
-    if len(content) > LARGEST_FILE:
-        raise InvalidError(f"The file is over {LARGEST_FILE // limits.MIB} MiB. Split it.")
-    try:
-        entries = json.loads(content, object_pairs_hook=_without_repeats, parse_float=Fraction)
-    except UnicodeDecodeError:
-        raise InvalidError("The file is not UTF-8 text. Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InvalidError(f"The file is not valid JSON at {place}: {error.msg}.") from None
-    except (ValueError, RecursionError):
-        raise InvalidError("The file has a number too long or a value too deep. Write it as text.") from None
-    if not isinstance(entries, dict):
-        raise InvalidError('The file must hold one JSON object, such as {"region": "eu"}.')
-    return entries
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(entries := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InvalidError(f"The file has {key!r} twice. Remove one.")
-    return entries
-
-
-def _fill(variable: Variable, entry: Any) -> None:
-    if isinstance(entry, dict) and entry.keys() in ({"value"}, {"value", "description"}):
-        variable.description = _text(entry.get("description") or variable.description)
-        entry = entry["value"]
-    variable.value = unmasked_variable(variable.key, _text(entry), variable.value)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, Fraction):
-        return value.written
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -30,6 +30,12 @@ class ConnectionInfo(Message, kw_only=True):
     extra: str | None = None
 
 
+class SecretText(Message, kw_only=True):
+    """A Variable from a secrets backend. It is masked, whatever its name."""
+
+    text: str
+
+
 class XComInfo(Message, kw_only=True):
     task_id: str
     map_index: int
@@ -58,8 +64,9 @@ class GetVariableKeys(Call[list[str]], kw_only=True):
     prefix: str = ""
 
 
-class GetVariable(Call[str | None], kw_only=True):
+class GetVariable(Call[str | SecretText | None], kw_only=True):
     key: str
+    tried_backend: str = ""  # the fingerprint of a secrets backend that need not be asked again
 
 
 class SetVariable(Call[None], kw_only=True):
@@ -76,6 +83,7 @@ class DeleteVariable(Call[None], kw_only=True):
 
 class GetConnection(Call[ConnectionInfo | None], kw_only=True):
     conn_id: str
+    tried_backend: str = ""
 
 
 class GetXComs(Call[list[XComInfo]], kw_only=True):

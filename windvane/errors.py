@@ -21,5 +21,9 @@ class ConflictError(WindvaneError):
     """The input is well formed, but the present state does not allow it."""
 
 
+class UnavailableError(WindvaneError):
+    """A system that we depend on is down, or refuses us."""
+
+
 class GoneError(ConflictError):
     """The launch is over, or is someone else's."""

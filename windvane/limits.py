@@ -20,5 +20,6 @@ ROWS_FOR_A_TASK = 50_000  # runs or asset events in the answer to one question
 MAPPED_INSTANCES = 100_000  # of one task in one run
 BACKFILL_RUNS = 10_000
 CONNECTION_TEST_SECONDS = 30
+SECRETS_BACKEND_SECONDS = 20  # for a server's question; a worker waits 30 for the server
 NOTE_LENGTH = 10_000
 INTEGER = 2**31 - 1  # retries, slots, priorities

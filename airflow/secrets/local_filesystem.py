@@ -1,6 +1,15 @@
-from windvane.sdk import old_paths
-from windvane.sdk.missing import LocalFilesystemBackend
+from windvane.sdk.file_backend import (
+    LocalFilesystemBackend,
+    load_configs_dict,
+    load_connections,
+    load_connections_dict,
+    load_variables,
+)
 
-__all__ = ["LocalFilesystemBackend"]
-
-__getattr__ = old_paths.attributes_of(__name__)
+__all__ = [
+    "LocalFilesystemBackend",
+    "load_configs_dict",
+    "load_connections",
+    "load_connections_dict",
+    "load_variables",
+]

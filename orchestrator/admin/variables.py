@@ -16,8 +16,9 @@ from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Variable
 from orchestrator.redaction import MASK, masked_variable, unmasked_variable
-from orchestrator.variable_file import LARGEST_FILE, export_variables, import_variables
+from orchestrator.variable_file import export_variables, import_variables
 from windvane.errors import ConfigError, WindvaneError
+from windvane.resource_files import LARGEST_FILE
 
 
 class VariableForm(MaskingForm):

@@ -36,7 +36,8 @@ class Setting(Generic[T]):
         return ((self.section, self.key), *self.formerly)
 
     def find(self) -> sources.Found:
-        found = sources.find(self.names)
+        # A backend's own arguments cannot come from a backend.
+        found = sources.find(self.names, is_secret=self.secret and not self.key.endswith("backend_kwargs"))
         if found and found.text.strip():
             return found
         return sources.Found(self.default.replace("{home}", str(sources.home())), "the default")

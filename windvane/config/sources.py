@@ -1,4 +1,7 @@
-"""Where a setting's text comes from: the environment, then airflow.cfg, each with a command form."""
+"""Where a setting's text comes from: the environment, then airflow.cfg, each with a command form.
+
+A secret has a third form, which names an entry of the secrets backend.
+"""
 
 import configparser
 import os
@@ -9,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from windvane.errors import ConfigError
+from windvane.errors import ConfigError, WindvaneError
 
 Name = tuple[str, str]  # section and key
 
@@ -33,12 +36,12 @@ def variable_name(name: Name, prefix: str = "AIRFLOW") -> str:
     return f"{prefix}__{section.replace('.', '_')}__{key}".upper()
 
 
-def find(names: Sequence[Name]) -> Found | None:
+def find(names: Sequence[Name], *, is_secret: bool = False) -> Found | None:
     """The winning text for a setting that goes by any of these names, the current one first."""
-    return next(_candidates(names), None)
+    return next(_candidates(names, is_secret), None)
 
 
-def _candidates(names: Sequence[Name]) -> Iterator[Found]:
+def _candidates(names: Sequence[Name], is_secret: bool) -> Iterator[Found]:
     for prefix in ("WINDVANE", "AIRFLOW"):
         for name in names:
             variable = variable_name(name, prefix)
@@ -46,6 +49,8 @@ def _candidates(names: Sequence[Name]) -> Iterator[Found]:
                 yield Found(os.path.expandvars(os.environ[variable]), variable)
             if command := os.environ.get(f"{variable}_CMD"):
                 yield _output_of(command, f"{variable}_CMD")
+            if is_secret and (entry := os.environ.get(f"{variable}_SECRET")):
+                yield _from_backend(entry, f"{variable}_SECRET")
     path = config_path()
     file = read_config_file(path)
     for section, key in names:
@@ -55,6 +60,8 @@ def _candidates(names: Sequence[Name]) -> Iterator[Found]:
             yield Found(os.path.expandvars(text), f"[{section}] {key} in {path}")
         if command := file.get(section, f"{key}_cmd", fallback=""):
             yield _output_of(command, f"[{section}] {key}_cmd in {path}")
+        if is_secret and (entry := file.get(section, f"{key}_secret", fallback="")):
+            yield _from_backend(entry, f"[{section}] {key}_secret in {path}")
 
 
 @cache
@@ -81,3 +88,22 @@ def _output_of(command: str, source: str) -> Found:
             f"The command in {source} failed: {str(cause).strip()}. It must print the setting's value."
         ) from None
     return Found(done.stdout.strip(), source)
+
+
+@cache
+def _from_backend(entry: str, source: str) -> Found:
+    # Both are built on this module.
+    from windvane.config import secrets_backends
+    from windvane.worker.secrets.asking import BackendInChild
+
+    if not (choice := secrets_backends.of_servers()):
+        raise ConfigError(
+            f"{source} names a secret, but there is no backend. Set {secrets_backends.backend}."
+        )
+    try:
+        text = BackendInChild(choice, look_up=lambda call: None).setting(entry.strip())
+    except WindvaneError as error:
+        raise ConfigError(f"{source} cannot be read. {error}") from None
+    if not (text and text.strip()):  # the default would be another database, or a new key
+        raise ConfigError(f"{choice} has no setting {entry!r}, which {source} names. Store it there.")
+    return Found(text.strip(), source)

@@ -1,22 +1,19 @@
 """`dag.test()`, with the arguments of both dialects."""
 
-import json
-import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from windvane.errors import InvalidError
+from windvane import resource_files
 from windvane.rehearsal.running import Rehearsal, restoring_environment
 from windvane.rehearsal.stage import staged
 from windvane.sdk import lookup, timezone
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.unset import NOTSET
 from windvane.sdk.execution.dag_run import DagRun
+from windvane.sdk.file_backend import load_variables
 
 
 def rehearse(
@@ -41,22 +38,9 @@ def rehearse(
         conf=run_conf,
         mark_success=mark_success_pattern,
     )
-    with restoring_environment(), staged() as stage:
-        _export(conn_file_path, lookup.connection_name)
-        _export(variable_file_path, lookup.variable_name)
+    given = lookup.Given(
+        load_variables(str(variable_file_path)) if variable_file_path else {},
+        resource_files.load(conn_file_path, resource_files.connections_in) if conn_file_path else {},
+    )
+    with restoring_environment(), lookup.preferring(given), staged() as stage:
         return rehearsal.perform(stage)
-
-
-def _export(file: str | Path | None, variable_for: Callable[[str], str]) -> None:
-    if file is None:
-        return
-    try:
-        entries = yaml.safe_load(Path(file).read_bytes()) or {}  # which reads JSON too
-    except (OSError, yaml.YAMLError) as error:
-        raise InvalidError(f"{file} cannot be read as YAML or JSON: {error}") from None
-    if not isinstance(entries, dict):
-        raise InvalidError(f"{file} must be YAML or JSON that maps each name to its value.")
-    for name, value in entries.items():
-        os.environ[variable_for(str(name))] = (
-            value if isinstance(value, str) else json.dumps(value, default=str)
-        )

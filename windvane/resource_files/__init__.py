@@ -16,6 +16,8 @@ from windvane.errors import InvalidError
 from windvane.resource_files.formats import LARGEST_FILE, Written, entries_in
 from windvane.sdk import connection_forms
 
+__all__ = ["LARGEST_FILE", "VariableEntry", "connections_in", "load", "texts_in", "variables_in"]
+
 T = TypeVar("T")
 
 

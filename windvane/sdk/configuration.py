@@ -12,6 +12,7 @@ from windvane import config
 from windvane.config import sources
 from windvane.config.setting import DECLARED, Setting, boolean
 from windvane.sdk.exceptions import AirflowConfigException
+from windvane.sdk.masking import is_sensitive, mask_secret
 
 _NO_FALLBACK: Any = object()
 
@@ -101,7 +102,10 @@ def _find(section: str, key: str) -> str | None:
     if _is_secret(name):
         return None
     setting = _declared().get(name)
-    found = setting.find() if setting else sources.find([name])
+    is_secret = not setting and is_sensitive(key)  # such as a provider's password
+    found = setting.find() if setting else sources.find([name], is_secret=is_secret)
+    if found and is_secret:
+        mask_secret(found.text)
     return found.text if found else None
 
 

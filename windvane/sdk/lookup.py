@@ -1,18 +1,43 @@
 """Where Variables and Connections come from. The first source that has one wins."""
 
+import logging
 import os
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
-from windvane.calls import ConnectionInfo, GetConnection, GetVariable
+from windvane.calls import ConnectionInfo, GetConnection, GetVariable, SecretText
+from windvane.config import secrets_backends
+from windvane.errors import UnavailableError
 from windvane.sdk import connection_forms
+from windvane.sdk.backend_source import BackendSource
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.host import current_host
+from windvane.sdk.masking import mask_everything_in
+
+log = logging.getLogger(__name__)
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 class Source(Protocol):
     def variable(self, key: str) -> str | None: ...
 
     def connection(self, conn_id: str) -> ConnectionInfo | None: ...
+
+
+@dataclass
+class Given:
+    variables: Mapping[str, str]
+    connections: Mapping[str, ConnectionInfo]
+
+    def variable(self, key: str) -> str | None:
+        return self.variables.get(key)
+
+    def connection(self, conn_id: str) -> ConnectionInfo | None:
+        return self.connections.get(conn_id)
 
 
 class Environment:
@@ -27,23 +52,59 @@ class Environment:
             raise AirflowException(f"{connection_name(conn_id)} cannot be read. {error}") from None
 
 
-class Database:
+@dataclass
+class Installation:
+    """The database, after the servers' own backend unless that is the one that was tried here."""
+
+    tried_backend: str = ""
+
     def variable(self, key: str) -> str | None:
-        return current_host().ask(GetVariable(key=key))
+        found = current_host().ask(GetVariable(key=key, tried_backend=self.tried_backend))
+        if isinstance(found, SecretText):
+            mask_everything_in(found.text)
+            return found.text
+        return found
 
     def connection(self, conn_id: str) -> ConnectionInfo | None:
-        return current_host().ask(GetConnection(conn_id=conn_id))
+        return current_host().ask(GetConnection(conn_id=conn_id, tried_backend=self.tried_backend))
 
 
-SOURCES: tuple[Source, ...] = (Environment(), Database())
+_preferred: list[Source] = []
+
+
+@contextmanager
+def preferring(source: Source) -> Iterator[None]:
+    _preferred.insert(0, source)
+    try:
+        yield
+    finally:
+        _preferred.remove(source)
 
 
 def find_variable(key: str) -> str | None:
-    return next((text for source in SOURCES if (text := source.variable(key)) is not None), None)
+    return first_answer(_sources(), lambda source: source.variable(key))
 
 
 def find_connection(conn_id: str) -> ConnectionInfo | None:
-    return next((info for source in SOURCES if (info := source.connection(conn_id)) is not None), None)
+    return first_answer(_sources(), lambda source: source.connection(conn_id))
+
+
+def first_answer(sources: Iterable[S], ask: Callable[[S], T | None]) -> T | None:
+    """A source that is down is passed over, but then nobody can say that the thing does not exist."""
+    outage = None
+    for source in sources:
+        try:
+            found = ask(source)
+        except UnavailableError as error:
+            outage = error
+            continue
+        if found is not None:
+            if outage:
+                log.warning("%s The environment's or the database's value is used instead.", outage)
+            return found
+    if outage:
+        raise outage
+    return None
 
 
 def variable_name(key: str) -> str:
@@ -52,3 +113,9 @@ def variable_name(key: str) -> str:
 
 def connection_name(conn_id: str) -> str:
     return f"AIRFLOW_CONN_{conn_id.upper()}"
+
+
+def _sources() -> tuple[Source, ...]:
+    if choice := secrets_backends.of_users_code():
+        return (*_preferred, BackendSource(choice), Environment(), Installation(choice.fingerprint))
+    return (*_preferred, Environment(), Installation())

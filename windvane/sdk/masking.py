@@ -46,6 +46,11 @@ def mask_secret(secret: object, name: str | None = None) -> None:
             current_host().mask(text)
 
 
+def mask_everything_in(text: str) -> None:
+    """Hide it, and if it is JSON each value within it, whatever their names."""
+    mask_secret([text, _json_within(text)])
+
+
 def mask_password(password: str | None) -> None:
     """Hide it as it is, and as it looks within a URI."""
     if password:

@@ -41,7 +41,6 @@ MinimumCount, PartitionMapper, PartitionedAssetTimetable, SegmentWindow, WaitFor
     )
 )
 deadline_reference = unavailable("deadline_reference", _DEADLINES)
-LocalFilesystemBackend = unavailable("LocalFilesystemBackend", "Set AIRFLOW_VAR_… and AIRFLOW_CONN_….")
 
 result = unavailable("@result", "Read the task's XCom through the REST API.")
 

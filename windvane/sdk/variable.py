@@ -3,11 +3,15 @@
 import json
 import logging
 import os
+from contextlib import suppress
 from typing import Any
 
 from windvane import limits
 from windvane.calls import DeleteVariable, GetVariableKeys, SetVariable
+from windvane.config import secrets_backends
+from windvane.errors import WindvaneError
 from windvane.sdk import lookup
+from windvane.sdk.backend_source import BackendSource
 from windvane.sdk.exceptions import ErrorResponse, ErrorType, VariableNotFound
 from windvane.sdk.host import current_host
 from windvane.sdk.masking import mask_secret
@@ -60,8 +64,8 @@ class Variable:
         _require_storable(key, text)
         mask_secret(text, key)
         current_host().ask(SetVariable(key=key, value=text, description=description))
-        if (name := lookup.variable_name(key)) in os.environ:
-            log.warning("Variable %r is stored, but reads give %s for as long as that is set.", key, name)
+        if rival := _rival_of(key):
+            log.warning("Variable %r is stored, but reads give %s for as long as that is set.", key, rival)
 
     @classmethod
     def update(cls, key: str, value: Any, serialize_json: bool = False, session: Any = None) -> None:
@@ -83,12 +87,20 @@ class Variable:
 
     @classmethod
     def keys(cls, prefix: str | None = None) -> list[str]:
-        """Those in the database. Variables in the environment are not listed."""
+        """Those in the database. Variables in the environment or a secrets backend are not listed."""
         return current_host().ask(GetVariableKeys(prefix=prefix or ""))
 
     @classmethod
     def delete(cls, key: str, session: Any = None) -> None:
         current_host().ask(DeleteVariable(key=key))
+
+
+def _rival_of(key: str) -> str | None:
+    """What wins over the stored Variable, if anything does."""
+    with suppress(WindvaneError):  # the Variable is stored, whatever state the backend is in
+        if (choice := secrets_backends.of_users_code()) and BackendSource(choice).variable(key) is not None:
+            return "the secrets backend's value"
+    return name if (name := lookup.variable_name(key)) in os.environ else None
 
 
 def _not_found(key: str) -> VariableNotFound:

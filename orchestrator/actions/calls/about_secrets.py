@@ -1,15 +1,16 @@
 """Variables and Connections."""
 
+from orchestrator import secrets
 from orchestrator.actions import resources
 from orchestrator.actions.calls.answering import actor_of, answer
 from orchestrator.database import atomically, lock, storable
-from orchestrator.models import Connection, Launch, Variable
+from orchestrator.models import Launch, Variable
 from windvane import calls
 
 
 @answer.register
-def _get_variable(call: calls.GetVariable, launch: Launch | None = None) -> str | None:
-    return Variable.objects.filter(key=storable(call.key)).values_list("value", flat=True).first()
+def _get_variable(call: calls.GetVariable, launch: Launch | None = None) -> str | calls.SecretText | None:
+    return secrets.find_variable(call.key, call.tried_backend)
 
 
 @answer.register
@@ -38,5 +39,4 @@ def _delete_variable(call: calls.DeleteVariable, launch: Launch | None = None) -
 
 @answer.register
 def _get_connection(call: calls.GetConnection, launch: Launch | None = None) -> calls.ConnectionInfo | None:
-    connection = Connection.objects.filter(conn_id=storable(call.conn_id)).first()
-    return connection.info() if connection else None
+    return secrets.find_connection(call.conn_id, call.tried_backend)

@@ -7,10 +7,12 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
+from django.db import connection
 
 from orchestrator.api.execution import routes
 from orchestrator.database import is_postgresql, surviving_outages
 from windvane import limits, progress
+from windvane.config import secrets_backends
 from windvane.errors import ConflictError, GoneError, InvalidError, NotFoundError, WindvaneError
 from windvane.protocol import Refusal
 
@@ -18,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 PREFIX = "/execution/"
 THREADS = 4  # each keeps a database connection; more would only queue for the interpreter
+LOOK_UPS = ("GetVariable", "GetConnection")
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     routes.UnauthorizedError: HTTPStatus.UNAUTHORIZED,
@@ -31,6 +34,8 @@ class ExecutionApi:
     def __init__(self) -> None:
         # SQLite's writers wait for each other by sleeping, so there they had better take turns here.
         self._threads = ThreadPoolExecutor(THREADS if is_postgresql() else 1, "execution")
+        # Waiting for a secrets backend must not hold up the reports, which renew the leases.
+        self._look_ups = ThreadPoolExecutor(THREADS, "look-up") if secrets_backends.of_servers() else None
 
     def prove_progress(self) -> None:
         """This waits in line with the workers' requests, so it fails to count when they hang."""
@@ -55,6 +60,8 @@ class ExecutionApi:
         authorization = dict(scope["headers"]).get(b"authorization", b"")
         routes.authorize(route, authorization.decode(errors="replace").removeprefix("Bearer "))
         body = await _read_body(receive)
+        if self._look_ups and route[-1] in LOOK_UPS:
+            return await asyncio.get_running_loop().run_in_executor(self._look_ups, _look_up, route, body)
         return await asyncio.get_running_loop().run_in_executor(self._threads, _respond, route, body)
 
 
@@ -62,6 +69,13 @@ def _respond(route: list[str], body: bytes) -> tuple[HTTPStatus, bytes]:
     with surviving_outages("serving a worker"):
         return HTTPStatus.OK, msgspec.json.encode(routes.respond(route, body))
     return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The database is away.")
+
+
+def _look_up(route: list[str], body: bytes) -> tuple[HTTPStatus, bytes]:
+    try:
+        return _respond(route, body)
+    finally:
+        connection.close()  # the pool keeps none for these threads
 
 
 async def _read_body(receive: Any) -> bytes:

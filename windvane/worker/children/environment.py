@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from windvane import config
+from windvane.config import secrets_backends
 from windvane.config.keys import ADMIN_PASSWORD_VARIABLE, WORKER_TOKEN_VARIABLE
 from windvane.config.setting import DECLARED
 from windvane.config.sources import Name, variable_name
@@ -24,7 +25,7 @@ def template_environment(folders: Sequence[Path]) -> dict[str, str]:
     entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
     if outside := [entry for entry in entries if entry and not _is_within(Path(entry), folders)]:
         environment["PYTHONPATH"] = os.pathsep.join(outside)
-    return environment
+    return environment | secrets_backends.handed_down()
 
 
 def _secret_variables() -> set[str]:

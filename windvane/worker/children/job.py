@@ -24,6 +24,7 @@ from windvane.spec import ParsedFile
 from windvane.worker.children import family, imports, wire
 from windvane.worker.children.host import ParentGoneError, ParentHost, printable_result
 from windvane.worker.children.messages import (
+    AskBackend,
     AskTimetable,
     AwaitTriggers,
     Ended,
@@ -36,6 +37,7 @@ from windvane.worker.children.messages import (
     Setup,
 )
 from windvane.worker.connection_test import try_connection
+from windvane.worker.secrets import answering as secrets
 from windvane.worker.timetables import answering
 
 PROMPTLY_FREED_BYTES = 128 * limits.MIB  # a larger process may hold its memory and locks for a while
@@ -80,7 +82,11 @@ def main(setup: Setup, door: int) -> int:
 
 
 def _do(job: Job, host: ParentHost) -> object:
+    if not isinstance(job, AskBackend):
+        secrets.mask_credentials()
     match job:
+        case AskBackend():
+            return secrets.answer(job)
         case ParseFile():
             return _parse(job)
         case AskTimetable():

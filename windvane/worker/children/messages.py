@@ -1,6 +1,7 @@
 """What a parent says to its templates, keepers and children, and they to it."""
 
 import signal
+from typing import Literal
 
 from msgspec import Raw, Struct
 
@@ -76,7 +77,14 @@ class AskTimetable(Message):
     inquiry: Inquiry
 
 
-Job = RunWork | ParseFile | AwaitTriggers | AskTimetable
+class AskBackend(Message):
+    class_path: str
+    arguments: str  # JSON
+    kind: Literal["variable", "connection", "setting"]
+    name: str
+
+
+Job = AskBackend | RunWork | ParseFile | AwaitTriggers | AskTimetable
 
 
 class Ready(Message):
@@ -90,7 +98,7 @@ class Mask(Message):
 
 
 class Finished(Message):
-    product: Raw  # a Result, a ParsedFile or a timetable's Answer
+    product: Raw  # a Result, a ParsedFile, or a timetable's or a backend's answer
 
 
 class Leaving(Message):

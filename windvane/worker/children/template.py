@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 import windvane
+from windvane.config import secrets_backends
 from windvane.worker.children import family, wire
 from windvane.worker.children.keeper import KILL_EVERY, UNKILLABLE_AFTER, Keeper
 from windvane.worker.children.messages import Fork, Loaded, Setup
@@ -52,7 +53,7 @@ def _restore_signals() -> None:
 
 def _preload(libraries: tuple[str, ...]) -> None:
     importlib.import_module("windvane.sdk.execution").warm_up()
-    for name in (*_airflow_modules(), *libraries):
+    for name in (*_airflow_modules(), *_backend_modules(), *libraries):
         with suppress(Exception):  # the DAG file will meet the same error, where its owner can see it
             importlib.import_module(name)
 
@@ -66,6 +67,14 @@ def _airflow_modules() -> list[str]:
         for name in names
         if name.startswith("airflow.providers.standard.") or not name.startswith("airflow.providers.")
     )
+
+
+def _backend_modules() -> list[str]:
+    """Most tasks look a Connection up, and would each import the secrets backend's client."""
+    module = secrets_backends.backend.get().rpartition(".")[0]
+    if module.startswith("airflow.providers.amazon."):  # which imports boto3 only when it is first asked
+        return [module, "airflow.providers.amazon.aws.hooks.base_aws"]
+    return [module] if module else []
 
 
 def _forked_child(setup: Setup) -> Callable[[int], int]:

@@ -1,0 +1,84 @@
+"""Settings that name a secrets backend, and which backend a process uses."""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+from windvane.config.setting import Setting
+from windvane.config.sources import variable_name
+
+
+def _class_path(text: str) -> str:
+    if text and not ("." in text and all(part.isidentifier() for part in text.split("."))):
+        raise ValueError("name a class, such as airflow.providers.hashicorp.secrets.vault.VaultBackend")
+    return text
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    try:
+        arguments = json.loads(text or "{}")
+    except json.JSONDecodeError as error:
+        raise ValueError(f"write a JSON object, with double quotes ({error})") from None
+    if not isinstance(arguments, dict):
+        raise ValueError('write a JSON object, such as {"url": "https://vault:8200"}')
+    return arguments
+
+
+backend = Setting(
+    "secrets",
+    "backend",
+    _class_path,
+    "",
+    "The class that is asked for Connections and Variables before the environment and the database.",
+)
+backend_kwargs = Setting(
+    "secrets", "backend_kwargs", _arguments, "", "Its arguments, as a JSON object.", secret=True
+)
+workers_backend = Setting(
+    "workers",
+    "secrets_backend",
+    _class_path,
+    "",
+    "The backend that tasks, triggers and DAG files ask for themselves. If empty, it is `[secrets] backend`.",
+)
+workers_backend_kwargs = Setting(
+    "workers", "secrets_backend_kwargs", _arguments, "", "Its arguments, as a JSON object.", secret=True
+)
+
+HANDED_DOWN_ARGUMENTS = variable_name(backend_kwargs.names[0], "WINDVANE")
+
+
+class BackendChoice(NamedTuple):
+    class_path: str
+    arguments: str  # JSON
+
+    def __repr__(self) -> str:
+        return f"The secrets backend {self.class_path.rpartition('.')[2]}"
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.class_path}{self.arguments}".encode()).hexdigest()[:16]
+
+
+def of_servers() -> BackendChoice | None:
+    return _choice(backend, backend_kwargs)
+
+
+def of_users_code() -> BackendChoice | None:
+    return _choice(workers_backend, workers_backend_kwargs) or of_servers()
+
+
+def handed_down() -> dict[str, str]:
+    """The variables that give users' code its own backend, and nothing of the servers' if that differs."""
+    if not (choice := of_users_code()):
+        return {}
+    return {
+        variable_name(workers_backend.names[0], "WINDVANE"): "",
+        variable_name(backend.names[0], "WINDVANE"): choice.class_path,
+        HANDED_DOWN_ARGUMENTS: choice.arguments.replace("$", "\\u0024"),  # or it would be expanded again
+    }
+
+
+def _choice(class_path: Setting[str], arguments: Setting[dict[str, Any]]) -> BackendChoice | None:
+    path = class_path.get()
+    return BackendChoice(path, json.dumps(arguments.get(), sort_keys=True)) if path else None

@@ -1,0 +1,1 @@
+"""Questions to a secrets backend for a process that runs nobody's code: a child puts them."""
