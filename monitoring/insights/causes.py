@@ -1,0 +1,169 @@
+"""What a reason points at: the tasks that hold a pool, the upstream task, the asset that is awaited."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import quote
+
+from django.db.models import Q, QuerySet
+
+from monitoring.insights.why import Answer, Inquiry, Subject, frontier
+from orchestrator.actions import assets
+from orchestrator.models import Dag, DagRun, Pool, TaskInstance
+from orchestrator.models.asset import PENDING
+from orchestrator.models.dag_run import ACTIVE
+from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED
+from windvane.config import core
+from windvane.rules.assets import refs_in
+from windvane.rules.reasons import Why
+from windvane.states import FAILED_STATES, FINISHED_STATES, RunState, TaskState
+
+SHOWN = 6
+
+PAGES = {  # on which the cause can be seen or mended
+    **dict.fromkeys((Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL), ("Pools", "/workers/#pools")),
+    **dict.fromkeys((Why.NO_WORKER, Why.WORKERS_BUSY, Why.BROKER_DOWN), ("Queues", "/workers/#queues")),
+    **dict.fromkeys((Why.NO_SCHEDULER, Why.NO_TRIGGERER), ("Servers", "/workers/#servers")),
+    Why.BACKFILL: ("Backfills", "/backfills/"),
+}
+
+
+class Cause(NamedTuple):
+    kind: str  # dag, run, task, asset
+    name: str
+    path: str  # of its page
+    state: str
+    message: str
+    since: datetime | None
+
+
+class Explanation(NamedTuple):
+    answer: Answer
+    page: tuple[str, str] | None  # a title and a path
+    heading: str = ""  # what the causes are to the subject
+    causes: Sequence[Cause] = ()
+    more: int = 0
+
+
+class Found(NamedTuple):
+    heading: str
+    rows: QuerySet[Dag] | QuerySet[DagRun] | QuerySet[TaskInstance]
+
+
+def explain(subject: Subject, dag_ids: Collection[str] | None = None) -> Explanation:
+    """With `dag_ids`, causes in other DAGs are counted and not named."""
+    inquiry = Inquiry()
+    answer = inquiry.why(subject)
+    page = PAGES.get(Why(answer.code))
+    if isinstance(subject, Dag) and answer.code == Why.ASSETS:
+        awaited = _awaited_assets(subject)
+        return Explanation(answer, page, "Assets", awaited[:SHOWN], max(len(awaited) - SHOWN, 0))
+    if (found := _behind(subject, answer.code)) is None:
+        return Explanation(answer, page)
+    rows = list((found.rows if dag_ids is None else found.rows.filter(dag_id__in=dag_ids))[:SHOWN])
+    total = len(rows) if len(rows) < SHOWN and dag_ids is None else found.rows.count()
+    causes = [_cause(row, inquiry.why(row), seen_from=subject) for row in rows]
+    return Explanation(answer, page, found.heading, causes, max(total - len(rows), 0))
+
+
+def _behind(subject: Subject, code: str) -> Found | None:
+    if isinstance(subject, Dag):
+        return Found("Active runs", subject.runs.filter(ACTIVE).order_by("-state", "run_after"))
+    if isinstance(subject, DagRun) and subject.state == RunState.RUNNING:
+        return Found("Waiting for", frontier(subject))
+    if code in (Why.PAUSED, Why.IMPORT_ERROR):
+        return Found("Held by", Dag.objects.filter(pk=subject.dag_id))
+    return _behind_run(subject, code) if isinstance(subject, DagRun) else _behind_task(subject, code)
+
+
+def _behind_run(run: DagRun, code: str) -> Found | None:
+    if code == Why.MAX_ACTIVE_RUNS:
+        rivals = DagRun.objects.filter(ACTIVE, dag_id=run.dag_id, state=RunState.RUNNING)
+        return Found("Running", rivals.filter(backfill=run.backfill_id).order_by("run_after"))
+    if code == Why.FAILED:
+        return Found("Failed", run.task_instances.filter(state=TaskState.FAILED).order_by("end_date", "pk"))
+    return None
+
+
+def _behind_task(ti: TaskInstance, code: str) -> Found | None:
+    run = ti.dag_run
+    if run.state == RunState.QUEUED and ti.state not in FINISHED_STATES:
+        return Found("Its run", DagRun.objects.filter(pk=run.pk))
+    if code in (Why.UPSTREAM, Why.TRIGGER_RULE):
+        return _upstream(ti)
+    if code == Why.PAST:
+        task = run.graph.tasks.get(ti.task_id)
+        below = task.downstream if task and task.wait_for_downstream else ()
+        earlier = TaskInstance.objects.filter(
+            dag_run__in=run.earlier_runs()[:1], task_id__in=[ti.task_id, *below]
+        )
+        unmet = earlier.exclude(state__in=[TaskState.SUCCESS, TaskState.SKIPPED])
+        return Found("In the previous run", unmet.select_related("dag_run").order_by("pk"))
+    if holders := _holders(ti, code):
+        rows = TaskInstance.objects.filter(holders).select_related("dag_run").defer("dag_run__conf")
+        return Found("Holding the slots", rows.order_by("queued_at", "pk"))
+    return None
+
+
+def _upstream(ti: TaskInstance) -> Found:
+    """Not the tasks directly above, which may themselves only be waiting, but those that hold them up."""
+    run = ti.dag_run
+    above = Q(task_id__in=run.graph.ancestors([ti.task_id]))
+    if ti.map_index >= 0:
+        abreast = [task_id for task_id in run.graph.mapped if run.graph.share_indexes(ti.task_id, task_id)]
+        above &= ~Q(task_id__in=abreast) | Q(map_index=ti.map_index)
+    if ti.state not in FINISHED_STATES:
+        return Found("Held up by", frontier(run).filter(above))
+    if ti.state in FAILED_STATES:
+        return Found(
+            "Failed above it", run.task_instances.filter(above, state=TaskState.FAILED).order_by("pk")
+        )
+    parents = run.task_instances.filter(above, task_id__in=run.graph.parents.get(ti.task_id, ()))
+    return Found("Upstream", parents.order_by("pk"))
+
+
+def _holders(ti: TaskInstance, code: str) -> Q | None:
+    """The task instances that use up the limit which holds this one back."""
+    in_run, in_dag = Q(dag_run=ti.dag_run_id), Q(dag_id=ti.dag_id)
+    match code:
+        case Why.POOL_FULL:
+            counts_deferred = Pool.objects.filter(name=ti.pool, include_deferred=True).exists()
+            return Q(pool=ti.pool) & (HOLDS_SLOTS | IS_DEFERRED if counts_deferred else HOLDS_SLOTS)
+        case Why.TASK_LIMIT:
+            return HOLDS_SLOTS & Q(task_id=ti.task_id) & (in_run if "per_dagrun" in ti.reason else in_dag)
+        case Why.RUN_LIMIT:
+            return HOLDS_SLOTS & (in_dag if core.dialect.get() == "2" else in_run)
+        case Why.PARALLELISM:
+            return HOLDS_SLOTS
+        case Why.WORKERS_BUSY:
+            return HOLDS_SLOTS & Q(queue=ti.queue, state=TaskState.RUNNING)
+    return None
+
+
+def _awaited_assets(dag: Dag) -> list[Cause]:
+    """Those that are still missing come first."""
+    condition = dag.graph.spec.schedule.assets
+    updates = dict(
+        dag.deliveries.filter(PENDING).values_list("event__asset", "event__timestamp").order_by("pk")
+    )
+    named = (asset for ref in (refs_in(condition) if condition else ()) for asset in assets.named(ref))
+    causes = (
+        Cause("asset", asset.name, f"/assets/{asset.pk}/", TaskState.SUCCESS, "Updated.", updates[asset.pk])
+        if asset.pk in updates
+        else Cause("asset", asset.name, f"/assets/{asset.pk}/", TaskState.NONE, "Not updated yet.", None)
+        for asset in dict.fromkeys(named)
+    )
+    return sorted(causes, key=lambda cause: cause.since is not None)
+
+
+def _cause(row: Subject, answer: Answer, seen_from: Subject) -> Cause:
+    dag_path = f"/dags/{quote(row.dag_id, safe='')}/"
+    match row:
+        case Dag():
+            whom = "dag", row.dag_id, dag_path, TaskState.NONE.value
+        case DagRun():
+            whom = "run", row.run_id, f"{dag_path}runs/{quote(row.run_id, safe='')}/", row.state
+        case TaskInstance():
+            name = row.label if row.dag_id == seen_from.dag_id else f"{row.dag_id} / {row.label}"
+            whom = "task", name, row.get_absolute_url(), row.state
+    return Cause(*whom, answer.message, answer.since)

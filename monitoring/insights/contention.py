@@ -1,0 +1,139 @@
+"""One stretch of time across all DAGs: how many tasks ran, and how many had to wait, by pool and by DAG."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from monitoring.insights.spells import Phase
+from orchestrator.models import DagRun, Launch, TaskInstance
+from orchestrator.models.dag_run import ACTIVE
+from windvane.states import TaskState
+
+BUCKETS = 120
+MOST_RUNS = 5000
+MOST_TRIES = 30_000
+PHASES = (Phase.RUNNING, Phase.QUEUE, Phase.LIMITS)
+
+
+class Window(NamedTuple):
+    start: datetime
+    end: datetime
+
+    @property
+    def bucket(self) -> timedelta:
+        return (self.end - self.start) / BUCKETS
+
+    def position(self, moment: datetime) -> float:
+        """In buckets from the start, and within the window."""
+        return min(max((moment - self.start) / self.bucket, 0), BUCKETS)
+
+
+@dataclass
+class Load:
+    """For each phase and bucket, how many tasks were in it on average."""
+
+    window: Window
+    levels: dict[Phase, list[float]] = field(
+        default_factory=lambda: {each: [0.0] * BUCKETS for each in PHASES}
+    )
+
+    def add(self, phase: Phase, left: float, right: float) -> None:
+        levels = self.levels[phase]
+        for bucket in range(int(left), min(int(right) + 1, BUCKETS)):
+            levels[bucket] += min(right, bucket + 1) - max(left, bucket)
+
+    def seconds(self, phase: Phase) -> float:
+        return sum(self.levels[phase]) * self.window.bucket.total_seconds()
+
+    @property
+    def running_seconds(self) -> float:
+        return self.seconds(Phase.RUNNING)
+
+    @property
+    def waiting_seconds(self) -> float:
+        return self.seconds(Phase.QUEUE) + self.seconds(Phase.LIMITS)
+
+
+class Run(NamedTuple):
+    id: int
+    dag_id: str
+    run_id: str
+    state: str
+    queued_at: datetime
+    start_date: datetime | None
+    end_date: datetime | None
+
+
+class Stretch(NamedTuple):
+    dag_id: str
+    pool: str
+    phase: Phase
+    start: datetime
+    end: datetime | None
+
+
+class Contention(NamedTuple):
+    total: Load
+    pools: dict[str, Load]  # these two have the most waiting first
+    dags: dict[str, Load]
+    runs: dict[str, list[Run]]
+    is_partial: bool  # there was more than is read, and the earliest is left out
+
+
+def contention(window: Window, *, pool: str = "", dag_ids: Collection[str] | None = None) -> Contention:
+    now, runs = timezone.now(), _runs(window, dag_ids)
+    tasks = TaskInstance.objects.filter(dag_run__in=[run.id for run in runs])
+    tasks = tasks.filter(pool=pool) if pool else tasks
+    launched, held = list(_launched(tasks)), list(_held(tasks))
+
+    total = Load(window)
+    pools: dict[str, Load] = defaultdict(lambda: Load(window))
+    dags: dict[str, Load] = defaultdict(lambda: Load(window))
+    for stretch in (*launched, *held):
+        left, right = window.position(stretch.start), window.position(stretch.end or now)
+        for load in (total, pools[stretch.pool], dags[stretch.dag_id]) if left < right else ():
+            load.add(stretch.phase, left, right)
+    by_dag = defaultdict(list)
+    for run in reversed(runs):
+        if not pool or run.dag_id in dags:
+            by_dag[run.dag_id].append(run)
+    is_partial = len(runs) >= MOST_RUNS or sum(each.phase == Phase.QUEUE for each in launched) >= MOST_TRIES
+    return Contention(total, _ranked(pools), _ranked({id: dags[id] for id in by_dag}), by_dag, is_partial)
+
+
+def _runs(window: Window, dag_ids: Collection[str] | None) -> list[Run]:
+    """The latest first. There are two queries so that each can use its index."""
+    runs = DagRun.objects.filter(queued_at__lt=window.end, run_after__lt=window.end)
+    runs = runs if dag_ids is None else runs.filter(dag_id__in=dag_ids)
+    active = runs.filter(ACTIVE).order_by("-state").values_list(*Run._fields)
+    ended = runs.filter(end_date__gte=window.start).order_by("-end_date").values_list(*Run._fields)
+    return list(map(Run._make, [*active[: MOST_RUNS // 2], *ended[:MOST_RUNS]]))[:MOST_RUNS]
+
+
+def _launched(tasks: QuerySet[TaskInstance]) -> Iterator[Stretch]:
+    launches = Launch.objects.filter(task_instance__in=tasks, kind=Launch.Kind.TASK).order_by("-created_at")
+    columns = "task_instance__dag_id", "task_instance__pool", "created_at", "claimed_at", "ended_at"
+    for dag_id, pool, created_at, claimed_at, ended_at in launches.values_list(*columns)[:MOST_TRIES]:
+        yield Stretch(dag_id, pool, Phase.QUEUE, created_at, claimed_at)
+        if claimed_at:
+            yield Stretch(dag_id, pool, Phase.RUNNING, claimed_at, ended_at)
+
+
+def _held(tasks: QuerySet[TaskInstance]) -> Iterator[Stretch]:
+    """A task instance remembers only its latest wait for a slot."""
+    rows = tasks.order_by("-id").values_list("dag_id", "pool", "state", "scheduled_at", "queued_at")
+    for dag_id, pool, state, scheduled_at, queued_at in rows.exclude(scheduled_at=None)[:MOST_TRIES]:
+        if scheduled_at and (state == TaskState.SCHEDULED or queued_at):
+            yield Stretch(
+                dag_id, pool, Phase.LIMITS, scheduled_at, None if state == TaskState.SCHEDULED else queued_at
+            )
+
+
+def _ranked(loads: dict[str, Load]) -> dict[str, Load]:
+    """By whole minutes, so that the order holds still while nothing much waits."""
+    return dict(sorted(loads.items(), key=lambda item: (-(item[1].waiting_seconds // 60), item[0])))

@@ -1,0 +1,116 @@
+"""Failures across DAGs, grouped by their cause. A question costs what its period holds, and no more."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.db.models import Count, F, Max, Q, QuerySet
+from django.utils import timezone
+
+from monitoring.models import FailedTry, FailureTally
+from orchestrator.actions import clearing
+from orchestrator.actions.selecting import TaskName, select
+from orchestrator.database import storable
+from orchestrator.models import DagRun, TaskInstance
+from windvane.errors import NotFoundError
+from windvane.states import TaskState
+
+USUAL_PERIOD = timedelta(days=7)
+TREND_BUCKETS = 28
+# The task has not been tried, cleared or marked since.
+STILL_FAILED = Q(task_instance__state=TaskState.FAILED, task_instance__try_number=F("try_number"))
+
+
+class Group(NamedTuple):
+    fingerprint: str
+    tallies: Sequence[FailureTally]  # the first to have failed comes first
+    recent: int  # these three are within the period
+    still_failed: int
+    trend: Sequence[int]
+
+    @property
+    def origin(self) -> FailureTally:
+        """The task in which it began, with the version of its DAG."""
+        return self.tallies[0]
+
+    @property
+    def total(self) -> int:
+        return sum(tally.count for tally in self.tallies)
+
+    @property
+    def last_seen(self) -> datetime:
+        return max(tally.last_seen for tally in self.tallies)
+
+    @property
+    def dag_ids(self) -> list[str]:
+        return list(dict.fromkeys(tally.dag_id for tally in self.tallies))
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Those since a moment. With `dag_ids`, nothing of any other DAG is named, counted or cleared."""
+
+    since: datetime
+    dag_ids: Collection[str] | None = None
+
+    def fingerprints(self, containing: str = "") -> QuerySet[FailureTally, str]:
+        """The latest to be seen first."""
+        recent = self._tallies().filter(last_seen__gte=self.since, title__icontains=containing)
+        ordered = (
+            recent.values("fingerprint").annotate(last=Max("last_seen")).order_by("-last", "fingerprint")
+        )
+        return ordered.values_list("fingerprint", flat=True)
+
+    def groups(self, fingerprints: Sequence[str]) -> list[Group]:
+        tallies = defaultdict(list)
+        for tally in self._tallies().filter(fingerprint__in=fingerprints).order_by("first_seen", "pk"):
+            tallies[tally.fingerprint].append(tally)
+        counted = self._tries(fingerprints).values_list("tally__fingerprint")
+        rows = counted.annotate(recent=Count("id"), failed=Count("id", filter=STILL_FAILED), **self._trend())
+        counts = {key: (recent, failed, trend) for key, recent, failed, *trend in rows}
+        none = 0, 0, [0] * TREND_BUCKETS
+        return [Group(key, tallies[key], *counts.get(key, none)) for key in fingerprints if key in tallies]
+
+    def group(self, fingerprint: str) -> Group:
+        if found := self.groups([storable(fingerprint)]):
+            return found[0]
+        raise NotFoundError(f"No failure has the fingerprint {fingerprint[:40]!r}.")
+
+    def tries(self, fingerprint: str) -> QuerySet[FailedTry]:
+        tries = self._tries([fingerprint]).select_related("task_instance__dag_run", "launch", "tally")
+        return tries.defer("task_instance__dag_run__conf", "launch__rendered_fields").order_by("-at", "-pk")
+
+    def to_clear(self, fingerprint: str, *, downstream: bool = True) -> list[QuerySet[TaskInstance]]:
+        """For each run, the tasks that this cause has left failed, and what is below them."""
+        failed = self._tries([fingerprint]).filter(STILL_FAILED)
+        names: dict[int, list[TaskName]] = defaultdict(list)
+        for run, task_id, map_index in failed.values_list(
+            "task_instance__dag_run", "task_instance__task_id", "task_instance__map_index"
+        ):
+            names[run].append((task_id, map_index))
+        runs = (
+            DagRun.objects.filter(pk__in=failed.values("task_instance__dag_run")).defer("conf").order_by("pk")
+        )
+        return [select(run, names[run.pk], downstream=downstream) for run in runs]
+
+    def _tallies(self) -> QuerySet[FailureTally]:
+        tallies = FailureTally.objects.all()
+        return tallies if self.dag_ids is None else tallies.filter(dag_id__in=self.dag_ids)
+
+    def _tries(self, fingerprints: Sequence[str]) -> QuerySet[FailedTry]:
+        tallies = self._tallies().filter(fingerprint__in=fingerprints)
+        return FailedTry.objects.filter(tally__in=tallies, at__gte=self.since)
+
+    def _trend(self) -> dict[str, Count]:
+        step = (timezone.now() - self.since) / TREND_BUCKETS
+        edges = [self.since + n * step for n in range(TREND_BUCKETS)]
+        buckets = [*(Q(at__gte=start, at__lt=end) for start, end in pairwise(edges)), Q(at__gte=edges[-1])]
+        return {f"bucket_{n}": Count("id", filter=bucket) for n, bucket in enumerate(buckets)}
+
+
+def clear(selections: Sequence[QuerySet[TaskInstance]], *, actor: str, latest_version: bool = True) -> int:
+    """A transaction for each run, so that a large group does not hold up the scheduler."""
+    return sum(clearing.clear(each, actor=actor, latest_version=latest_version) for each in selections)

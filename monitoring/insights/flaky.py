@@ -1,0 +1,37 @@
+"""Tasks that fail, and then pass with nothing changed."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Count, F, Max
+from django.utils import timezone
+
+from monitoring.models import FailedTry, FailureTally
+from windvane.rules.reasons import Why
+
+PERIOD = timedelta(days=14)
+FEWEST_RUNS = 2  # once is bad luck
+
+
+class Flaky(NamedTuple):
+    dag_id: str
+    task_id: str
+    runs: int  # in which it failed and then passed
+    last_seen: datetime
+
+
+def flaky_tasks(dag_ids: Collection[str] | None = None, task_id: str = "") -> list[Flaky]:
+    """The worst first. Passing after the DAG was edited is a fix, and being marked is no pass."""
+    since = timezone.now() - PERIOD
+    tallies = FailureTally.objects.filter(last_seen__gte=since)
+    tallies = tallies if dag_ids is None else tallies.filter(dag_id__in=dag_ids)
+    recovered = FailedTry.objects.filter(
+        tally__in=tallies.filter(task_id=task_id) if task_id else tallies,
+        at__gte=since,
+        task_instance__reason_code=Why.SUCCEEDED,
+        task_instance__dag_run__version__number=F("version"),
+    )
+    tasks = recovered.values_list("tally__dag_id", "tally__task_id")
+    counted = tasks.annotate(runs=Count("task_instance__dag_run", distinct=True), last_seen=Max("at"))
+    return list(map(Flaky._make, counted.filter(runs__gte=FEWEST_RUNS).order_by("-runs", "-last_seen")))

@@ -1,0 +1,118 @@
+"""Where a run's time went: along its critical path, the chain of tasks that decided when it ended."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from monitoring.insights.history import RunHistory
+from monitoring.insights.spells import Split, for_the_scheduler, overlaid
+from monitoring.insights.try_times import startups, with_startups
+from monitoring.insights.usual import Outlook, outlook
+from orchestrator.models import DagRun, Launch
+from windvane.rules.graph import Graph
+from windvane.rules.reasons import Why
+from windvane.states import FINISHED_STATES, TaskState
+
+
+class Instance(NamedTuple):
+    id: int
+    task_id: str
+    map_index: int
+    state: str
+    scheduled_at: datetime | None
+    end_date: datetime | None
+
+    @property
+    def label(self) -> str:
+        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+
+    @property
+    def ended_at(self) -> datetime | None:
+        """One that awaits a retry has the end of its last try."""
+        return self.end_date if self.state in FINISHED_STATES else None
+
+
+class Step(NamedTuple):
+    instance: Instance
+    split: Split  # from the end of the step before it
+
+
+class RunTime(NamedTuple):
+    delay: Split  # from when it was due until it started
+    split: Split  # from then until its end, or until now
+    path: list[Step]
+    outlook: Outlook
+
+
+def run_time(run: DagRun) -> RunTime:
+    history, expected = RunHistory(run), outlook(run)
+    delay = Split(history.delay())
+    if run.start_date is None:
+        return RunTime(delay, Split([]), [], expected)
+    start, end = run.start_date, max(run.end_date or history.now, run.start_date)
+    rows = map(Instance._make, run.task_instances.values_list(*Instance._fields))
+    # What ended before the run was last cleared has no part in this time.
+    path = critical_path(run.graph, (ti for ti in rows if (ti.ended_at or end) >= start), expected.finishes)
+    stories = history.of_tasks([(ti.task_id, ti.map_index) for ti in path])
+    starting = startups(
+        Launch.objects.filter(kind=Launch.Kind.TASK, task_instance__in=[ti.id for ti in path])
+    )
+
+    spells, reached = [], start
+    for ti in path:
+        until = min(max(ti.ended_at or end, reached), end)
+        # The step before is the upstream task, and it is over.
+        own = [spell for spell in stories[ti.task_id, ti.map_index] if spell.code != Why.UPSTREAM]
+        stretch = for_the_scheduler(reached, until)._replace(task=ti.label)
+        spells += overlaid([stretch], with_startups(own, starting.get(ti.id, [])))
+        reached = until
+    spells = history.with_outages([*spells, for_the_scheduler(reached, end)])
+
+    by_task = defaultdict(list)
+    for spell in spells:
+        by_task[spell.task].append(spell)
+    return RunTime(delay, Split(spells), [Step(ti, Split(by_task[ti.label])) for ti in path], expected)
+
+
+def critical_path(
+    graph: Graph, instances: Iterable[Instance], finishes: Mapping[str, datetime]
+) -> list[Instance]:
+    """Back from the last to end, each time to the upstream task that it waited for longest.
+
+    `finishes` stands in for the ends that are yet to come.
+    """
+    by_task = defaultdict(list)
+    for ti in instances:
+        if ti.task_id in graph.tasks and ti.state != TaskState.REMOVED:
+            by_task[ti.task_id].append(ti)
+
+    def last_of(candidates: Sequence[Instance]) -> Instance | None:
+        def order(ti: Instance) -> tuple[bool, float, int, bool, int]:
+            end = ti.ended_at or finishes.get(ti.task_id)
+            is_running = ti.state == TaskState.RUNNING
+            return (
+                not ti.ended_at,
+                end.timestamp() if end else 0,
+                graph.position[ti.task_id],
+                is_running,
+                ti.id,
+            )
+
+        return max(candidates, key=order, default=None)
+
+    path = []
+    step = last_of([ti for instances in by_task.values() for ti in instances])
+    while step:
+        path.append(step)
+        above = (ti for task_id in graph.prerequisites[step.task_id] for ti in by_task[task_id])
+        step = last_of([ti for ti in above if _held_up(graph, ti, step)])
+    return path[::-1]
+
+
+def _held_up(graph: Graph, above: Instance, ti: Instance) -> bool:
+    """Under a rule such as one_success, a task goes ahead while others above it still run."""
+    if graph.share_indexes(above.task_id, ti.task_id) and above.map_index != ti.map_index:
+        return False
+    went_ahead = ti.scheduled_at or ti.ended_at
+    return went_ahead is None or (above.ended_at is not None and above.ended_at <= went_ahead)

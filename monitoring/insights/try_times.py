@@ -1,0 +1,74 @@
+"""Where the time of each try went, and what the try used."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from monitoring.insights.history import RunHistory
+from monitoring.insights.spells import Phase, Spell, Split, for_the_scheduler, overlaid
+from orchestrator.models import Launch, TaskInstance
+from windvane.rules.reasons import Why
+
+
+class TryTime(NamedTuple):
+    number: int
+    split: Split
+    cpu_seconds: float | None  # these two are of all its legs, and known once one has ended
+    peak_memory_bytes: int | None
+
+
+def try_times(ti: TaskInstance) -> list[TryTime]:
+    """A try begins where the one before it ended, and the first when its run started."""
+    history, place = RunHistory(ti.dag_run), (ti.task_id, ti.map_index)
+    launches = ti.launches.filter(kind=Launch.Kind.TASK)
+    spells = _with_upstream_settled(history.of_tasks([place])[place], history.ends_above(ti.task_id))
+    spells = history.with_outages(with_startups(spells, startups(launches).get(ti.pk, [])))
+    tries: dict[int, list[Spell]] = {ti.try_number: []} if ti.try_number else {}
+    for spell in spells:
+        tries.setdefault(spell.try_number, []).append(spell)
+    used: dict[int, list[tuple[float, int]]] = {}
+    ended = launches.filter(peak_memory_bytes__gt=0)
+    for number, seconds, memory in ended.values_list("try_number", "cpu_seconds", "peak_memory_bytes"):
+        used.setdefault(number, []).append((seconds or 0, memory or 0))
+    return [
+        TryTime(
+            number,
+            Split(tries[number]),
+            sum(seconds for seconds, _ in used[number]) if number in used else None,
+            max(memory for _, memory in used[number]) if number in used else None,
+        )
+        for number in sorted(tries.keys() - {0})
+    ]
+
+
+def startups(launches: QuerySet[Launch]) -> dict[int, list[Spell]]:
+    """By task instance: from a worker's claim until the DAG file was loaded and the templates rendered."""
+    found: dict[int, list[Spell]] = {}
+    rows = launches.order_by("claimed_at").values_list("task_instance", "claimed_at", "startup_seconds")
+    for key, start, seconds in rows:
+        if start and seconds:
+            spell = Spell(start, start + timedelta(seconds=seconds), Phase.STARTING, Why.RUNNING, "Starting.")
+            found.setdefault(key, []).append(spell)
+    return found
+
+
+def with_startups(spells: Iterable[Spell], starting: Sequence[Spell]) -> list[Spell]:
+    by_start = {spell.start: spell for spell in starting}  # the claim and its event share their instant
+    return [
+        piece
+        for spell in spells
+        for piece in overlaid([spell], [by_start[spell.start]] if spell.start in by_start else [])
+    ]
+
+
+def _with_upstream_settled(spells: list[Spell], ends_above: Sequence[datetime]) -> list[Spell]:
+    """From the end of its last upstream task until it was scheduled, it waited for the scheduler."""
+    tails = []
+    for spell, following in pairwise(spells):
+        if spell.code == Why.UPSTREAM != following.code:
+            freed_at = next((end for end in ends_above if spell.start <= end <= spell.end), spell.end)
+            tails.append(for_the_scheduler(freed_at, spell.end))
+    return overlaid(spells, tails)

@@ -1,0 +1,140 @@
+"""Why a DAG, a run or a task instance stands as it does, at this moment.
+
+Mostly that is the reason which the scheduler stored. But a scheduler cannot store its own death, and
+learns of a worker's only when it sends a ticket again. So what a stored reason takes for granted is
+checked here.
+"""
+
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Case, QuerySet, When
+from django.utils import timezone
+
+from monitoring.insights.shifts import NO_SCHEDULER, live_schedulers, scheduler_last_seen
+from orchestrator.actions.deferrals import live_triggerers
+from orchestrator.models import Dag, DagRun, TaskInstance, Worker
+from orchestrator.scheduler.reconciler import why_unclaimed
+from orchestrator.scheduler.unattended import NONE_RUNS
+from windvane.config import servers
+from windvane.rules.capacity import paused_reason
+from windvane.rules.reasons import Reason, Why
+from windvane.states import FINISHED_STATES, UNFINISHED_STATES, RunState, TaskState
+
+Subject = Dag | DagRun | TaskInstance
+
+UNSEEN = Reason(Why.READY, "The scheduler has not looked at it yet.")
+ON_ITS_WAY = (Why.SENT, Why.WORKERS_BUSY, Why.NO_WORKER)
+TIMED_WAITS = (Why.RETRY_DELAY, Why.RESCHEDULED, Why.DEFERRED, Why.NO_TRIGGERER)
+
+
+class Answer(NamedTuple):
+    code: str
+    message: str
+    since: datetime | None
+
+
+class Inquiry:
+    """Answers for any number of subjects, and looks only once at which processes are alive."""
+
+    def __init__(self) -> None:
+        self._now = timezone.now()
+
+    def why(self, subject: Subject) -> Answer:
+        match subject:
+            case Dag():
+                return self._of_dag(subject)
+            case DagRun():
+                return self._of_run(subject)
+            case TaskInstance():
+                return self._of_task(subject)
+
+    def _of_dag(self, dag: Dag) -> Answer:
+        if self._has_scheduler or dag.is_stale:
+            return _stored(dag)
+        return _instead(dag, paused_reason(dag.dag_id)) if dag.is_paused else self._no_scheduler(dag)
+
+    def _of_run(self, run: DagRun) -> Answer:
+        if run.end_date or run.due_at > self._now or run.reason_code == Why.SCHEDULER_ERROR:
+            return _stored(run)
+        ti = frontier(run).first() if run.state == RunState.RUNNING else None
+        if ti is None:
+            return _stored(run) if self._has_scheduler else self._no_scheduler(run)
+        if ti.state == TaskState.RUNNING:
+            return _stored(run)
+        answer = self._of_task(ti)
+        return answer._replace(message=f"No task is running. {ti.label}: {answer.message}")
+
+    def _of_task(self, ti: TaskInstance) -> Answer:
+        if ti.state in FINISHED_STATES or ti.state in (TaskState.RUNNING, TaskState.RESTARTING):
+            return _stored(ti)
+        if ti.state == TaskState.QUEUED:
+            return self._of_queued(ti)
+        if ti.dag_run.state == RunState.QUEUED:
+            of_run = self._of_run(ti.dag_run)
+            code = of_run.code if of_run.code == Why.NO_SCHEDULER else Why.RUN_QUEUED
+            return Answer(code, f"Its run has not started. {of_run.message}", of_run.since)
+        if ti.dag_run.reason_code == Why.SCHEDULER_ERROR:
+            return _stored(ti.dag_run)
+        if not self._has_scheduler and self._is_schedulers_turn(ti):
+            return self._no_scheduler(ti)
+        if ti.reason_code == Why.DEFERRED and not self._has_triggerer:
+            return _instead(ti, NONE_RUNS)
+        return _stored(ti)
+
+    def _of_queued(self, ti: TaskInstance) -> Answer:
+        if ti.reason_code not in ON_ITS_WAY:  # only a scheduler can send it again
+            return _stored(ti) if self._has_scheduler else self._no_scheduler(ti)
+        unclaimed = why_unclaimed(ti.queue, self._workers)
+        if unclaimed.code != Why.NO_WORKER:
+            return _instead(ti, unclaimed) if ti.reason_code == Why.NO_WORKER else _stored(ti)
+        scheduler_starts_workers = servers.executor.get() == "LocalExecutor"
+        if scheduler_starts_workers and not self._has_scheduler:
+            return self._no_scheduler(ti)
+        return _instead(ti, unclaimed)
+
+    def _is_schedulers_turn(self, ti: TaskInstance) -> bool:
+        if ti.reason_code == Why.UPSTREAM:
+            above = ti.dag_run.graph.prerequisites.get(ti.task_id, ())
+            return not ti.dag_run.task_instances.filter(
+                task_id__in=above, state__in=UNFINISHED_STATES
+            ).exists()
+        if ti.reason_code in TIMED_WAITS:
+            return ti.resume_at is not None and ti.resume_at <= self._now
+        return True
+
+    def _no_scheduler(self, subject: Subject) -> Answer:
+        since = max(filter(None, (self._scheduler_last_seen, subject.reason_since)), default=None)
+        return Answer(*NO_SCHEDULER, since)
+
+    @cached_property
+    def _has_scheduler(self) -> bool:
+        return live_schedulers().exists()
+
+    @cached_property
+    def _scheduler_last_seen(self) -> datetime | None:
+        return scheduler_last_seen()
+
+    @cached_property
+    def _has_triggerer(self) -> bool:
+        return bool(live_triggerers())
+
+    @cached_property
+    def _workers(self) -> list[Worker]:
+        return list(Worker.objects.filter(expires_at__gt=self._now))
+
+
+def frontier(run: DagRun) -> QuerySet[TaskInstance]:
+    """The task instances that all the other unfinished ones wait for. Running ones come first."""
+    unfinished = run.task_instances.filter(state__in=UNFINISHED_STATES).exclude(reason_code=Why.UPSTREAM)
+    return unfinished.order_by(Case(When(state=TaskState.RUNNING, then=0), default=1), "reason_since", "pk")
+
+
+def _stored(subject: Subject) -> Answer:
+    code, message = (subject.reason_code, subject.reason) if subject.reason else UNSEEN
+    return Answer(code, message, subject.reason_since)
+
+
+def _instead(subject: Subject, reason: Reason) -> Answer:
+    return Answer(*reason, subject.reason_since)
