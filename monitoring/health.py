@@ -1,4 +1,4 @@
-"""Health for probes and uptime checks: the status code is the answer. It needs no login, and names no host."""
+"""Health for probes and uptime checks: the status code is the answer. It is public, and names no host."""
 
 from collections.abc import Callable
 from functools import partial
