@@ -30,6 +30,8 @@ SENSITIVE_WORDS = (
     "webhook_url",
 )
 
+known_secrets: set[str] = set()  # for the little that leaves this process by another way than the host
+
 
 def is_sensitive(name: object) -> bool:
     """Whether a Variable or a field of this name holds a secret."""
@@ -43,6 +45,7 @@ def mask_secret(secret: object, name: str | None = None) -> None:
     shortest = secrets.shortest_masked.get()
     for text in dict.fromkeys(_secrets_in(secret, words, hidden=hidden)):
         if len(text) >= shortest:
+            known_secrets.add(text)
             current_host().mask(text)
 
 

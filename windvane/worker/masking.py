@@ -26,7 +26,7 @@ class Masker:
         return self._compiled().sub(HIDDEN, text) if self._secrets else text
 
     def json(self, document: JsonText) -> JsonText:
-        return json.dumps(self._value(json.loads(document))) if self._secrets else document
+        return json.dumps(self.value(json.loads(document))) if self._secrets else document
 
     def stream(self, piece: str, *, final: bool = False) -> str:
         """Mask the next piece of a stream, holding back an ending that may be the start of a secret."""
@@ -59,11 +59,11 @@ class Masker:
                 at += 1
         return first
 
-    def _value(self, value: Any) -> Any:
+    def value(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.text(key): self._value(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._value(item) for item in value]
+            return {self.text(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(item) for item in value]
         if isinstance(value, str):
             return self.text(value)
         return HIDDEN if str(value) in self._secrets else value

@@ -16,6 +16,7 @@ from windvane.sdk.execution.parsing_context import loading_for
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
 from windvane.sdk.execution.task_try import try_task
+from windvane.sdk.execution.tracing import traced
 from windvane.sdk.loading import load_dags
 from windvane.sdk.plugins.registry import plugins
 
@@ -25,7 +26,9 @@ def run(work: Work, dag: DAG | None = None) -> Result:
     with logging_to_stdout():
         try:
             logging.root.setLevel(core.logging_level.get())
-            return _run(work, dag or _load_dag(work))
+            dag = dag or _load_dag(work)
+            with traced(work):
+                return _run(work, dag)
         except BaseException as error:
             return failed(error)
 

@@ -14,7 +14,7 @@ from windvane.protocol import RunInfo, TaskInfo
 from windvane.sdk.decorators.registry import TaskDecorators
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.params import Param
-from windvane.sdk.execution import runner  # noqa: F401
+from windvane.sdk.execution import runner, tracing  # noqa: F401
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
@@ -47,6 +47,7 @@ def warm_up() -> None:
     # A bad setting is for each task to report, in its own log.
     with suppress(ConfigError), hosted_by(Host()), redirect_stdout(io.StringIO()), logging_to_stdout():
         logging.root.setLevel(logging.INFO)
+        tracing.preload()
         for _ in range(_REHEARSALS):
             try_task(TaskInstance.from_info(_TASK, DagRun.from_info(_RUN, _rehearsal())))
     for name in os.environ.keys() - environment.keys():
