@@ -58,6 +58,15 @@ class AssetCondition(Spec, kw_only=True):
     parts: tuple["AssetCondition", ...] = ()
 
 
+class MarkerSpec(Spec, kw_only=True):
+    """The task of another DAG that is cleared along with this one."""
+
+    external_dag_id: str
+    external_task_id: str
+    logical_date: str | None = None  # None: that of the marker's own run
+    is_templated: bool = False  # then these three are among the rendered fields of its latest try
+
+
 class TaskSpec(Spec, kw_only=True):
     task_id: str
     operator: str  # the name to show: "BashOperator", "@task"
@@ -101,6 +110,7 @@ class TaskSpec(Spec, kw_only=True):
     is_teardown: bool = False
     on_failure_fail_dagrun: bool = False  # of a teardown
 
+    marker: MarkerSpec | None = None
     inlets: tuple[AssetRef, ...] = ()
     outlets: tuple[AssetRef, ...] = ()
     extra_links: dict[str, str] = {}  # from a link's name to the key of the XCom that holds its URL

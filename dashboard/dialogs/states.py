@@ -75,7 +75,7 @@ class MarkRuns(Choices):
 def clear_tasks(request: HttpRequest, **ids: Any) -> HttpResponse:
     tasks = tasks_named(request, **ids)
     form = ClearTasks(request, without=_out_of_reach(tasks))
-    chosen = _narrowed(tasks.select(**form.ticked(*REACH)), form)
+    chosen = _narrowed(tasks.select(across_dags=True, **form.ticked(*REACH)), form)
 
     def act(actor: str) -> Done:
         count = clearing.clear(chosen, actor=actor, **form.ticked("latest_version"))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
+from orchestrator.actions.markers import target_of
 from orchestrator.database import storable
 from orchestrator.models import DagRun, TaskInstance
 from windvane.errors import InvalidError
@@ -23,17 +24,40 @@ def select(
     future: bool = False,
     only_failed: bool = False,
     only_running: bool = False,
+    across_dags: bool = False,
 ) -> QuerySet[TaskInstance]:
+    """With `across_dags`, which suits a clear, `downstream` goes on through ExternalTaskMarkers."""
     if only_failed and only_running:
         raise InvalidError("No task is both failed and running. Choose only_failed or only_running.")
     selection = TaskInstance.objects.filter(_in_runs(run, past=past, future=future))
     if task_ids is not None:
         selection = selection.filter(_of_tasks(run, list(task_ids), upstream=upstream, downstream=downstream))
+    if across_dags and downstream and (beyond := _beyond_markers(run, selection)):
+        selection |= TaskInstance.objects.filter(pk__in=beyond)
     if only_failed:
         selection = selection.filter(state__in=FAILED_STATES)
     if only_running:
         selection = selection.filter(state=TaskState.RUNNING)
     return selection.select_related("dag_run").order_by("dag_run_id", "pk")
+
+
+def _beyond_markers(run: DagRun, selection: QuerySet[TaskInstance]) -> set[int]:
+    found: set[int] = set()
+    followed: set[tuple[DagRun, str]] = set()
+    pending = _markers_in(run, selection)
+    while pending:
+        if (target := target_of(pending.pop())) and target not in followed:
+            followed.add(target)
+            other_run, task_id = target
+            reached = select(other_run, [task_id], downstream=True)
+            found.update(reached.values_list("pk", flat=True))
+            pending += _markers_in(other_run, reached)
+    return found
+
+
+def _markers_in(run: DagRun, selection: QuerySet[TaskInstance]) -> list[TaskInstance]:
+    markers = [task.task_id for task in run.graph.spec.tasks if task.marker]
+    return list(selection.filter(task_id__in=markers).select_related("dag_run"))
 
 
 def _in_runs(run: DagRun, *, past: bool, future: bool) -> Q:

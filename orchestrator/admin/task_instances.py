@@ -51,7 +51,8 @@ def _with_downstream(rows: Rows) -> Rows:
     named: defaultdict[DagRun, list[tuple[str, int]]] = defaultdict(list)
     for ti in rows:
         named[ti.dag_run].append((ti.task_id, ti.map_index))
-    keys = [key for run, tasks in named.items() for key in keys_of(select(run, tasks, downstream=True))]
+    selections = (select(run, tasks, downstream=True, across_dags=True) for run, tasks in named.items())
+    keys = [key for selection in selections for key in keys_of(selection)]
     return TaskInstance.objects.filter(pk__in=keys).order_by("dag_run_id", "pk")
 
 

@@ -10,5 +10,5 @@ default_retention_days = Setting(
     "default_retention_days",
     count,
     "30",
-    "How long a value in a task's state store lasts, unless it is set with a `retention`. 0: as long as its run.",
+    "How long a task's stored state lasts, unless it is set with a `retention`. 0: as long as its run.",
 )

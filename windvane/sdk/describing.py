@@ -86,7 +86,9 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
         start_date, end_date = _dates(f"Task {task.task_id!r}", task)
         refuse_contradictions(task)
         expand_input, mapped_group = task.expands_over(), task.get_closest_mapped_task_group()
+        marker = task.describe_marker()
         has_work = option("on_execute_callback") or option("on_success_callback") or task.outlets
+        has_work = has_work or (marker and marker.is_templated)
         return TaskSpec(
             task_id=task.task_id,
             operator=read("operator_name", checks.text),
@@ -124,6 +126,7 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             is_setup=read("is_setup", bool),
             is_teardown=read("is_teardown", bool),
             on_failure_fail_dagrun=read("on_failure_fail_dagrun", bool),
+            marker=marker,
             inlets=describe_references(option("inlets")),
             outlets=describe_references(option("outlets")),
             extra_links=_describe_links(task),

@@ -107,6 +107,7 @@ class ClearTasksView(Endpoint):
 
 def _selections(dag_id: str, body: dict[str, Any]) -> list[QuerySet[TaskInstance]]:
     options = {**reach_of(body), "only_failed": body["only_failed"], "only_running": body["only_running"]}
+    options["across_dags"] = True
     if body.get("dag_run_id"):
         return [select(find_run(dag_id, body["dag_run_id"]), body.get("task_ids"), **options)]
     dated = DagRun.objects.filter(dag=find_dag(dag_id)).defer("conf").order_by("run_after")

@@ -36,7 +36,7 @@ def clear(
     chosen = []  # by key, so that nothing is cleared that was not counted in the question
     for run in _runs(dag_ids, start_date, end_date):
         task_ids = task_regex and list(filter(task_regex.search, run.graph.tasks))
-        if keys := list(select(run, task_ids, **reach).values_list("pk", flat=True)):
+        if keys := list(select(run, task_ids, across_dags=True, **reach).values_list("pk", flat=True)):
             chosen.append(keys)
     if not chosen:
         print("No task instance matches, so nothing was cleared.")

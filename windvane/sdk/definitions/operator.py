@@ -23,6 +23,7 @@ from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY, XComArg, outputs_
 from windvane.sdk.logging_mixin import LoggingMixin
 from windvane.sdk.plugins.registry import plugins
 from windvane.sdk.templating import Templater
+from windvane.spec import MarkerSpec
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
@@ -215,6 +216,10 @@ class BaseOperator(Node, TaskOptions, Templater, Deferring, LoggingMixin):
         return link.get_link(self, ti_key=ti.key) if link else None
 
     run, clear = missing.running_in_place, missing.clearing_in_place
+
+    def describe_marker(self) -> MarkerSpec | None:
+        """Where clearing goes on in another DAG."""
+        return None
 
     def add_inlets(self, inlets: Collection[Any]) -> None:
         self.inlets.extend(inlets)

@@ -14,6 +14,7 @@ from windvane.sdk.execution.context import Context
 from windvane.sdk.host import current_host
 from windvane.sdk.plugins.plugin import BaseOperatorLink
 from windvane.sdk.state import State
+from windvane.spec import MarkerSpec
 from windvane.standard import exceptions
 from windvane.standard.operators.empty import EmptyOperator
 from windvane.standard.other_dags import Progress, States, Watch, page_of
@@ -180,7 +181,7 @@ class ExternalTaskSensor(DeferrableSensor):
 
 
 class ExternalTaskMarker(EmptyOperator):
-    """Points at a task of another DAG that depends on this one. Clearing does not follow it there."""
+    """Points at a task of another DAG that depends on this one. Clearing downstream follows it there."""
 
     template_fields: Sequence[str] = ("external_dag_id", "external_task_id", "logical_date")
     ui_color = "#4db7db"
@@ -198,4 +199,15 @@ class ExternalTaskMarker(EmptyOperator):
         super().__init__(**kwargs)
         self.external_dag_id, self.external_task_id = external_dag_id, external_task_id
         self.logical_date = self.execution_date = logical_date or execution_date
-        self.recursion_depth = recursion_depth
+        self.recursion_depth = recursion_depth  # Not needed: clearing visits each marker once.
+
+    def describe_marker(self) -> MarkerSpec:
+        whose, date = f"Task {self.task_id!r}", self.logical_date
+        ids = {
+            name: checks.checked(whose, name, checks.text, str(getattr(self, name)))
+            for name in ("external_dag_id", "external_task_id")
+        }
+        is_templated = any("{" in str(value) for value in (*ids.values(), date))
+        if date and not is_templated:
+            date = checks.checked(whose, "logical_date", checks.instant, date).isoformat()
+        return MarkerSpec(**ids, logical_date=str(date) if date else None, is_templated=is_templated)
