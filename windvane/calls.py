@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from windvane.protocol import Message, RunInfo, TaskInfo
 from windvane.spec import AssetRef, AssetSpec, JsonText
-from windvane.states import TaskState
+from windvane.states import RunState, TaskState
 
 Reply = TypeVar("Reply")
 
@@ -96,6 +96,36 @@ class GetXComs(Call[list[XComInfo]], kw_only=True):
     map_indexes: tuple[int, ...] | None = None
     include_prior_dates: bool = False  # for each task, from the latest run up to this one that has any
     window: tuple[int, int] | None = None  # a start and a stop, counting in the order of map indexes
+
+
+class XComRow(XComInfo, kw_only=True):
+    dag_id: str
+    run_id: str
+    logical_date: datetime | None
+    key: str
+    timestamp: datetime
+
+
+class FindXComs(Call[list[XComRow]], kw_only=True):
+    """The XComs that meet all of the given conditions, the latest first. Past the limit, it is refused."""
+
+    dag_ids: tuple[str, ...] | None = None
+    run_id: str | None = None
+    logical_date: datetime | None = None
+    include_prior_dates: bool = False
+    task_ids: tuple[str, ...] | None = None
+    map_indexes: tuple[int, ...] | None = None
+    key: str | None = None
+    limit: int | None = None
+
+
+class DeleteXCom(Call[None], kw_only=True):
+    writes = True
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    key: str
 
 
 class CountXComs(Call[int], kw_only=True):
@@ -196,6 +226,13 @@ class SetTaskState(Call[None], kw_only=True):
     task_id: str
     map_index: int = -1
     state: TaskState
+
+
+class SetRunState(Call[None], kw_only=True):
+    writes = True
+    dag_id: str
+    run_id: str
+    state: RunState
 
 
 class GetAsset(Call[AssetSpec | None], kw_only=True):

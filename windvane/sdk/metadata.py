@@ -2,13 +2,14 @@
 
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from windvane.calls import GetDag, SetPaused, TriggerRun
 from windvane.config import core
+from windvane.protocol import RunInfo
 from windvane.sdk.exceptions import DagRunAlreadyExists, DagRunNotFound, TaskInstanceNotFound
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.run_questions import find_runs
@@ -50,13 +51,32 @@ class DagHistory:
         return len(self.get_active_runs())
 
     def get_dagruns_between(
-        self, start_date: datetime, end_date: datetime, session: object = None
+        self, start_date: datetime | None, end_date: datetime | None, session: object = None
     ) -> list[DagRun]:
-        return DagRun.find(self.dag_id, logical_start_date=start_date, logical_end_date=end_date)
+        return list(map(self._run_from, find_runs(self.dag_id, not_before=start_date, not_after=end_date)))
+
+    def get_task_instances(
+        self,
+        start_date: datetime | None = None,
+        end_date: datetime | None = None,
+        state: str | Iterable[str | None] | None = None,
+        session: object = None,
+    ) -> list[TaskInstance]:
+        """Those of the runs with logical dates in the period, which by default is the last 30 days."""
+        now = datetime.now(UTC)
+        midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+        runs = self.get_dagruns_between(start_date or midnight - timedelta(days=30), end_date or now)
+        return [ti for run in runs for ti in run.get_task_instances(state)]
+
+    def has_dag_runs(self, session: object = None, include_externally_triggered: bool = True) -> bool:
+        return self.get_last_dagrun(session, include_externally_triggered) is not None
+
+    def _run_from(self, info: RunInfo) -> DagRun:
+        return DagRun.from_info(info, None)
 
     def _latest_run(self, **conditions: Any) -> DagRun | None:
         infos = find_runs(self.dag_id, latest=1, **conditions)
-        return DagRun.from_info(infos[0], None) if infos else None
+        return self._run_from(infos[0]) if infos else None
 
 
 @dataclass(kw_only=True)

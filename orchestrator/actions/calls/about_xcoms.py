@@ -1,15 +1,17 @@
 """XComs."""
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import F, Max, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from orchestrator.actions.calls.answering import answer
-from orchestrator.actions.finding import find_run
-from orchestrator.actions.xcoms import store_xcoms
+from orchestrator.actions.calls.answering import answer, bounded, require_task
+from orchestrator.actions.finding import find_run, find_task_instance
+from orchestrator.actions.xcoms import delete_xcom, store_xcoms
 from orchestrator.database import storable
-from orchestrator.models import Launch, XCom
+from orchestrator.models import DagRun, Launch, XCom
 from windvane import calls
 from windvane.errors import InvalidError
+
+LOGICAL_DATE = "task_instance__dag_run__logical_date"
 
 
 @answer.register
@@ -41,6 +43,31 @@ def _get_xcoms(call: calls.GetXComs, launch: Launch | None = None) -> list[calls
 
 
 @answer.register
+def _find_xcoms(call: calls.FindXComs, launch: Launch | None = None) -> list[calls.XComRow]:
+    members = {
+        "dag_run__in": _runs_searched(call),
+        "task_id__in": call.task_ids and list(map(storable, call.task_ids)),
+        "map_index__in": call.map_indexes,
+    }
+    conditions = {f"task_instance__{test}": value for test, value in members.items() if value is not None}
+    found = XCom.objects.filter(**conditions).select_related("task_instance__dag_run")
+    if call.key is not None:
+        found = found.filter(key=storable(call.key))
+    found = found.defer("task_instance__dag_run__conf").order_by(
+        F(LOGICAL_DATE).desc(nulls_last=True), "-timestamp"
+    )
+    return list(map(_row, bounded(found[: call.limit])))
+
+
+@answer.register
+def _delete_xcom(call: calls.DeleteXCom, launch: Launch | None = None) -> None:
+    actor = require_task(launch, "delete an XCom")
+    ti = find_task_instance(call.dag_id, call.run_id, call.task_id, call.map_index)
+    if xcom := ti.xcoms.filter(key=storable(call.key)).defer("value").first():
+        delete_xcom(xcom, actor=actor)
+
+
+@answer.register
 def _count_xcoms(call: calls.CountXComs, launch: Launch | None = None) -> int:
     members = find_run(call.dag_id, call.run_id).task_instances.filter(task_id=storable(call.task_id))
     return XCom.objects.filter(task_instance__in=members, key=storable(call.key)).count()
@@ -51,3 +78,32 @@ def _set_xcom(call: calls.SetXCom, launch: Launch | None = None) -> None:
     if launch is None or launch.task_instance is None:
         raise InvalidError("Only a task can push an XCom. Move the call into one.")
     store_xcoms(launch.task_instance, {call.key: call.value}, timezone.now())
+
+
+def _runs_searched(call: calls.FindXComs) -> QuerySet[DagRun]:
+    runs = DagRun.objects.all()
+    if call.dag_ids is not None:
+        runs = runs.filter(dag_id__in=map(storable, call.dag_ids))
+    named = (
+        runs.filter(logical_date=call.logical_date)
+        if call.logical_date
+        else runs.filter(run_id=storable(call.run_id or ""))
+    )
+    if call.include_prior_dates:
+        date = call.logical_date or named.aggregate(latest=Max("logical_date"))["latest"]
+        return runs.filter(logical_date__lte=date) if date else named
+    return named
+
+
+def _row(xcom: XCom) -> calls.XComRow:
+    ti = xcom.task_instance
+    return calls.XComRow(
+        dag_id=ti.dag_id,
+        run_id=ti.dag_run.run_id,
+        logical_date=ti.dag_run.logical_date,
+        task_id=ti.task_id,
+        map_index=ti.map_index,
+        key=xcom.key,
+        value=xcom.value,
+        timestamp=xcom.timestamp,
+    )

@@ -23,6 +23,13 @@ def actor_of(launch: Launch | None) -> str:
     return "a DAG file or a trigger" if launch is None else str(launch.task_instance or launch.dag_run)
 
 
+def require_task(launch: Launch | None, deed: str) -> str:
+    """A DAG file is executed every half minute, and must not do such things each time."""
+    if launch is None:
+        raise InvalidError(f"Only a task or a callback can {deed}. Move the call into one.")
+    return actor_of(launch)
+
+
 def bounded(rows: QuerySet[Row]) -> list[Row]:
     if len(found := list(rows[: limits.ROWS_FOR_A_TASK + 1])) > limits.ROWS_FOR_A_TASK:
         raise InvalidError(

@@ -5,19 +5,18 @@ import json
 from django.db.models import Q
 
 from orchestrator.actions import clearing, dags, launches, marking, triggering
-from orchestrator.actions.calls.answering import actor_of, answer
-from orchestrator.actions.finding import find_task_instance
+from orchestrator.actions.calls.answering import actor_of, answer, require_task
+from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.database import atomically, lock, storable
 from orchestrator.models import DagRun, Launch, TaskInstance
 from windvane import calls
-from windvane.errors import InvalidError
 from windvane.protocol import RunInfo
 from windvane.states import RunType, TaskState
 
 
 @answer.register
 def _trigger_run(call: calls.TriggerRun, launch: Launch | None = None) -> RunInfo | None:
-    _require_task(launch, "trigger a run")
+    require_task(launch, "trigger a run")
     assert launch
     timing = triggering.time_run(call.dag_id, RunType.OPERATOR_TRIGGERED, call.logical_date, call.run_after)
     return _trigger_timed(call, timing, launch)
@@ -45,17 +44,23 @@ def _trigger_timed(call: calls.TriggerRun, timing: triggering.Timing, launch: La
 
 @answer.register
 def _set_paused(call: calls.SetPaused, launch: Launch | None = None) -> None:
-    dags.set_paused(call.dag_id, call.paused, actor=_require_task(launch, "pause or unpause a DAG"))
+    dags.set_paused(call.dag_id, call.paused, actor=require_task(launch, "pause or unpause a DAG"))
 
 
 @answer.register
 def _set_task_state(call: calls.SetTaskState, launch: Launch | None = None) -> None:
-    actor = _require_task(launch, "change a task's state")
+    actor = require_task(launch, "change a task's state")
     ti = find_task_instance(call.dag_id, call.run_id, call.task_id, call.map_index)
     if call.state == TaskState.NONE:
         clearing.clear(TaskInstance.objects.filter(pk=ti.pk), actor=actor, latest_version=False)
     else:
         marking.mark_tasks(TaskInstance.objects.filter(pk=ti.pk), call.state, actor=actor)
+
+
+@answer.register
+def _set_run_state(call: calls.SetRunState, launch: Launch | None = None) -> None:
+    actor = require_task(launch, "change a run's state")
+    marking.mark_run(find_run(call.dag_id, call.run_id), call.state, actor=actor)
 
 
 def _create(call: calls.TriggerRun, timing: triggering.Timing, actor: str) -> DagRun:
@@ -68,10 +73,3 @@ def _create(call: calls.TriggerRun, timing: triggering.Timing, actor: str) -> Da
         note=call.note,
         nonce=storable(call.nonce),
     )
-
-
-def _require_task(launch: Launch | None, deed: str) -> str:
-    """A DAG file is executed every half minute, and must not do such things each time."""
-    if launch is None:
-        raise InvalidError(f"Only a task or a callback can {deed}. Move the call into one.")
-    return actor_of(launch)

@@ -143,6 +143,12 @@ class TriggeringAssetEvents(Mapping[Any, list[AssetEvent]]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
+    def detached(self) -> TriggeringAssetEvents:
+        """A copy that can be pickled, and that needs no host."""
+        twin = TriggeringAssetEvents(DagRun(), by_uri=self._by_uri)
+        twin._grouped = self._grouped
+        return twin
+
     @cached_property
     def _grouped(self) -> dict[SingleAsset, list[AssetEvent]]:
         grouped: dict[SingleAsset, list[AssetEvent]] = {}

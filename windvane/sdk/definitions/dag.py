@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, Self
 import jinja2
 
 from windvane.config import authoring, core
+from windvane.protocol import RunInfo
 from windvane.sdk import missing
 from windvane.sdk.definitions import checks, scope
 from windvane.sdk.definitions.checks import optional
@@ -19,6 +21,7 @@ from windvane.sdk.definitions.params import DagParam, ParamsDict
 from windvane.sdk.definitions.task_graph import TaskGraph
 from windvane.sdk.definitions.timing import written_schedule, zone_of
 from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.metadata import DagHistory
 from windvane.sdk.templating import template_environment
 from windvane.sdk.timetables.builtin import neighbouring_tick
@@ -29,6 +32,9 @@ Callbacks = Callable[..., Any] | list[Callable[..., Any]] | None
 
 class DAG(TaskGraph, DagHistory):
     """Takes the arguments of both Airflow 2 and Airflow 3. Tasks made inside `with dag:` join it."""
+
+    partial = False  # whether `partial_subset` left tasks out of it
+    is_subdag, parent_dag, subdags = False, None, ()
 
     def __init__(
         self,
@@ -198,6 +204,11 @@ class DAG(TaskGraph, DagHistory):
     full_filepath = filepath
 
     @property
+    def relative_fileloc(self) -> str:
+        path, folder = Path(self.fileloc), core.dags_folder.get()
+        return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+    @property
     def owner(self) -> str:
         return ", ".join(sorted({task.owner for task in self.tasks}))
 
@@ -224,6 +235,27 @@ class DAG(TaskGraph, DagHistory):
         for task in self.tasks:
             task.resolve_template_files()
 
+    def partial_subset(
+        self,
+        task_ids: str | re.Pattern[str] | Iterable[str] = (),
+        include_downstream: bool = False,
+        include_upstream: bool = True,
+        include_direct_upstream: bool = False,
+        *,
+        task_ids_or_regex: str | re.Pattern[str] | Iterable[str] = (),
+    ) -> DAG:
+        """A copy with only the tasks that these ids or this pattern name, and their relatives."""
+        from windvane.sdk.definitions import subsets  # It is built on this module.
+
+        reach = {
+            "downstream": include_downstream,
+            "upstream": include_upstream,
+            "parents": include_direct_upstream,
+        }
+        return subsets.copy_with(self, subsets.chosen_tasks(self, task_ids or task_ids_or_regex, **reach))
+
+    sub_dag = partial_subset
+
     def validate(self) -> None:
         """Raise what the parser would report about this DAG."""
         from windvane.sdk.describing import describe_dag  # It is built on this module.
@@ -235,6 +267,9 @@ class DAG(TaskGraph, DagHistory):
         from windvane.rehearsal.method import rehearse  # It is built on this module.
 
         return rehearse(self, *args, **kwargs)
+
+    def _run_from(self, info: RunInfo) -> DagRun:
+        return DagRun.from_info(info, self)
 
     run = create_dagrun = cli = missing.running_in_place
     clear = missing.clearing_in_place

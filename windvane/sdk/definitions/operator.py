@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy, deepcopy
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,6 +29,7 @@ from windvane.spec import MarkerSpec
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
     from windvane.sdk.definitions.task_group import TaskGroup
+    from windvane.sdk.execution.task_instance import TaskInstance
     from windvane.sdk.mapping.operator import OperatorPartial
 
 
@@ -214,6 +216,12 @@ class BaseOperator(Node, TaskOptions, Templater, Deferring, LoggingMixin):
     def get_extra_links(self, ti: Any, link_name: str) -> str | None:
         link = self.links_by_name().get(link_name)
         return link.get_link(self, ti_key=ti.key) if link else None
+
+    def get_task_instances(
+        self, start_date: datetime | None = None, end_date: datetime | None = None, session: object = None
+    ) -> list[TaskInstance]:
+        runs = self.dag.get_dagruns_between(start_date, end_date or datetime.now(UTC))
+        return [ti for run in runs for ti in run._task_instances((self.task_id,))]
 
     run, clear = missing.running_in_place, missing.clearing_in_place
 

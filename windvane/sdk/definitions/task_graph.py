@@ -53,6 +53,10 @@ class TaskGraph(LoggingMixin):
         return [task for task in self.tasks if not task.downstream_task_ids]
 
     @property
+    def teardowns(self) -> list[BaseOperator]:
+        return [task for task in self.tasks if task.is_teardown]
+
+    @property
     def task_group_dict(self) -> dict[str, TaskGroup]:
         return {name: group for name, group in self.task_group.get_task_group_dict().items() if name}
 
@@ -101,6 +105,19 @@ class TaskGraph(LoggingMixin):
 
     def topological_sort(self) -> tuple[BaseOperator, ...]:
         return tuple(upstream_first(self))
+
+    def get_tree_view(self) -> str:
+        """Each task on a line, indented below each of its parents."""
+        lines, pending = [], [(task, 0) for task in sorted(self.roots, reverse=True)]
+        self.check_cycle()
+        while pending:
+            task, depth = pending.pop()
+            lines.append(f"{'    ' * depth}{task!r}")
+            pending += [(child, depth + 1) for child in reversed(task.downstream_list)]
+        return "\n".join(lines)
+
+    def tree_view(self) -> None:
+        print(self.get_tree_view())
 
     def check_cycle(self) -> None:
         upstream_first(self)

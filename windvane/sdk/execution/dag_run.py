@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from windvane.calls import GetPreviousRun, GetTaskInstances
+from windvane.calls import GetPreviousRun, GetTaskInstances, SetRunState
 from windvane.protocol import RunInfo
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.execution.run_questions import find_runs
 from windvane.sdk.host import current_host
+from windvane.sdk.state import DagRunType
 from windvane.states import RunState, RunType
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class DagRun:
     clear_number: int = 0
     triggering_user_name: str | None = None
     dag: DAG | None = field(default=None, repr=False, compare=False)
+
+    partition_key = partition_date = None
 
     @classmethod
     def from_info(cls, info: RunInfo, dag: DAG | None) -> DagRun:
@@ -78,6 +81,15 @@ class DagRun:
             if external_trigger in (None, run.external_trigger) and not (no_backfills and run.is_backfill)
         ]
 
+    @staticmethod
+    def generate_run_id(
+        run_type: str, execution_date: datetime | None = None, **dates: datetime | None
+    ) -> str:
+        """Airflow 3 names the dates `logical_date` and `run_after`."""
+        return DagRunType(run_type).generate_run_id(
+            execution_date or dates.get("logical_date") or dates.get("run_after")
+        )
+
     @property
     def is_backfill(self) -> bool:
         return self.run_type == RunType.BACKFILL
@@ -101,6 +113,15 @@ class DagRun:
     def get_state(self) -> RunState:
         return self.state
 
+    def set_state(self, state: str) -> None:
+        """Mark the run as the dashboard does, which also ends its unfinished tasks."""
+        current_host().ask(SetRunState(dag_id=self.dag_id, run_id=self.run_id, state=RunState(state)))
+        self.state = RunState(state)
+
+    def refresh_from_db(self, session: object = None) -> None:
+        for info in find_runs(self.dag_id, run_ids=self.run_id):
+            vars(self).update(vars(self.from_info(info, self.dag)))
+
     def get_dag(self) -> DAG:
         if self.dag is None:
             raise AirflowException(f"The run {self.run_id!r} has no DAG object. Set its `dag` attribute.")
@@ -111,6 +132,12 @@ class DagRun:
         call = GetPreviousRun(dag_id=self.dag_id, run_id=self.run_id, state=state and _text(state))
         info = current_host().ask(call)
         return None if info is None else DagRun.from_info(info, self.dag)
+
+    def get_previous_scheduled_dagrun(self, session: object = None) -> DagRun | None:
+        previous = self.get_previous_dagrun()
+        while previous and previous.external_trigger:
+            previous = previous.get_previous_dagrun()
+        return previous
 
     def get_task_instances(
         self, state: str | Iterable[str | None] | None = None, session: object = None

@@ -26,11 +26,11 @@ def find_runs(
 ) -> list[RunInfo]:
     dates = [logical_dates] if isinstance(logical_dates, datetime) else logical_dates
     call = GetRuns(
-        dag_ids=_texts(dag_ids),
-        run_ids=_texts(run_ids),
+        dag_ids=texts(dag_ids),
+        run_ids=texts(run_ids),
         logical_dates=None if dates is None else tuple(map(plain_utc, dates)),
-        states=_texts(states),
-        run_types=_texts(run_types),
+        states=texts(states),
+        run_types=texts(run_types),
         not_before=not_before and plain_utc(not_before),
         not_after=not_after and plain_utc(not_after),
         latest=latest,
@@ -39,7 +39,7 @@ def find_runs(
 
 
 def find_tasks(run: RunInfo, task_ids: Texts) -> list[TaskInfo]:
-    call = GetTaskInstances(dag_id=run.dag_id, run_id=run.run_id, task_ids=_texts(task_ids))
+    call = GetTaskInstances(dag_id=run.dag_id, run_id=run.run_id, task_ids=texts(task_ids))
     return current_host().ask(call)
 
 
@@ -93,7 +93,7 @@ def _state_of(ti: TaskInfo) -> str | None:
     return None if ti.state == "none" else ti.state
 
 
-def _texts(given: Texts) -> tuple[str, ...] | None:
+def texts(given: Texts) -> tuple[str, ...] | None:
     if given is None:
         return None
     return tuple(map(str.__str__, [given] if isinstance(given, str) else given))  # as plain text, not enums

@@ -14,17 +14,24 @@ from windvane.protocol import Resumption, TaskInfo
 from windvane.sdk import missing
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.execution import xcom
+from windvane.sdk.execution.callables import in_thread
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.context_values import build_context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.rendered_fields import record_rendered_fields
 from windvane.sdk.execution.run_questions import RunQuestions
+from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.host import current_host
 from windvane.sdk.logging_mixin import LoggingMixin
 from windvane.states import TaskState
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.operator import BaseOperator
+
+_COPIED_FROM_THE_TASK = frozenset(
+    """custom_operator_name executor executor_config pool pool_slots priority_weight queue run_as_user
+    task_display_name""".split()  # noqa: SIM905
+)
 
 
 class TaskInstanceKey(NamedTuple):
@@ -89,7 +96,7 @@ class TaskInstance(RunQuestions, LoggingMixin):
 
     def __getattr__(self, name: str) -> Any:
         """Airflow 2 copies these from the task, and alerting callbacks print them."""
-        if name in ("pool", "pool_slots", "queue", "priority_weight", "executor_config", "task_display_name"):
+        if name in _COPIED_FROM_THE_TASK:
             return getattr(self.task, name)
         if name in ("operator", "operator_name"):
             return self.task.task_type if name == "operator" else self.task.operator_name
@@ -123,6 +130,18 @@ class TaskInstance(RunQuestions, LoggingMixin):
     def mark_success_url(self) -> str:
         return self.log_url
 
+    @property
+    def is_mapped(self) -> bool:
+        return self.map_index >= 0
+
+    @property
+    def prev_attempted_tries(self) -> int:
+        return self.try_number
+
+    @property
+    def next_try_number(self) -> int:
+        return self.try_number + 1
+
     def is_eligible_to_retry(self) -> bool:
         return self.try_number <= self.max_tries
 
@@ -141,6 +160,9 @@ class TaskInstance(RunQuestions, LoggingMixin):
         current_host().ask(SetTaskState(**place, map_index=self.map_index, state=wanted))
         before, self.state = self.state, wanted if state else None
         return before != self.state
+
+    def error(self, session: object = None) -> None:
+        self.set_state(TaskState.FAILED)
 
     def get_first_reschedule_date(self, context: object = None) -> datetime | None:
         return self.start_date if self.reschedule_count else None
@@ -168,6 +190,14 @@ class TaskInstance(RunQuestions, LoggingMixin):
     @property
     def previous_ti(self) -> TaskInstance | None:
         return self.get_previous_ti()
+
+    @property
+    def previous_ti_success(self) -> TaskInstance | None:
+        return self.get_previous_ti(TaskState.SUCCESS)
+
+    @property
+    def previous_start_date_success(self) -> datetime | None:
+        return self.get_previous_start_date(TaskState.SUCCESS)
 
     run = missing.running_in_place
 
@@ -200,6 +230,11 @@ class TaskInstance(RunQuestions, LoggingMixin):
         """One value for one task id; a list, in the order asked for, for several ids or map indexes."""
         source = xcom.Source(dag_id or self.dag_id, run_id or self.run_id, key, include_prior_dates)
         return xcom.pull(source, task_ids, map_indexes, default, own_task_id=self.task_id)
+
+    axcom_push, axcom_pull = in_thread(xcom_push), in_thread(xcom_pull)
+
+    def clear_xcom_data(self, session: object = None) -> None:
+        BaseXCom.clear(dag_id=self.dag_id, task_id=self.task_id, run_id=self.run_id, map_index=self.map_index)
 
     def skip_downstream(self, task_ids: Iterable[str]) -> None:
         """Have these tasks skipped, besides any named before, when this one ends."""

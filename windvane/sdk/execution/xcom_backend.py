@@ -1,17 +1,23 @@
 """BaseXCom, whose subclasses keep XComs' values elsewhere and leave only a reference in the database."""
 
 import json
+from collections.abc import Iterable
+from datetime import datetime
 from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any
 
-from windvane.calls import GetXComs
+from msgspec.structs import asdict
+
+from windvane.calls import DeleteXCom
 from windvane.config import core, running
 from windvane.sdk import serde
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.exceptions import AirflowConfigException, AirflowException
 from windvane.sdk.execution.callables import determine_kwargs
 from windvane.sdk.execution.context import get_current_context
+from windvane.sdk.execution.run_questions import Texts
+from windvane.sdk.execution.xcom_rows import Rows, StoredXCom, find_xcoms
 from windvane.sdk.host import current_host
 from windvane.spec import JsonText
 
@@ -33,25 +39,103 @@ class BaseXCom:
     @classmethod
     def get_one(
         cls,
+        execution_date: datetime | None = None,
+        key: str | None = XCOM_RETURN_KEY,
+        task_id: str | None = None,
+        dag_id: str | None = None,
         *,
-        key: str = XCOM_RETURN_KEY,
-        dag_id: str,
-        task_id: str,
-        run_id: str,
+        run_id: str | None = None,
         map_index: int | None = None,
         include_prior_dates: bool = False,
         session: object = None,
     ) -> Any:
-        place: dict[str, Any] = {"key": key, "dag_id": dag_id, "run_id": run_id}
-        call = GetXComs(
-            **place,
-            task_ids=(task_id,),
-            map_indexes=None if map_index is None else (map_index,),
-            include_prior_dates=include_prior_dates,
+        """The latest XCom's value, or None."""
+        which: dict[str, Any] = {"dag_ids": dag_id, "task_ids": task_id, "map_indexes": map_index}
+        found = cls.get_many(
+            execution_date, key, **which, include_prior_dates=include_prior_dates, limit=1, run_id=run_id
         )
-        for found in current_host().ask(call):
-            return from_text(found.value, **place, task_id=task_id, map_index=found.map_index)
-        return None
+        return _value_of(found[0]) if found else None
+
+    @classmethod
+    def get_all(
+        cls, *, key: str, dag_id: str, task_id: str, run_id: str, include_prior_dates: bool = False
+    ) -> list[Any] | None:
+        """The values of all the task's instances, by map index."""
+        found = cls.get_many(None, key, task_id, dag_id, None, include_prior_dates, run_id=run_id)
+        return [_value_of(xcom) for xcom in sorted(found, key=lambda xcom: xcom.map_index)] or None
+
+    @classmethod
+    def get_many(
+        cls,
+        execution_date: datetime | None = None,
+        key: str | None = None,
+        task_ids: Texts = None,
+        dag_ids: Texts = None,
+        map_indexes: int | Iterable[int] | None = None,
+        include_prior_dates: bool = False,
+        limit: int | None = None,
+        session: object = None,
+        *,
+        run_id: str | None = None,
+    ) -> Rows:
+        """The XComs of the run with that date or id, or of all up to it, the latest first."""
+        found = find_xcoms(
+            execution_date,
+            run_id,
+            key=key,
+            dag_ids=dag_ids,
+            task_ids=task_ids,
+            map_indexes=map_indexes,
+            include_prior_dates=include_prior_dates,
+            limit=limit,
+        )
+        return Rows(
+            StoredXCom(**asdict(row) | {"value": serde.loads(row.value), "text": row.value}) for row in found
+        )
+
+    @classmethod
+    def delete(
+        cls,
+        xcoms: Any = None,
+        task_id: Any = None,
+        dag_id: str | None = None,
+        run_id: str | None = None,
+        map_index: int | None = None,
+        *,
+        key: str | None = None,
+        session: object = None,
+    ) -> None:
+        """Takes rows from `get_many`, as in Airflow 2, or a key and its place, as in Airflow 3."""
+        if key := key or (xcoms if isinstance(xcoms, str) else None):
+            if not (task_id and dag_id):
+                raise TypeError(f"To delete the XCom {key!r}, give its task_id, dag_id and run_id.")
+            xcoms = cls.get_many(
+                None, key, task_id, dag_id, -1 if map_index is None else map_index, run_id=run_id
+            )
+        for xcom in [xcoms] if isinstance(xcoms, StoredXCom) else xcoms:
+            place = _place_of(xcom)
+            resolve_xcom_backend().purge(_as_stored(xcom.text, **place), session)
+            current_host().ask(DeleteXCom(**place))
+
+    @classmethod
+    def clear(
+        cls,
+        execution_date: datetime | None = None,
+        dag_id: str | None = None,
+        task_id: str | None = None,
+        session: object = None,
+        *,
+        run_id: str | None = None,
+        map_index: int | None = None,
+    ) -> None:
+        """Delete all of one task's XComs in one run."""
+        if not (dag_id and task_id):
+            raise TypeError("XCom.clear() names no task. Give it a dag_id and a task_id.")
+        cls.delete(cls.get_many(execution_date, None, task_id, dag_id, map_index, run_id=run_id))
+
+    @staticmethod
+    def purge(xcom: Any, session: object = None) -> None:
+        """Remove what `serialize_value` put elsewhere. Runs when a task deletes the XCom."""
 
     @classmethod
     def get_value(cls, *, ti_key: Any, key: str = XCOM_RETURN_KEY, session: object = None) -> Any:
@@ -97,5 +181,16 @@ def to_text(value: Any, **place: Any) -> JsonText:
 def from_text(text: JsonText, **place: Any) -> Any:
     if (backend := resolve_xcom_backend()) is BaseXCom:
         return serde.loads(text)
-    stored = text.encode() if core.dialect.get() == "2" else json.loads(text)
-    return backend.deserialize_value(SimpleNamespace(value=stored, **place))
+    return backend.deserialize_value(_as_stored(text, **place))
+
+
+def _as_stored(text: JsonText, **place: Any) -> SimpleNamespace:
+    return SimpleNamespace(value=text.encode() if core.dialect.get() == "2" else json.loads(text), **place)
+
+
+def _place_of(xcom: StoredXCom) -> dict[str, Any]:
+    return {name: getattr(xcom, name) for name in ("dag_id", "run_id", "task_id", "map_index", "key")}
+
+
+def _value_of(xcom: StoredXCom) -> Any:
+    return from_text(xcom.text, **_place_of(xcom))
