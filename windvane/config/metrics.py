@@ -65,7 +65,7 @@ allow_list = Setting(
     "metrics_allow_list",
     _patterns,
     "",
-    "Regular expressions, separated by commas. If there are any, StatsD gets only names that contain a match.",
+    "Regular expressions, separated by commas. If given, StatsD gets only the names that contain a match.",
     formerly=(("metrics", "statsd_allow_list"),),
 )
 block_list = Setting(

@@ -1,0 +1,55 @@
+from collections.abc import Iterable
+from contextlib import nullcontext
+
+from statsd.client.base import StatsClientBase
+
+from windvane.config import metrics
+from windvane.statsd.line import Line
+from windvane.statsd.spelling import Spelling, safe
+from windvane.statsd.stat import Stat
+
+PACKET_BYTES = 512  # what any network carries whole, and any listener has room for
+
+
+class Sender:
+    def __init__(self) -> None:
+        self._prefix = safe(metrics.statsd_prefix.get())
+        self._spelling = Spelling()
+        self._line = Line()
+
+    def send(self, stats: Iterable[Stat]) -> None:
+        packets = Packets(self._line, self._prefix)
+        for stat in stats:
+            if not self._spelling.admits(stat.name):
+                continue
+            name, packets.suffix = self._spelling.series(stat.name, stat.tags)
+            if stat.kind == "counter":
+                packets.incr(name, stat.value, stat.rate)
+            elif stat.kind == "timer":
+                packets.timing(name, stat.value, stat.rate)
+            else:
+                packets.gauge(name, stat.value, stat.rate, stat.is_change)
+        packets.flush()
+
+
+class Packets(StatsClientBase):  # type: ignore[misc]
+    """The library's own client has no tags, and looks its host up only once, in the caller's thread."""
+
+    def __init__(self, line: Line, prefix: str) -> None:
+        self.suffix = ""  # for the next metric
+        self._line, self._prefix = line, prefix
+        self._packet = ""
+
+    def flush(self) -> None:
+        if self._packet:
+            self._line.send(self._packet)
+        self._packet = ""
+
+    def pipeline(self) -> "nullcontext[Packets]":
+        return nullcontext(self)  # the library asks for one to send a negative gauge
+
+    def _send(self, metric: str) -> None:
+        metric += self.suffix
+        if len(self._packet) + len(metric) >= PACKET_BYTES:
+            self.flush()
+        self._packet = f"{self._packet}\n{metric}" if self._packet else metric
