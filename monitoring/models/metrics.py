@@ -18,15 +18,16 @@ class Tally(models.Model):
         return f"{self.metric}{self.labels} {self.part}"
 
 
-class SentGauges(models.Model):
-    """The one row of gauges that StatsD holds from us, so that any server can set them back to zero."""
+class StatsdPoll(models.Model):
+    """The one row that says what StatsD was last told, so that any server can go on from there."""
 
     id = models.IntegerField(primary_key=True, default=1)
-    zeros_owed = models.JSONField(default=dict)  # by a gauge's name and tags, as JSON
+    made_at = models.DateTimeField()
+    servers = models.JSONField(default=list)  # the names of those that were alive
+    zeros_owed = models.JSONField(default=dict)  # to each gauge, once its subject is gone
 
     class Meta:
-        verbose_name_plural = "sent gauges"
-        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="sent_gauges_once")]
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="statsd_poll_once")]
 
     def __str__(self) -> str:
-        return f"{len(self.zeros_owed)} gauges"
+        return f"Made at {self.made_at}"
