@@ -17,6 +17,8 @@ from windvane.spec import JsonText
 
 Outcome = JsonText | Failure | Result  # an event's payload; the trigger broke; it ends the task itself
 
+TRIGGER_FAILED = "Its trigger failed."
+
 
 def live_triggerers() -> set[str]:
     alive = Server.objects.filter(role=Server.Role.TRIGGERER, expires_at__gt=timezone.now())
@@ -83,7 +85,7 @@ def _settle_task(changes: Changes, ti: TaskInstance, outcome: Outcome) -> None:
         return
     assert ti.resumption
     if isinstance(outcome, Failure):
-        resumption, news = replace(ti.resumption, failure=outcome), "Its trigger failed."
+        resumption, news = replace(ti.resumption, failure=outcome), TRIGGER_FAILED
     else:
         resumption, news = replace(ti.resumption, event=outcome, failure=None), "Its trigger fired."
     changes.explain(ti, Reason(Why.READY, news), resume_at=AT_ONCE, review_at=AT_ONCE)
