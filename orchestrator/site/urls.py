@@ -1,12 +1,15 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from monitoring.metrics.view import scrape
+
 admin.autodiscover()
 
 handler500 = "dashboard.pages.errors.server_error"
 urlpatterns = [
     path("", include("dashboard.urls")),  # first, so that its login page stands in for the admin's
     path("", include("monitoring.health")),
+    path("metrics", scrape),
     path("admin/", admin.site.urls),
     path("", include("orchestrator.api.urls")),
 ]
