@@ -80,7 +80,7 @@ def _of_try(ending: Event, steps: list[Step]) -> dict[str, str | int]:
     run = _of_run(ending)
     mapped = f"mapped/{ending.map_index}/" if ending.map_index >= 0 else ""
     page = f"tasks/{quote(ending.task_id, safe='')}/{mapped}?try_number={ending.try_number}"
-    claims = [step for step in steps if step.old_state != step.new_state == TaskState.RUNNING]
+    claims = [step for step in steps if step.enters(TaskState.RUNNING)]
     return run | {
         "airflow.task_id": ending.task_id,
         "airflow.task_instance.map_index": ending.map_index,

@@ -27,6 +27,9 @@ class Step(NamedTuple):
     code: str
     message: str
 
+    def enters(self, state: str) -> bool:
+        return self.old_state != self.new_state == state
+
 
 class Stretch(NamedTuple):
     ending: Event
@@ -78,19 +81,21 @@ def _histories(of_run: QuerySet[Event], endings: list[Event]) -> dict[tuple[str,
 
 def _latest_life(run: list[Step]) -> list[Step]:
     """Since the run was created, or was last cleared after it had ended."""
-    births = [at for at, step in enumerate(run) if step.old_state != step.new_state == RunState.QUEUED]
+    births = [at for at, step in enumerate(run) if step.enters(RunState.QUEUED)]
     return run[births[-1] :] if births else []
 
 
 def _try(history: list[Step], run_queued: Step, ending: Event) -> list[Step]:
     """Empty unless a worker began the try, and this is its first ending."""
     steps: list[Step] = []
+    has_run = False
     for step in history:
-        if step.id > run_queued.id and (steps or step.new_state == TaskState.QUEUED):
-            steps.append(step)
-            if step.new_state not in AFTER_A_TRY:
-                continue
-            if any(each.new_state == TaskState.RUNNING for each in steps):
-                return steps if step.id == ending.id else []
-            steps = []  # it was withdrawn from the queue, and its number is used again
+        if step.id < run_queued.id:
+            continue  # of a deleted run with the same id
+        if step.enters(TaskState.QUEUED) and not has_run:
+            steps.clear()  # a try that is withdrawn from the queue leaves its number to the next
+        steps.append(step)
+        has_run |= step.enters(TaskState.RUNNING)
+        if has_run and step.new_state in AFTER_A_TRY:
+            return steps if step.id == ending.id else []
     return []
