@@ -37,8 +37,8 @@ INSTALLED_APPS = [
 ]
 # Context managers that take the server's role, and run beside its own work.
 COMPANIONS = {
-    "api-server": ["monitoring.watch.loop.keeping_watch"],
-    "scheduler": ["monitoring.watch.loop.keeping_watch"],
+    "api-server": ["monitoring.tracing.exporting.exporting", "monitoring.watch.loop.keeping_watch"],
+    "scheduler": ["monitoring.tracing.exporting.exporting", "monitoring.watch.loop.keeping_watch"],
 }
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
