@@ -77,15 +77,18 @@ def _require_open(launch: Launch) -> Launch:
 
 def _begin(changes: Changes, launch: Launch, claim: Claim) -> None:
     launch.nonce, launch.hostname, launch.claimed_at = storable(claim.nonce), changes.actor, changes.now
-    if ti := launch.own_task:
+    ti, log = launch.own_task, Log.of_launch(launch)
+    if ti and not ti.is_mid_try:
+        log.discard()  # of a deleted run with the same id
+    else:
+        launch.log_offset = log.size()
+    if ti:
         _begin_leg(changes, launch, ti)
-    launch.log_offset = Log.of_launch(launch).size()
 
 
 def _begin_leg(changes: Changes, launch: Launch, ti: TaskInstance) -> None:
     if not ti.is_mid_try:
         changes.set(ti, start_date=changes.now, end_date=None)
-        Log.of_launch(launch).discard()  # of a deleted run with the same id
     if (ti.try_number > 1 or ti.reschedule_count) and not ti.resumption_json:
         ti.xcoms.all().delete()
     changes.move(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from orchestrator.actions import callbacks, instances, tries
 from orchestrator.journal import Changes, statements
-from orchestrator.logs import Log
+from orchestrator.logs import Log, upload_soon
 from orchestrator.models import AT_ONCE, Launch
 from windvane.protocol import Exit, Result
 from windvane.rules.reasons import Reason, Why
@@ -55,6 +55,7 @@ def close(changes: Changes, launch: Launch, exit: Exit) -> None:
     launch.deadline, launch.ended_at = None, changes.now
     launch.exit_code, launch.cpu_seconds = exit.code, exit.cpu_seconds
     launch.peak_memory_bytes, launch.startup_seconds = exit.peak_memory_bytes, exit.startup_seconds
+    upload_soon(launch)
     if launch.callback and not exit.ran_callback:
         callbacks.make_up_for(changes, launch)
     if (ti := launch.own_task) and ti.launch_id == launch.pk:

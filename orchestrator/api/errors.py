@@ -9,11 +9,11 @@ from rest_framework import exceptions, views
 from rest_framework.response import Response
 
 from orchestrator.database import OUTAGES, discard_connection
-from windvane.errors import ConflictError, InvalidError, NotFoundError, WindvaneError
+from windvane.errors import ConflictError, InvalidError, NotFoundError, UnavailableError, WindvaneError
 
 logger = logging.getLogger(__name__)
 
-STATUSES = {InvalidError: 400, NotFoundError: 404, ConflictError: 409}
+STATUSES = {InvalidError: 400, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 FAULT_TYPES = {"required": "missing", "invalid": "value_error"}
 
 

@@ -12,6 +12,7 @@ from orchestrator.models.installation import Installation
 from orchestrator.models.launch import Launch
 from orchestrator.models.pool import Pool
 from orchestrator.models.presence import Server, Worker
+from orchestrator.models.remote_log import RemoteLog
 from orchestrator.models.stored_state import StoredState
 from orchestrator.models.task_instance import TaskInstance
 from orchestrator.models.tracked import AT_ONCE, Tracked
@@ -37,6 +38,7 @@ __all__ = [
     "Installation",
     "Launch",
     "Pool",
+    "RemoteLog",
     "Server",
     "StoredState",
     "TaskInstance",

@@ -37,7 +37,11 @@ INSTALLED_APPS = [
 ]
 # Context managers that take the server's role, and run beside its own work.
 COMPANIONS = {
-    "api-server": ["monitoring.tracing.exporting.exporting", "monitoring.watch.loop.keeping_watch"],
+    "api-server": [
+        "orchestrator.logs.uploader.uploading",
+        "monitoring.tracing.exporting.exporting",
+        "monitoring.watch.loop.keeping_watch",
+    ],
     "scheduler": ["monitoring.tracing.exporting.exporting", "monitoring.watch.loop.keeping_watch"],
 }
 MIDDLEWARE = [

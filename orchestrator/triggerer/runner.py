@@ -12,7 +12,7 @@ from django.db import connection
 from msgspec.structs import replace
 
 from orchestrator.actions import calls
-from orchestrator.database import surviving_outages
+from orchestrator.database import OUTAGES, surviving_outages
 from orchestrator.triggerer.charge import Charge
 from windvane import limits
 from windvane.calls import Call
@@ -139,7 +139,7 @@ class Runner:
             return
         try:
             charge.log.write(charge.log.size(), lines)
-        except OSError as error:
+        except (OSError, *OUTAGES) as error:  # the size of a log with no file is in the database
             logger.warning("%s cannot write to its log (%s): %s", charge.name, error, lines.rstrip())
 
     def _look_up(self, call: Call[Any]) -> object:

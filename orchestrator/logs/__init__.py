@@ -1,0 +1,13 @@
+"""Task logs: a file for each try in a folder that all API servers share, and then perhaps an object.
+
+log.py          writing and reading, wherever the bytes are
+names.py        a log's file and its object
+uploads.py      what is owed to the remote store, as the database records it
+uploader.py     the API server's thread that pays it
+store.py        the remote store, with clients.py for each cloud's credentials
+"""
+
+from orchestrator.logs.log import Excerpt, Log, discard_dag_logs, discard_run_logs, upload_soon
+from orchestrator.logs.names import root
+
+__all__ = ["Excerpt", "Log", "discard_dag_logs", "discard_run_logs", "root", "upload_soon"]

@@ -1,0 +1,148 @@
+"""One log, which only ever grows.
+
+Its file may be removed once the store has it. If more is written after that, the new file begins with
+a hole in place of what the store has, so that every offset stays what it was.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from orchestrator.logs import names, store
+from orchestrator.models import DagRun, Launch, RemoteLog, TaskInstance
+from windvane import limits
+
+OPENING_ATTEMPTS = 3
+
+
+class Excerpt(NamedTuple):
+    text: str
+    start: int  # offsets in bytes
+    end: int
+    size: int
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def of_try(cls, ti: TaskInstance, try_number: int) -> "Log":
+        return cls(names.file_of(ti.dag_run, ti, try_number))
+
+    @classmethod
+    def of_run(cls, run: DagRun) -> "Log":
+        """What the DAG's own callbacks wrote."""
+        return cls(names.file_of(run, None, 0))
+
+    @classmethod
+    def of_launch(cls, launch: Launch) -> "Log":
+        if launch.dag_run is None:
+            return cls(names.root() / "connection_tests" / f"{launch.pk}.log")
+        return cls(names.file_of(launch.dag_run, _owner(launch), launch.try_number))
+
+    @property
+    def name(self) -> str:
+        return str(self.path.relative_to(names.root()))
+
+    def remote(self) -> RemoteLog | None:
+        return RemoteLog.objects.filter(name=self.name).first() if store.is_named() else None
+
+    def size(self) -> int:
+        """This never waits for the store."""
+        return self.size_on_disk() or (remote.size if (remote := self.remote()) else 0)
+
+    def size_on_disk(self) -> int:
+        try:
+            return self.path.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def write(self, offset: int, text: str) -> None:
+        """Writing the same chunk again changes nothing."""
+        with os.fdopen(self._open_for_writing(), "wb") as file:
+            file.seek(offset)
+            file.write(text.encode())
+
+    def read(self, start: int = 0, at_most: int = limits.MIB) -> Excerpt:
+        """Whole lines where there are any. A negative start counts from the end. May raise UnavailableError."""
+        size = self.size()
+        offset = min(start, size) if start >= 0 else max(size + start, 0)
+        data = self.bytes_between(offset, min(offset + at_most, size))
+        if start < 0 < offset:
+            cut = data.find(b"\n", 0, -1) + 1
+            offset, data = offset + cut, data[cut:]
+        if offset + len(data) < size:
+            data = data[: data.rfind(b"\n") + 1] or data
+        return Excerpt(data.decode(errors="replace"), offset, offset + len(data), size)
+
+    def read_before(self, end: int, at_most: int) -> Excerpt:
+        """The whole lines that end there."""
+        size = self.size()
+        end = min(end, size)
+        offset = max(end - at_most - 1, 0)  # a byte more tells whether the first line is whole
+        data = self.bytes_between(offset, end)
+        cut = data.find(b"\n", 0, -1) + 1 if offset else 0
+        return Excerpt(data[cut:].decode(errors="replace"), offset + cut, offset + len(data), size)
+
+    def bytes_between(self, start: int, end: int) -> bytes:
+        if start >= end:
+            return b""
+        is_whole, on_disk = self.read_from_disk(start, end)
+        if is_whole or not (remote := self.remote()) or start >= remote.size:
+            return on_disk
+        stored = store.opened(remote.url).read(remote.url, start, min(end, remote.size))
+        return stored + on_disk[len(stored) :]
+
+    def read_from_disk(self, start: int, end: int) -> tuple[bool, bytes]:
+        """With whether the file has the log from its beginning."""
+        try:
+            with self.path.open("rb") as file:
+                is_whole = file.read(1) not in (b"", b"\0")
+                file.seek(start)
+                return is_whole, file.read(end - start)
+        except FileNotFoundError:
+            return False, b""
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def _open_for_writing(self) -> int:
+        for _ in range(OPENING_ATTEMPTS):  # the uploader removes folders that it has emptied
+            with suppress(FileNotFoundError):
+                return os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+            with suppress(FileNotFoundError):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+        return os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+
+
+def upload_soon(launch: Launch) -> None:
+    """Call it in the transaction that ends the launch, so that no log is ever forgotten."""
+    if not (store.takes_uploads() and launch.dag_run):
+        return
+    remote = RemoteLog(
+        name=Log.of_launch(launch).name,
+        dag_run=launch.dag_run,
+        task_instance=_owner(launch),
+        try_number=launch.try_number,
+        due_at=timezone.now(),
+    )
+    RemoteLog.objects.bulk_create(
+        [remote], update_conflicts=True, unique_fields=["name"], update_fields=["due_at"]
+    )
+
+
+def discard_run_logs(run: DagRun) -> None:
+    shutil.rmtree(names.run_folder(run), ignore_errors=True)
+
+
+def discard_dag_logs(dag_id: str) -> None:
+    shutil.rmtree(names.dag_folder(dag_id), ignore_errors=True)
+
+
+def _owner(launch: Launch) -> TaskInstance | None:
+    return None if launch.kind == Launch.Kind.DAG_CALLBACK else launch.task_instance

@@ -1,0 +1,105 @@
+"""The remote store. A log's URL is its bucket's, a slash, and its key with nothing escaped."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from orchestrator import secrets
+from windvane.calls import ConnectionInfo
+from windvane.config import logs
+from windvane.errors import ConfigError, UnavailableError, WindvaneError
+
+KEPT_SECONDS = 60  # so long may a changed Connection go unnoticed
+PARTS_AT_ONCE = 2
+# Providers do without these when they do not exist.
+DEFAULT_CONN_IDS = ("", "aws_default", "google_cloud_default", "wasb_default")
+
+_opened: dict[str, "Store"] = {}
+
+
+@cache
+def is_named() -> bool:
+    """Logs that were uploaded stay readable while it is, even with `remote_logging` off again."""
+    return bool(logs.remote_folder.get())
+
+
+@cache
+def takes_uploads() -> bool:
+    if logs.remote_logging.get() and not is_named():
+        raise ConfigError(
+            f"{logs.remote_logging} is on, but names no store. Set {logs.remote_folder}, as in s3://bucket/logs."
+        )
+    return logs.remote_logging.get()
+
+
+def opened(url: str) -> "Store":
+    """Looks the Connection up. The store itself then needs no database, and suits any thread."""
+    bucket, _ = _split(url)
+    if (store := _opened.get(bucket)) is None or store.expires_at < time.monotonic():
+        store = _opened[bucket] = Store(bucket)
+    return store
+
+
+class Store:
+    """All that goes wrong is an UnavailableError."""
+
+    def __init__(self, bucket: str) -> None:
+        from orchestrator.logs import clients  # obstore takes memory that most installations can keep
+
+        self.bucket = bucket
+        self.expires_at = time.monotonic() + KEPT_SECONDS
+        connection = None if bucket == "file://" else _connection()
+        with self._explaining_failure("cannot be set up"):
+            self._client = clients.client_for(bucket, connection)
+
+    def read(self, url: str, start: int, end: int) -> bytes:
+        with self._explaining_failure("did not hand the log over"):
+            return bytes(self._client.get_range(_split(url)[1], start=start, end=end))
+
+    def write(self, url: str, content: bytes | Iterable[bytes]) -> None:
+        """The object changes all at once, or not at all."""
+        with self._explaining_failure("did not take the log"):
+            self._client.put(_split(url)[1], content, max_concurrency=PARTS_AT_ONCE)
+
+    @contextmanager
+    def _explaining_failure(self, failure: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.expires_at = 0  # the cure may be in the Connection
+            raise UnavailableError(f"The log store {self.bucket} {failure}: {_cause(error)}") from error
+
+
+def _connection() -> ConnectionInfo | None:
+    conn_id = logs.remote_conn_id.get()
+    try:
+        connection = secrets.find_connection(conn_id) if conn_id else None
+    except WindvaneError as error:
+        raise UnavailableError(f"The log store's Connection cannot be read. {error}") from None
+    if connection is None and conn_id not in DEFAULT_CONN_IDS:
+        raise UnavailableError(
+            f"The log store's Connection {conn_id!r} does not exist. Add it, or correct {logs.remote_conn_id}."
+        )
+    return connection
+
+
+def _split(url: str) -> tuple[str, str]:
+    scheme, _, rest = url.partition("://")
+    bucket, _, key = rest.partition("/")
+    return f"{scheme}://{bucket}", key
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ConfigError):
+        return str(error)
+    text = " ".join(str(error).partition("Debug source:")[0].split())
+    # Only the code and message of a cloud's reply, which may echo the request with its session token.
+    if reply := re.search(r"<Code>(.*?)</Code>\s*(?:<Message>(.*?)</Message>)?", text):
+        return f"{': '.join(filter(None, reply.groups())).rstrip('.')}."
+    if isinstance(error, FileNotFoundError):
+        return "it has no such bucket or object. A lifecycle rule may have removed it."
+    # A signature would be in the query, and the path only repeats the log's name.
+    text = re.sub(r"(https?://[^/\s?]+)\S*", r"\1", text.partition("<")[0])
+    return f"{re.sub(r' in [0-9.]+.?s(, after [^-]*)?', '', text).rstrip('. ')}."

@@ -1,0 +1,108 @@
+"""Uploads as the database records them. Any API server may take one, and another does if that one dies."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from orchestrator.database import storable
+from orchestrator.logs import names, store
+from orchestrator.logs.log import Log
+from orchestrator.models import Launch, RemoteLog
+from windvane import limits
+from windvane.config import logs
+from windvane.errors import UnavailableError
+
+LEASE = timedelta(seconds=90)  # and a second for each MiB
+FIRST_RETRY = timedelta(seconds=5)
+LONGEST_RETRY = timedelta(minutes=5)
+LOOK_AGAIN = timedelta(minutes=5)  # at a try that may end with no launch, as by its trigger
+CHUNK_BYTES = 5 * limits.MIB
+
+
+def take_due(at_most: int) -> list["Upload"]:
+    now = timezone.now()
+    free = RemoteLog.objects.filter(Q(taken_until=None) | Q(taken_until__lte=now), due_at__lte=now)
+    rows = free.select_related("dag_run", "task_instance").defer("dag_run__conf").order_by("due_at")
+    return [upload for upload in map(Upload, rows[:at_most]) if upload.take()]
+
+
+def late() -> QuerySet[RemoteLog]:
+    """Those whose last attempt failed."""
+    failed = RemoteLog.objects.filter(due_at__isnull=False, failures__gt=0)
+    return failed if store.takes_uploads() else failed.none()
+
+
+class Upload:
+    def __init__(self, remote: RemoteLog) -> None:
+        self.remote = remote
+        self.log = Log(names.root() / remote.name)
+        self.url = remote.url or names.url_of(remote.dag_run, remote.task_instance, remote.try_number)
+        # In this order, a log that has ended is measured whole.
+        self.may_grow = self._may_grow()
+        self.size = max(self.log.size_on_disk(), remote.size)
+
+    @property
+    def has_news(self) -> bool:
+        return self.size > self.remote.size
+
+    def take(self) -> bool:
+        until = timezone.now() + LEASE + timedelta(seconds=self.size // limits.MIB)
+        is_ours = self._as_read().filter(size=self.remote.size).update(taken_until=until)
+        self.remote.taken_until = until
+        return bool(is_ours)
+
+    def send(self, destination: store.Store) -> None:
+        """Needs no database. Objects cannot be appended to, so each upload is of the whole log."""
+        chunks = self._chunks(destination)
+        destination.write(self.url, chunks if self.size > CHUNK_BYTES else b"".join(chunks))
+
+    def succeed(self) -> None:
+        if not self._as_read().update(url=self.url if self.size else "", size=self.size):
+            return
+        is_whole = self.log.size_on_disk() <= self.size
+        if is_whole and logs.delete_local.get() and not (self.may_grow or self._may_grow()):
+            self._remove_file()
+        wait = timedelta() if not is_whole else LOOK_AGAIN if self.may_grow else None
+        self._release(wait, failures=0, reason="")
+
+    def fail(self, reason: str) -> None:
+        wait = min(FIRST_RETRY * 2 ** min(self.remote.failures, 16), LONGEST_RETRY)
+        self._release(wait, failures=self.remote.failures + 1, reason=storable(reason))
+
+    def _release(self, wait: timedelta | None, **columns: object) -> None:
+        # A launch that ended meanwhile has made it due anew, and that stands.
+        next_at = None if wait is None else timezone.now() + wait
+        self._as_read().filter(due_at=self.remote.due_at).update(due_at=next_at)
+        self._as_read().update(taken_until=None, **columns)
+
+    def _as_read(self) -> QuerySet[RemoteLog]:
+        return RemoteLog.objects.filter(pk=self.remote.pk, taken_until=self.remote.taken_until)
+
+    def _chunks(self, destination: store.Store) -> Iterator[bytes]:
+        for start in range(0, self.size, CHUNK_BYTES):
+            end = min(start + CHUNK_BYTES, self.size)
+            is_whole, chunk = self.log.read_from_disk(start, end)
+            if not is_whole and start < self.remote.size:
+                stored = destination.read(self.url, start, min(end, self.remote.size))
+                chunk = stored + chunk[len(stored) :]
+            if len(chunk) != end - start:
+                raise UnavailableError(f"{self.log.path} was removed while it was being uploaded.")
+            yield chunk
+
+    def _may_grow(self) -> bool:
+        remote, ti = self.remote, self.remote.task_instance
+        launches = Launch.objects.filter(dag_run=remote.dag_run_id, deadline__isnull=False)
+        if ti is None:
+            return launches.filter(kind=Launch.Kind.DAG_CALLBACK).exists()
+        is_between_legs = ti.is_mid_try and ti.try_number == remote.try_number
+        own = launches.filter(task_instance=ti, try_number=remote.try_number)
+        return is_between_legs or own.exclude(kind=Launch.Kind.DAG_CALLBACK).exists()
+
+    def _remove_file(self) -> None:
+        self.log.discard()
+        with suppress(OSError):  # at the first folder that is not empty
+            for folder in self.log.path.relative_to(names.root()).parents[:-1]:
+                (names.root() / folder).rmdir()
