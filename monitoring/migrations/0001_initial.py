@@ -122,15 +122,16 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="SentGauges",
+            name="StatsdPoll",
             fields=[
                 ("id", models.IntegerField(default=1, primary_key=True, serialize=False)),
+                ("made_at", models.DateTimeField()),
+                ("servers", models.JSONField(default=list)),
                 ("zeros_owed", models.JSONField(default=dict)),
             ],
             options={
-                "verbose_name_plural": "sent gauges",
                 "constraints": [
-                    models.CheckConstraint(condition=models.Q(("id", 1)), name="sent_gauges_once")
+                    models.CheckConstraint(condition=models.Q(("id", 1)), name="statsd_poll_once")
                 ],
             },
         ),

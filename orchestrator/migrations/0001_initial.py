@@ -647,6 +647,42 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="RemoteLog",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField(unique=True)),
+                ("try_number", models.IntegerField(default=0)),
+                ("url", models.TextField(blank=True)),
+                ("size", models.BigIntegerField(default=0)),
+                ("due_at", models.DateTimeField(null=True)),
+                ("taken_until", models.DateTimeField(null=True)),
+                ("failures", models.IntegerField(default=0)),
+                ("reason", models.TextField(blank=True)),
+                (
+                    "dag_run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="remote_logs",
+                        to="orchestrator.dagrun",
+                    ),
+                ),
+                (
+                    "task_instance",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="remote_logs",
+                        to="orchestrator.taskinstance",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="launch",
             name="task_instance",
@@ -914,6 +950,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="storedstate",
             constraint=models.UniqueConstraint(fields=("asset", "key"), name="asset_state_key_once"),
+        ),
+        migrations.AddIndex(
+            model_name="remotelog",
+            index=models.Index(
+                condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="remote_log_due"
+            ),
         ),
         migrations.AddIndex(
             model_name="launch",
