@@ -59,6 +59,7 @@ class Bench(Host):
         self.previous_run = None
         self.runs = []  # of other DAGs
         self.task_instances = []
+        self.asset_events = []
         self.rendered = None
         self.receipt = Receipt(token="")
 
@@ -99,6 +100,8 @@ class Bench(Host):
                 return [
                     run for run in self.runs if run.logical_date in (call.logical_dates or [run.logical_date])
                 ]
+            case calls.GetTriggeringEvents():
+                return self.asset_events
             case calls.TriggerRun():
                 return self.runs[0]
             case calls.CountXComs():

@@ -11,7 +11,7 @@ from airflow.lineage import AUTO
 from airflow.lineage.entities import File, Table
 from airflow.models.dag import DagContext
 from airflow.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, BaseOperator, ResumableJobMixin, TaskGroup, lineage
+from airflow.sdk import DAG, Asset, TaskGroup, lineage
 from airflow.utils.file import list_py_file_paths
 from airflow.utils.helpers import parse_template_string, render_template_to_string
 from airflow.utils.json import XComDecoder, XComEncoder
@@ -66,23 +66,6 @@ def test_a_hook_may_report_its_lineage():
     collector = lineage.get_hook_lineage_collector()
     collector.add_input_asset(context=object(), uri="s3://shop/orders")
     assert collector.collected_assets.inputs == []
-
-
-def test_a_resumable_job_is_submitted_awaited_and_read():
-    class Job(ResumableJobMixin, BaseOperator):
-        def execute(self, context):
-            return self.execute_resumable(context)
-
-        def submit_job(self, context):
-            return 7
-
-        def poll_until_complete(self, external_id, context):
-            self.awaited = external_id
-
-        def get_job_result(self, external_id, context):
-            return self.awaited, external_id
-
-    assert Job(task_id="job", durable=True).execute({}) == (7, 7)
 
 
 def test_the_xcom_encoder_keeps_types_that_json_lacks():

@@ -5,6 +5,10 @@ from zipfile import ZipFile
 import pytest
 
 from airflow.hooks.package_index import PackageIndexHook
+from tests.task_bench import MOMENT
+from windvane.calls import AssetEventInfo
+from windvane.spec import AssetSpec
+from windvane.states import RunType
 
 IMPORT = "from airflow.sdk import task\n"
 BARE = "@task.virtualenv(system_site_packages=False"
@@ -30,6 +34,20 @@ def job(logical_date, dag_run):
 job()
 """)
     assert bench.returned() == (2, "first")
+
+
+@pytest.mark.parametrize("decorator", ["@task.external_python(python=sys.executable)", f"{BARE})"])
+def test_the_events_that_started_the_run_go_along(bench, decorator):
+    orders = AssetSpec(name="orders", uri="s3://shop/orders")
+    bench.asset_events = [AssetEventInfo(asset=orders, timestamp=MOMENT, extra='{"rows": 3}')]
+    bench.write(f"""{IMPORT}
+{decorator}
+def job(triggering_asset_events, triggering_dataset_events):
+    [event] = triggering_asset_events["s3://shop/orders"]
+    return [event.asset.name, event.extra, event.timestamp.hour, list(triggering_dataset_events)]
+job()
+""")
+    assert bench.returned(run_type=RunType.ASSET_TRIGGERED) == ["orders", {"rows": 3}, 6, [orders.uri]]
 
 
 def test_a_failure_names_its_cause_and_its_line_in_the_dag_file(bench, capsys):

@@ -9,14 +9,14 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from windvane.calls import DeleteXCom
+from windvane.calls import DeleteXCom, GetXComs
 from windvane.config import core, running
 from windvane.sdk import serde
 from windvane.sdk.definitions.xcom_arg import XCOM_RETURN_KEY
 from windvane.sdk.exceptions import AirflowConfigException, AirflowException
 from windvane.sdk.execution.callables import determine_kwargs
 from windvane.sdk.execution.context import get_current_context
-from windvane.sdk.execution.run_questions import Texts
+from windvane.sdk.execution.run_questions import Texts, texts
 from windvane.sdk.execution.xcom_rows import Rows, StoredXCom, find_xcoms
 from windvane.sdk.host import current_host
 from windvane.spec import JsonText
@@ -50,11 +50,21 @@ class BaseXCom:
         session: object = None,
     ) -> Any:
         """The latest XCom's value, or None."""
-        which: dict[str, Any] = {"dag_ids": dag_id, "task_ids": task_id, "map_indexes": map_index}
-        found = cls.get_many(
-            execution_date, key, **which, include_prior_dates=include_prior_dates, limit=1, run_id=run_id
+        if not (dag_id and run_id):
+            rows = cls.get_many(
+                execution_date, key, task_id, dag_id, map_index, include_prior_dates, 1, run_id=run_id
+            )
+            return _value_of(rows[0]) if rows else None
+        place: dict[str, Any] = {"key": key, "dag_id": dag_id, "run_id": run_id}
+        call = GetXComs(  # as a pull, which also sees a result that is not yet committed
+            **place,
+            task_ids=texts(task_id),
+            map_indexes=None if map_index is None else (map_index,),
+            include_prior_dates=include_prior_dates,
         )
-        return _value_of(found[0]) if found else None
+        for found in current_host().ask(call):
+            return from_text(found.value, **place, task_id=found.task_id, map_index=found.map_index)
+        return None
 
     @classmethod
     def get_all(

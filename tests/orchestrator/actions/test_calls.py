@@ -1,0 +1,223 @@
+"""The SDK's own methods, answered by the real actions."""
+
+from datetime import timedelta
+
+import msgspec
+import pytest
+
+from airflow.models import DAG, DagRun, XCom
+from airflow.sdk import NEVER_EXPIRE, Asset, BaseOperator, ResumableJobMixin
+from orchestrator.actions import calls
+from orchestrator.models import Launch
+from tests.orchestrator.conftest import NOON
+from tests.orchestrator.engine import reloaded, task
+from windvane import limits
+from windvane.errors import InvalidError, NotFoundError
+from windvane.protocol import Failure
+from windvane.sdk.execution.state_stores import AssetStateStore, TaskStateStore
+from windvane.sdk.host import Host, hosted_by
+from windvane.spec import AssetSpec
+
+DAY = timedelta(days=1)
+
+
+class Caller(Host):
+    launch_id = None
+
+    def ask(self, call):
+        reply = calls.answer(_sent(call, type(call)), Launch.objects.filter(pk=self.launch_id).first())
+        return _sent(reply, call.reply_type())
+
+
+def _sent(value, kind):
+    return msgspec.json.decode(msgspec.json.encode(value), type=kind)
+
+
+@pytest.fixture
+def caller(engine):
+    orders = AssetSpec(name="orders", uri="s3://orders")
+    engine.load("etl", task("read", to="load", retries=1, retry_delay=0), task("load"), assets=(orders,))
+    with hosted_by(caller := Caller()):
+        yield caller
+
+
+@pytest.fixture
+def run(engine, caller):
+    """Its first task is the caller."""
+    run = engine.trigger("etl", run_id="today", logical_date=NOON)
+    caller.launch_id = engine.claim(run, "read")
+    return run
+
+
+@pytest.fixture
+def history(engine, caller):
+    for days in (40, 2, 1):
+        run = engine.trigger("etl", run_id=f"ago_{days}", logical_date=NOON - days * DAY)
+        engine.finish(run, "read", xcoms={"return_value": days, "rows": [days]})
+        engine.finish(run, "load", "failed" if days == 2 else "success")
+
+
+def test_a_tasks_state_outlives_its_try_and_is_its_own(engine, caller, run):
+    store = TaskStateStore()
+    store.set("job", {"id": 1})
+    store.set("job", {"id": 2})
+    store.set("page", 0)
+    engine.report(caller.launch_id, "failed")
+    caller.launch_id = engine.claim(run, "read")
+    assert (store.get("job"), store.get("page", 9), store.get("other", 9)) == ({"id": 2}, 0, 9)
+    store.delete("job")
+    assert (store.get("job"), store.get("page")) == (None, 0)
+    engine.report(caller.launch_id)
+    assert store.get("page") == 0
+    caller.launch_id = engine.claim(run, "load")
+    assert store.get("page") is None
+
+
+def test_state_lasts_for_its_retention(engine, run):
+    store = TaskStateStore()
+    for key, retention in {"brief": DAY, "usual": None, "lasting": NEVER_EXPIRE}.items():
+        store.set(key, key, retention=retention)
+    for days, left in ((0, 3), (1, 2), (29, 2), (30, 1)):
+        engine.clock.move_to(NOON + days * DAY, tick=False)
+        assert sum(bool(store.get(key)) for key in ("brief", "usual", "lasting")) == left
+    store.clear()
+    assert store.get("lasting") is None
+
+
+def test_success_can_empty_the_store(engine, caller, run, monkeypatch):
+    monkeypatch.setenv("WINDVANE__STATE_STORE__CLEAR_ON_SUCCESS", "True")
+    TaskStateStore().set("job", 1)
+    engine.report(caller.launch_id)
+    assert TaskStateStore().get("job") is None
+
+
+def test_an_assets_state_is_shared_by_all_that_name_it(run):
+    orders, refunds = Asset("orders", "s3://orders"), Asset("refunds")
+    AssetStateStore([orders, orders]).set("mark", 5)
+    both = AssetStateStore([Asset.ref(uri="s3://orders"), refunds])
+    assert both[Asset.ref(uri="s3://orders")].get("mark") == 5
+    assert TaskStateStore().get("mark") is None
+    with pytest.raises(ValueError, match="has 2 assets"):
+        both.get("mark")
+    with pytest.raises(KeyError, match="inlets or outlets"):
+        both[Asset("stock")]
+    with pytest.raises(NotFoundError, match="No DAG defines"):
+        both[refunds].get("mark")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("", 1, "printable"),
+        (7, 1, "give a string"),
+        ("job", None, "delete"),
+        ("job", NOON, "cannot be stored"),
+        pytest.param("job", "x" * limits.STATE_BYTES, "8 MiB", id="large"),
+    ],
+)
+def test_bad_state_is_refused(run, key, value, message):
+    with pytest.raises((TypeError, ValueError, InvalidError), match=message):
+        TaskStateStore().set(key, value)
+
+
+class Job(ResumableJobMixin, BaseOperator):
+    def submit_job(self, context):
+        self.steps.append("submit")
+        return len(self.steps)
+
+    def get_job_status(self, external_id, context):
+        return self.status
+
+    def is_job_active(self, status):
+        return status == "active"
+
+    def is_job_succeeded(self, status):
+        return status == "done"
+
+    def poll_until_complete(self, external_id, context):
+        self.steps.append("poll")
+
+    def get_job_result(self, external_id, context):
+        return external_id
+
+
+@pytest.mark.parametrize(
+    ("durable", "status", "steps", "job_id"),
+    [
+        (True, "active", ["poll"], 1),
+        (True, "done", [], 1),
+        (True, "failed", ["submit", "poll"], 3),
+        (False, "active", ["submit", "poll"], 3),
+    ],
+)
+def test_a_second_try_rejoins_the_job_if_it_can(run, durable, status, steps, job_id):
+    job, context = Job(task_id="job", durable=durable), {"task_state_store": TaskStateStore()}
+    job.steps, job.status = [], status
+    assert [job.execute_resumable(context) for _ in range(2)] == [1, job_id]
+    assert job.steps == ["submit", "poll", *steps]
+
+
+def test_xcoms_are_found_across_runs_the_latest_first(history, run):
+    found = XCom.get_many(NOON, "rows", dag_ids="etl", include_prior_dates=True, limit=2)
+    assert [(xcom.run_id, xcom.task_id, xcom.value) for xcom in found.all()] == [
+        ("ago_1", "read", [1]),
+        ("ago_2", "read", [2]),
+    ]
+    assert XCom.get_many(run_id="ago_2", key="rows", include_prior_dates=True).count() == 2
+    assert XCom.get_many(run_id="ago_2", task_ids=["load"]).first() is None
+    assert XCom.get_one(execution_date=NOON - 2 * DAY, task_id="read") == 2
+    assert XCom.get_all(key="rows", dag_id="etl", task_id="read", run_id="ago_1") == [[1]]
+    with pytest.raises(ValueError, match="either a run_id or an execution_date"):
+        XCom.get_many(dag_ids="etl")
+
+
+def test_a_task_deletes_xcoms_in_the_ways_of_both_dialects(history, caller, run, monkeypatch):
+    purged = []
+    monkeypatch.setattr(XCom, "purge", lambda xcom, session: purged.append(xcom.value))
+    XCom.delete(XCom.get_many(run_id="ago_1", key="rows"))
+    XCom.delete("return_value", "read", "etl", "ago_2")
+    XCom.clear(dag_id="etl", task_id="read", run_id="ago_40")
+    left = XCom.get_many(NOON, include_prior_dates=True)
+    assert [(xcom.run_id, xcom.key) for xcom in left] == [("ago_1", "return_value"), ("ago_2", "rows")]
+    assert purged[:2] == [[1], 2]
+    caller.launch_id = None
+    with pytest.raises(InvalidError, match="Only a task"):
+        XCom.delete(left)
+    assert len(purged) == 4
+
+
+def test_a_dag_and_a_task_list_their_instances(history):
+    dag = DAG("etl")
+    load = BaseOperator(task_id="load", dag=dag)
+    assert {ti.run_id for ti in dag.get_task_instances()} == {"ago_1", "ago_2"}
+    assert [(ti.run_id, ti.task) for ti in dag.get_task_instances(state=["failed"])] == [("ago_2", load)]
+    assert [ti.state for ti in load.get_task_instances(end_date=NOON - 2 * DAY)] == ["success", "failed"]
+
+
+def test_a_task_marks_a_run(engine, caller, run):
+    other = engine.trigger("etl", run_id="other")
+    [seen] = DagRun.find("etl", "other")
+    seen.set_state("failed")
+    assert (seen.state, reloaded(other).state) == ("failed", "failed")
+    seen.refresh_from_db()
+    assert seen.end_date == NOON
+    caller.launch_id = None
+    with pytest.raises(InvalidError, match="Only a task"):
+        seen.set_state("success")
+
+
+def test_a_retry_waits_as_long_as_its_policy_said(engine, caller, run):
+    engine.report(caller.launch_id, "failed", failure=Failure(kind="exception", message="", retry_delay=30))
+    engine.wait(seconds=29)
+    assert engine.states(run)["read"] == "up_for_retry"
+    engine.wait(seconds=1)
+    assert engine.states(run)["read"] == "queued"
+
+
+def test_each_try_gets_the_priority_that_its_strategy_named(engine):
+    engine.load("own", task("job", retries=2, retry_delay=0, priorities_by_try=(9, 4)))
+    run, priorities = engine.trigger("own"), []
+    for _ in range(3):
+        priorities.append(engine.instance(run, "job").priority)
+        engine.finish(run, "job", "failed")
+    assert priorities == [9, 4, 4]

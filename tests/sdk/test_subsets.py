@@ -1,0 +1,51 @@
+import pytest
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Label, TaskGroup
+from windvane.sdk.describing import describe_dag
+
+
+@pytest.fixture
+def dag():
+    with DAG("etl") as dag:
+        start, read, report, create, drop = (
+            EmptyOperator(task_id=name) for name in ("start", "read", "report", "create", "drop")
+        )
+        with TaskGroup("load"):
+            orders = EmptyOperator(task_id="orders")
+        start >> read >> Label("rows") >> orders >> report
+        create >> orders >> drop.as_teardown(setups=create)
+    return dag
+
+
+@pytest.mark.parametrize(
+    ("wanted", "options", "expected"),
+    [
+        (["read"], {}, "read start"),
+        ("^re", {"include_upstream": False}, "read report"),
+        (["load.orders"], {"include_upstream": False}, "create drop load.orders"),
+        (["read"], {"include_upstream": False, "include_direct_upstream": True}, "read start"),
+        (
+            ["read"],
+            {"include_upstream": False, "include_downstream": True},
+            "create drop load.orders read report",
+        ),
+        (["nobody"], {}, ""),
+    ],
+)
+def test_a_subset_is_a_whole_dag_and_leaves_the_original(dag, wanted, options, expected):
+    before = describe_dag(dag)
+    part = dag.partial_subset(wanted, **options)
+    spec = describe_dag(part)
+    assert sorted(task.task_id for task in spec.tasks) == expected.split()
+    assert bool(spec.groups) == ("load" in expected)
+    assert part.partial
+    assert all(task.dag is part for task in part.tasks)
+    assert describe_dag(dag) == before
+
+
+def test_the_tree_view_indents_each_task_below_its_parents(dag):
+    assert dag.partial_subset("read").get_tree_view().splitlines() == [
+        "<Task(EmptyOperator): start>",
+        "    <Task(EmptyOperator): read>",
+    ]
