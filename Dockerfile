@@ -26,7 +26,7 @@ RUN useradd --uid 50000 --user-group --home-dir /opt/windvane windvane \
         /secrets/servers /secrets/workers /secrets/postgres /secrets/redis \
         /secrets/prometheus /secrets/grafana /secrets/flower
 COPY --from=build /opt/venv /opt/venv
-COPY --chmod=755 docker/make_secrets.py /usr/local/lib/windvane/
+COPY --chown=windvane docker/make_secrets.py /usr/local/lib/windvane/
 
 USER 50000:50000
 WORKDIR /opt/windvane
