@@ -1,7 +1,8 @@
 """One log, which only ever grows.
 
 Its file may be removed once the store has it. If more is written after that, the new file begins with
-a hole in place of what the store has, so that every offset stays what it was.
+a hole in place of what the store has, so that every offset stays what it was. Reading may then raise
+UnavailableError.
 """
 
 import os
@@ -69,7 +70,7 @@ class Log:
             file.write(text.encode())
 
     def read(self, start: int = 0, at_most: int = limits.MIB) -> Excerpt:
-        """Whole lines where there are any. A negative start counts from the end. May raise UnavailableError."""
+        """Whole lines where there are any. A negative start counts from the end."""
         size = self.size()
         offset = min(start, size) if start >= 0 else max(size + start, 0)
         data = self.bytes_between(offset, min(offset + at_most, size))

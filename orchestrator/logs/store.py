@@ -80,7 +80,8 @@ def _connection() -> ConnectionInfo | None:
         raise UnavailableError(f"The log store's Connection cannot be read. {error}") from None
     if connection is None and conn_id not in DEFAULT_CONN_IDS:
         raise UnavailableError(
-            f"The log store's Connection {conn_id!r} does not exist. Add it, or correct {logs.remote_conn_id}."
+            f"The log store's Connection {conn_id!r} does not exist. "
+            f"Add it, or correct {logs.remote_conn_id}."
         )
     return connection
 
@@ -92,14 +93,15 @@ def _split(url: str) -> tuple[str, str]:
 
 
 def _cause(error: Exception) -> str:
+    """One sentence of obstore's page, and nothing of the request, in which a signature may be."""
     if isinstance(error, ConfigError):
         return str(error)
-    text = " ".join(str(error).partition("Debug source:")[0].split())
-    # Only the code and message of a cloud's reply, which may echo the request with its session token.
-    if reply := re.search(r"<Code>(.*?)</Code>\s*(?:<Message>(.*?)</Message>)?", text):
+    summary, _, details = " ".join(str(error).split()).partition("Debug source:")
+    if reply := re.search(r"<Code>(.*?)</Code>\s*(?:<Message>(.*?)</Message>)?", summary):
         return f"{': '.join(filter(None, reply.groups())).rstrip('.')}."
     if isinstance(error, FileNotFoundError):
-        return "it has no such bucket or object. A lifecycle rule may have removed it."
-    # A signature would be in the query, and the path only repeats the log's name.
-    text = re.sub(r"(https?://[^/\s?]+)\S*", r"\1", text.partition("<")[0])
-    return f"{re.sub(r' in [0-9.]+.?s(, after [^-]*)?', '', text).rstrip('. ')}."
+        return "it has no such bucket or object."
+    if request := re.search(r"(https?://[^/\s?]+)\S* .*? - ([^<]*)", summary):
+        by_the_system = re.search(r'message: "(.*?)"', details)
+        return f"{(by_the_system[1] if by_the_system else request[2]).rstrip(':. ')} at {request[1]}."
+    return f"{re.sub(r'[?<].*', '', summary).rstrip('. ')}."

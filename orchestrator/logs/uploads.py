@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, DateTimeField, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from orchestrator.database import storable
@@ -60,23 +60,21 @@ class Upload:
         destination.write(self.url, chunks if self.size > CHUNK_BYTES else b"".join(chunks))
 
     def succeed(self) -> None:
-        if not self._as_read().update(url=self.url if self.size else "", size=self.size):
-            return
         is_whole = self.log.size_on_disk() <= self.size
-        if is_whole and logs.delete_local.get() and not (self.may_grow or self._may_grow()):
-            self._remove_file()
         wait = timedelta() if not is_whole else LOOK_AGAIN if self.may_grow else None
-        self._release(wait, failures=0, reason="")
+        stored = {"url": self.url, "size": self.size} if self.size else {}
+        if self._release(wait, failures=0, reason="", **stored) and wait is None and logs.delete_local.get():
+            self._remove_file()
 
     def fail(self, reason: str) -> None:
         wait = min(FIRST_RETRY * 2 ** min(self.remote.failures, 16), LONGEST_RETRY)
         self._release(wait, failures=self.remote.failures + 1, reason=storable(reason))
 
-    def _release(self, wait: timedelta | None, **columns: object) -> None:
+    def _release(self, wait: timedelta | None, **columns: object) -> bool:
+        next_at = Value(None if wait is None else timezone.now() + wait, DateTimeField())
         # A launch that ended meanwhile has made it due anew, and that stands.
-        next_at = None if wait is None else timezone.now() + wait
-        self._as_read().filter(due_at=self.remote.due_at).update(due_at=next_at)
-        self._as_read().update(taken_until=None, **columns)
+        due_at = Case(When(due_at=self.remote.due_at, then=next_at), default=F("due_at"))
+        return bool(self._as_read().update(taken_until=None, due_at=due_at, **columns))
 
     def _as_read(self) -> QuerySet[RemoteLog]:
         return RemoteLog.objects.filter(pk=self.remote.pk, taken_until=self.remote.taken_until)
@@ -102,6 +100,9 @@ class Upload:
         return is_between_legs or own.exclude(kind=Launch.Kind.DAG_CALLBACK).exists()
 
     def _remove_file(self) -> None:
+        # A callback may have been launched while the store took its time.
+        if self._may_grow() or self.log.size_on_disk() > self.size:
+            return
         self.log.discard()
         with suppress(OSError):  # at the first folder that is not empty
             for folder in self.log.path.relative_to(names.root()).parents[:-1]:
