@@ -1,4 +1,4 @@
-"""Every metric of `/metrics`. No label names a run, a try or a process, so series do not grow with history."""
+"""Every metric of `/metrics`. No label names a run, a try or a process: those would grow with history."""
 
 from collections.abc import Iterable
 from typing import get_args

@@ -12,6 +12,7 @@ from monitoring.metrics.census import Census
 from monitoring.metrics.gauges import gauges
 from monitoring.metrics.metric import DECLARED, Labels, Metric
 from monitoring.metrics.tallies import COUNT, SUM, WHOLE, Parts
+from monitoring.metrics.task_ids import task_ids
 from windvane.config import authoring, metrics
 from windvane.states import RunState, TaskState
 
@@ -42,7 +43,7 @@ class DatabaseCollector(Collector):
 
 def _yet_to_count(census: Census) -> Iterator[tuple[Metric, Labels]]:
     """Prometheus sees an increase only between two samples, so a first failure needs a zero before it."""
-    by_task = metrics.task_labels.get()
+    tasks = task_ids(census.dags) if metrics.task_labels.get() else {}
     yield catalogue.queue_wait, (authoring.default_queue.get(),)
     yield from ((catalogue.slot_wait, (pool.name,)) for pool in census.pools)
     for dag in census.dags:
@@ -50,7 +51,7 @@ def _yet_to_count(census: Census) -> Iterator[tuple[Metric, Labels]]:
         yield catalogue.run_duration, (dag.dag_id,)
         for run_state in (RunState.SUCCESS, RunState.FAILED):
             yield catalogue.runs_ended, (dag.dag_id, run_state)
-        for task_id in dag.graph.tasks if by_task else [""]:
+        for task_id in tasks.get(dag.dag_id, [""]):
             yield catalogue.task_duration, (dag.dag_id, task_id)
             for state in (TaskState.SUCCESS, TaskState.FAILED, TaskState.UP_FOR_RETRY):
                 yield catalogue.tasks_ended, (dag.dag_id, task_id, state)

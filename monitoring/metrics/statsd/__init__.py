@@ -1,0 +1,1 @@
+"""What StatsD gets, under Airflow's names."""

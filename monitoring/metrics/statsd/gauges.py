@@ -1,0 +1,105 @@
+"""Airflow's gauges, for the whole installation."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.db.models import Count
+
+from monitoring.metrics.census import Census, File
+from monitoring.metrics.statsd import names
+from orchestrator.models import Asset, AssetLink, Launch, Server
+from orchestrator.models.launch import OPEN
+from windvane.config import servers, triggerer
+from windvane.rules.reasons import Why
+from windvane.states import RunState, TaskState
+from windvane.statsd import Stat
+
+NO_LIMIT = 2**31 - 1  # StatsD has no infinity
+BUNDLE = "dags-folder"  # what Airflow calls the DAG folder
+STARVING = (Why.POOL_FULL, Why.POOL_TOO_SMALL, Why.POOL_MISSING)
+
+
+def gauges(census: Census) -> Iterator[Stat]:
+    for measure in (_tasks, _executor, _pools, _files, _triggers, _assets, _connection_tests):
+        yield from measure(census)
+
+
+def file_tags(file: File) -> dict[str, str]:
+    stem = file.path.rpartition("/")[2].rpartition(".")[0]
+    return {"bundle_name": BUNDLE, "file_name": stem}
+
+
+def _tasks(census: Census) -> Iterator[Stat]:
+    groups = census.unfinished.exclude(state=TaskState.NONE).values_list(
+        "state", "queue", "dag_id", "task_id"
+    )
+    for state, queue, dag_id, task_id, size in groups.annotate(Count("id")):
+        if name := names.in_state.get(state):
+            yield from name(size, queue=queue, dag_id=dag_id, task_id=task_id)
+    yield from names.executable(
+        sum(
+            each.size
+            for each in census.groups
+            if (each.state, each.reason) == (TaskState.SCHEDULED, Why.READY)
+        )
+    )
+    yield from names.runs_running(sum(size for _, state, size in census.runs if state == RunState.RUNNING))
+
+
+def _executor(census: Census) -> Iterator[Stat]:
+    executor = servers.executor.get()
+    launched = sum(group.size for group in census.launched)
+    queued = sum(group.size for group in census.launched if group.state == TaskState.QUEUED)
+    yield from names.open_slots(
+        _left(census.parallelism, launched), status="open", executor_class_name=executor
+    )
+    yield from names.queued_tasks(queued, status="queued", executor_class_name=executor)
+    yield from names.running_tasks(launched - queued, status="running", executor_class_name=executor)
+
+
+def _pools(census: Census) -> Iterator[Stat]:
+    starving: Counter[str] = Counter()
+    for group in census.groups:
+        starving[group.pool] += group.size if group.reason in STARVING else 0
+    yield from names.starving(starving.total())
+    for pool in census.pools:
+        yield from names.pool_open(_left(pool.slots, pool.used), pool_name=pool.name)
+        yield from names.pool_starving(starving[pool.name], pool_name=pool.name)
+        for state, name in names.pool_in_state.items():
+            yield from name(pool.by_state[state], pool_name=pool.name)
+
+
+def _files(census: Census) -> Iterator[Stat]:
+    yield from names.dagbag_size(sum(not dag.has_import_errors for dag in census.dags))
+    yield from names.import_errors(sum(bool(file.error_length) for file in census.files))
+    yield from names.total_parse_time(round(sum(file.parse_seconds for file in census.files), 6))
+    for file in census.files:
+        age = round(census.seconds_since(file.parsed_at), 3)
+        yield from names.parse_age(age, file_path=file.path, **file_tags(file))
+
+
+def _triggers(census: Census) -> Iterator[Stat]:
+    for server in census.alive(Server.Role.TRIGGERER):
+        hostname = server.partition("@")[2].rpartition(":")[0]  # without the process, which comes and goes
+        yield from names.triggers_running(census.triggers[server], hostname=hostname)
+        yield from names.trigger_room(
+            _left(triggerer.capacity.get(), census.triggers[server]), hostname=hostname
+        )
+
+
+def _assets(census: Census) -> Iterator[Stat]:
+    named = AssetLink.objects.values("value")
+    yield from names.orphaned_assets(Asset.objects.exclude(name__in=named).exclude(uri__in=named).count())
+
+
+def _connection_tests(census: Census) -> Iterator[Stat]:
+    claims = Launch.objects.filter(OPEN, kind=Launch.Kind.CONNECTION_TEST).values_list(
+        "claimed_at", flat=True
+    )
+    pending = list(claims).count(None)
+    yield from names.tests_pending(pending)
+    yield from names.tests_active(len(claims) - pending)
+
+
+def _left(limit: float, used: int) -> int:
+    return int(min(max(limit - used, 0), NO_LIMIT))

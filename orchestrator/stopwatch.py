@@ -1,0 +1,27 @@
+"""How long the scheduler's steps take. Timing one only notes a number, which monitoring collects later."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LAPS_KEPT = 10_000
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._laps: deque[float] = deque(maxlen=LAPS_KEPT)
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._laps.append(time.perf_counter() - began)
+
+    def collect(self) -> list[float]:
+        """The seconds that each took since the last call, which may come from another thread."""
+        return [self._laps.popleft() for _ in range(len(self._laps))]
+
+
+PASSES = Stopwatch()
+DISPATCHES = Stopwatch()
