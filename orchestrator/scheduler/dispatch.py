@@ -19,6 +19,7 @@ from orchestrator.models.dag_version import graph_of
 from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED
 from orchestrator.scheduler.lanes import Lane, read_lanes
 from orchestrator.scheduler.sending import Parcel, on_its_way, resend_wait, send
+from orchestrator.stopwatch import DISPATCHES
 from windvane.config import core
 from windvane.rules.capacity import PASSING, Capacity, Demand
 from windvane.rules.reasons import Reason
@@ -39,7 +40,8 @@ def dispatch(executor: Executor) -> bool:
     """True if there is more to do at once."""
     if not (lanes := read_lanes()):
         return False
-    parcels, capacity = _launch(lanes)
+    with DISPATCHES.timing():
+        parcels, capacity = _launch(lanes)
     send(executor, parcels)
     refusals = [(lane, refusal) for lane in lanes if (refusal := lane.refusal(capacity))]
     outdated = [(lane, refusal, said) for lane, refusal in refusals if (said := _outdated(lane, refusal))]

@@ -6,6 +6,7 @@ from orchestrator.executors import configured_executor
 from orchestrator.journal.wakeups import Listener
 from orchestrator.scheduler.passes import Scheduler
 from orchestrator.scheduler.unattended import Rounds
+from orchestrator.stopwatch import PASSES
 from windvane import progress
 from windvane.config import servers
 
@@ -23,7 +24,7 @@ def run(stop: threading.Event) -> None:
         while not stop.is_set():
             seconds = SECONDS_AFTER_A_FAILURE
             try:
-                with surviving_outages("scheduling"):
+                with surviving_outages("scheduling"), PASSES.timing():
                     seconds = min(scheduler.tick(), rounds.make_if_due())
                     progress.made()
             except Exception:
