@@ -42,7 +42,11 @@ COMPANIONS = {
         "monitoring.tracing.exporting.exporting",
         "monitoring.watch.loop.keeping_watch",
     ],
-    "scheduler": ["monitoring.tracing.exporting.exporting", "monitoring.watch.loop.keeping_watch"],
+    "scheduler": [
+        "monitoring.metrics.timings.reporting_timings",
+        "monitoring.tracing.exporting.exporting",
+        "monitoring.watch.loop.keeping_watch",
+    ],
 }
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
