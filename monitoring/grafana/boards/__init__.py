@@ -1,0 +1,9 @@
+from monitoring.grafana.boards import dag, overview, scheduler, workers
+from monitoring.grafana.shapes import Board
+
+BOARDS = [
+    Board("overview", "overview", overview.ROWS),
+    Board("dag", "one DAG", dag.ROWS, for_one_dag=True),
+    Board("scheduler", "scheduler", scheduler.ROWS),
+    Board("workers", "workers and pools", workers.ROWS),
+]
