@@ -1,8 +1,26 @@
 """What monitoring keeps: all of it derived from the journal, but for the rules that users write."""
 
+from monitoring.models.alert_rules import Channel, Rule, Silence
+from monitoring.models.alerts import Alert, Case, Delivery
+from monitoring.models.deadlines import Deadline
 from monitoring.models.failures import FailedTry, FailureTally
 from monitoring.models.metrics import StatsdPoll, Tally
 from monitoring.models.shifts import SchedulerShift
 from monitoring.models.watch import Bookmark, Lease
 
-__all__ = ["Bookmark", "FailedTry", "FailureTally", "Lease", "SchedulerShift", "StatsdPoll", "Tally"]
+__all__ = [
+    "Alert",
+    "Bookmark",
+    "Case",
+    "Channel",
+    "Deadline",
+    "Delivery",
+    "FailedTry",
+    "FailureTally",
+    "Lease",
+    "Rule",
+    "SchedulerShift",
+    "Silence",
+    "StatsdPoll",
+    "Tally",
+]

@@ -1,0 +1,162 @@
+"""What users write: whom to tell, of what, and when to keep quiet."""
+
+import re
+from datetime import timedelta
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from orchestrator.models import Dag, DagTag
+from orchestrator.models.fields import EncryptedTextField
+
+NAME_LENGTH = 100
+LIST_LENGTH = 2000
+MINUTES = [MinValueValidator(1), MaxValueValidator(2 * 366 * 24 * 60)]
+
+
+def listed(text: str) -> list[str]:
+    """The names in a text, between commas, semicolons or line breaks, with or without quotes."""
+    return [name for part in re.split(r"[,;\r\n]", text) if (name := part.strip().strip("\"'"))]
+
+
+def pattern_of(names: str) -> str:
+    """A regular expression that both databases read alike. In a name, `*` stands for any text."""
+    alternatives = (".*".join(map(re.escape, re.split(r"\*+", name))) for name in listed(names))
+    return f"({'|'.join(alternatives)})"
+
+
+class DagChoice(models.Model):
+    """A DAG is chosen if it meets each of the lists that are given."""
+
+    dag_ids = models.CharField(
+        "DAGs", max_length=LIST_LENGTH, blank=True, help_text="Such as: billing, sales_*"
+    )
+    tags = models.CharField(max_length=LIST_LENGTH, blank=True)
+    owners = models.CharField(max_length=LIST_LENGTH, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_narrowed(self) -> bool:
+        return any(map(listed, (self.dag_ids, self.tags, self.owners)))
+
+    def chosen_dags(self) -> models.QuerySet[Dag]:
+        dags = Dag.objects.all()
+        if listed(self.dag_ids):
+            dags = dags.filter(dag_id__iregex=f"^{pattern_of(self.dag_ids)}$")
+        if listed(self.tags):
+            tagged = DagTag.objects.filter(name__iregex=f"^{pattern_of(self.tags)}$")
+            dags = dags.filter(pk__in=tagged.values("dag"))
+        if listed(self.owners):
+            dags = dags.filter(owners__iregex=f"(^|, *){pattern_of(self.owners)}(,|$)")
+        return dags
+
+    def describe_dags(self) -> str:
+        lists = {"DAGs": self.dag_ids, "tags": self.tags, "owners": self.owners}
+        given = (f"{name}: {', '.join(listed(text))}" for name, text in lists.items() if listed(text))
+        return "; ".join(given) or "all DAGs"
+
+
+class Channel(models.Model):
+    name = models.CharField(max_length=NAME_LENGTH, unique=True)
+    url = EncryptedTextField("URL")  # Apprise's
+    service = models.TextField(editable=False)  # all that may be shown of the URL: "Slack"
+
+    class Meta:
+        verbose_name = "alert channel"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Rule(DagChoice):
+    class Condition(models.TextChoices):
+        FAILURE = "failure", "A task or a run fails"
+        LATE = "late", "A run has not ended in time"
+        NOT_STARTED = "not_started", "A run has not started in time"
+        NO_SUCCESS = "no_success", "A DAG has had no successful run for too long"
+        LONG_WAIT = "long_wait", "A task waits too long for a slot or a worker"
+        STALE_ASSET = "stale_asset", "An asset has not been updated for too long"
+        IMPORT_ERROR = "import_error", "A DAG file does not load"
+        COMPONENT_DOWN = "component_down", "A component is down"
+
+    UNTIMED = (Condition.FAILURE, Condition.IMPORT_ERROR, Condition.COMPONENT_DOWN)
+
+    name = models.CharField(max_length=NAME_LENGTH, unique=True)
+    is_enabled = models.BooleanField("enabled", default=True)
+    condition = models.CharField("when", max_length=20, choices=Condition)
+    minutes = models.PositiveIntegerField(
+        "limit in minutes",
+        null=True,
+        blank=True,
+        validators=MINUTES,
+        help_text="What “in time” and “too long” mean. A day has 1440.",
+    )
+    assets = models.CharField(
+        max_length=LIST_LENGTH, blank=True, help_text="Names or URIs, for a rule on assets."
+    )
+    channels = models.ManyToManyField(
+        Channel,
+        related_name="rules",
+        blank=True,
+        help_text="With none, its alerts show only in the dashboard.",
+    )
+
+    gather_seconds = models.PositiveIntegerField(
+        "seconds to gather",
+        default=30,
+        validators=[MaxValueValidator(3600)],
+        help_text="A notice waits this long, so that what goes wrong together is told together.",
+    )
+    spacing_minutes = models.PositiveIntegerField(
+        "minutes between notices",
+        default=5,
+        validators=[MaxValueValidator(24 * 60)],
+        help_text="When the trouble spreads to further DAGs, they are told of no more often than this.",
+    )
+    reminder_minutes = models.PositiveIntegerField(
+        "minutes between reminders",
+        null=True,
+        blank=True,
+        default=24 * 60,
+        validators=MINUTES,
+        help_text="While an alert fires. Leave it blank for none.",
+    )
+    tells_of_recovery = models.BooleanField("send a notice on recovery", default=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        verbose_name = "alert rule"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def limit(self) -> timedelta:
+        return timedelta(minutes=self.minutes or 0)
+
+
+class Silence(DagChoice):
+    """Holds notices back. What still fires when it ends is told then."""
+
+    reason = models.CharField(max_length=500)
+    rule = models.ForeignKey(
+        Rule, models.CASCADE, null=True, blank=True, related_name="silences", help_text="Blank: every rule."
+    )
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(db_index=True)
+    created_by = models.TextField(editable=False)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(starts_at__lte=models.F("ends_at")),
+                name="silence_ends_after_its_start",
+                violation_error_message="The silence ends before it starts. Choose a later end.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.reason

@@ -1,0 +1,88 @@
+"""What the rules have found, and the notices that tell of it."""
+
+from django.db import models
+
+from monitoring.models.alert_rules import Channel, Rule
+
+FIRING = models.Q(resolved_at__isnull=True)
+PENDING = models.Q(state="pending")
+
+
+class Alert(models.Model):
+    """Cases that share a cause, or that began together. It fires until the last of them is over."""
+
+    rule = models.ForeignKey(Rule, models.CASCADE, related_name="alerts")
+    cause_key = models.CharField(max_length=40, blank=True)  # a fingerprint or a component
+    title = models.TextField()
+    opened_at = models.DateTimeField()
+    told_at = models.DateTimeField(null=True)  # of its latest notice
+    resolved_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["rule", "cause_key"], condition=FIRING, name="alert_firing")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return f"/alerts/#alert-{self.pk}"
+
+
+class Case(models.Model):
+    """One task, DAG, asset, file or component that an alert is about."""
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="cases")
+    subject = models.TextField()  # "etl / load"
+    dag_id = models.TextField(blank=True)
+    task_id = models.TextField(blank=True)
+    cause = models.TextField()
+    path = models.TextField()  # of its page
+    excerpt = models.TextField(blank=True)  # the last lines of a log or a traceback
+    failures = models.PositiveIntegerField(default=0)
+    run_after = models.DateTimeField(null=True)  # of the latest run that failed: an older one mends nothing
+
+    found_at = models.DateTimeField()
+    is_told = models.BooleanField(default=False)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["alert"], condition=models.Q(ended_at=None), name="case_open")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class Delivery(models.Model):
+    """One notice on its way to one channel."""
+
+    class Kind(models.TextChoices):
+        FIRING = "firing"
+        RESOLVED = "resolved"
+        TEST = "test"
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="deliveries")
+    kind = models.CharField(max_length=20, choices=Kind)
+    incident = models.TextField()  # the same for all notices of an alert, even once its rule is deleted
+    title = models.TextField()
+    body = models.TextField()
+    created_at = models.DateTimeField(db_index=True)
+
+    state = models.CharField(max_length=20, choices=State, default=State.PENDING)
+    attempts = models.PositiveIntegerField(default=0)
+    attempt_at = models.DateTimeField("next attempt")  # during one, when its sender counts as lost
+    error = models.TextField(blank=True)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["attempt_at"], condition=PENDING, name="delivery_pending")]
+
+    def __str__(self) -> str:
+        return self.title
