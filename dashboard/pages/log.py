@@ -10,8 +10,9 @@ from django.views.decorators.gzip import gzip_page
 from dashboard.pages import log_lines
 from dashboard.pages.serving import number, page
 from orchestrator.actions.finding import find_task_instance
-from orchestrator.logs import Excerpt, Log
+from orchestrator.logs import Log
 from windvane import limits
+from windvane.errors import UnavailableError
 
 SHOWN_BYTES = 128 * 1024
 SEARCHED_BYTES = 2 * limits.MIB
@@ -29,11 +30,13 @@ def lines(request: HttpRequest, **ids: Any) -> HttpResponse:
     level = level if level in log_lines.LEVELS else "debug"
     is_search = bool(words) or level != "debug"
     length = SEARCHED_BYTES if is_search else SHOWN_BYTES
-    if "start" in request.GET:
-        excerpt = log.read(_offset(request, "start"), length)
-    else:
-        before = min(_offset(request, "before") or LARGEST_OFFSET, log.size())
-        excerpt = _read_before(log, before, length)
+    try:
+        if "start" in request.GET:
+            excerpt = log.read(_offset(request, "start"), length)
+        else:
+            excerpt = log.read_before(_offset(request, "before") or LARGEST_OFFSET, length)
+    except UnavailableError as error:
+        return JsonResponse({"trouble": str(error)}, status=503)
     found = [line for line in log_lines.parse(excerpt.text) if log_lines.matches(line, words, level)]
     left_out = max(len(found) - MOST_MATCHES, 0) if is_search else 0
     html = "".join(log_lines.as_html(line, words) for line in found[: len(found) - left_out])
@@ -44,7 +47,10 @@ def lines(request: HttpRequest, **ids: Any) -> HttpResponse:
 def download(request: HttpRequest, **ids: Any) -> HttpResponse:
     """A long log comes in pieces, each with a link to the next. The viewer joins them."""
     log, name = _find(request, ids)
-    excerpt = log.read(_offset(request, "start"), DOWNLOADED_BYTES)
+    try:
+        excerpt = log.read(_offset(request, "start"), DOWNLOADED_BYTES)
+    except UnavailableError as error:
+        return HttpResponse(str(error), "text/plain; charset=utf-8", status=503)
     response = HttpResponse(excerpt.text, "text/plain; charset=utf-8")
     response["Log-Name"] = quote(f"{name}.log")
     if excerpt.start or excerpt.end < excerpt.size:
@@ -63,13 +69,3 @@ def _find(request: HttpRequest, ids: dict[str, Any]) -> tuple[Log, str]:
 
 def _offset(request: HttpRequest, name: str) -> int:
     return number(request, name, 0, most=LARGEST_OFFSET)
-
-
-def _read_before(log: Log, before: int, length: int) -> Excerpt:
-    start = max(before - length, 0)
-    if start:  # it is most likely inside a line, so begin with the next
-        with log.path.open("rb") as file:
-            file.seek(start - 1)
-            rest_of_line = file.readline(length)
-        start += len(rest_of_line) - 1 if rest_of_line.endswith(b"\n") else 0
-    return log.read(start, before - start)

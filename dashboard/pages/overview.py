@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboard import trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.serving import SEE_RUNS, page
+from orchestrator.logs import uploads
 from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
 from orchestrator.pool_usage import pool_usage
@@ -65,6 +66,9 @@ class Attention(Fragment, frozen=True):
             "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
             "broken": Sample.of(trouble.broken_files().order_by("-error_since")),
             "late": Sample.of(trouble.late_dags(now).order_by("next_run_after")),
+            "uploads": Sample.of(
+                uploads.late().select_related("dag_run", "task_instance__dag_run").order_by("pk")
+            ),
             "stuck": Sample.of(
                 trouble.stuck_tasks(now).select_related("dag_run").order_by("reason_since", "id")
             ),

@@ -14,6 +14,7 @@ from dashboard.outline import group_members
 from dashboard.pages.serving import SEE_RUNS, number
 from orchestrator.logs import Log
 from orchestrator.models import Asset, DagRun, Event, TaskInstance
+from windvane.errors import UnavailableError
 from windvane.states import FINISHED_STATES, TaskState
 
 PAGE_SIZE = 100
@@ -66,7 +67,7 @@ class RunSummary(RunFragment, frozen=True):
             .order_by("name")
             .only("name")[:ASSETS_SHOWN],
             "conf": formats.readable_json(run.conf) if run.conf != "{}" else "",
-            "callback_log": Log.of_run(run).read(-CALLBACK_LOG_BYTES).text,
+            "callback_log": _callback_log(run),
         }
 
 
@@ -169,3 +170,10 @@ def _waiting(axis: Axis, ti: TaskInstance) -> Bar | None:
     started = ti.start_date or ti.end_date
     is_from_earlier_try = started and ti.scheduled_at and started < ti.scheduled_at
     return axis.bar(ti.scheduled_at, None if is_from_earlier_try else started)
+
+
+def _callback_log(run: DagRun) -> str:
+    try:
+        return Log.of_run(run).read(-CALLBACK_LOG_BYTES).text
+    except UnavailableError as error:
+        return str(error)

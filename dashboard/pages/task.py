@@ -134,7 +134,8 @@ class LogGrowth(TaskFragment, frozen=True):
 
     def about(self, ti: TaskInstance) -> Context:
         is_open = ti.launch_id is not None and self.shown_try(ti) == ti.try_number
-        return {"size": Log.of_try(ti, self.shown_try(ti)).size(), "is_open": is_open}
+        log = Log.of_try(ti, self.shown_try(ti))
+        return {"size": log.size(), "is_open": is_open, "remote": None if is_open else log.remote()}
 
 
 class Templates(TaskFragment, frozen=True):
