@@ -117,6 +117,14 @@ class Emission(Message, kw_only=True):
     alias: str | None = None  # through which it was emitted
 
 
+class Miss(Message, kw_only=True):
+    """A run has missed one of its DAG's deadlines, or else some of its tasks have missed their SLA."""
+
+    due_at: datetime
+    deadline: int | None = None  # its place among them
+    task_ids: tuple[str, ...] = ()
+
+
 class Work(Message, kw_only=True, tag=True):
     """One piece of users' code to run: a task's try, a task's callback or a DAG's callback."""
 
@@ -127,6 +135,7 @@ class Work(Message, kw_only=True, tag=True):
     callback: Callback | None = None
     failure: Failure | None = None  # why a task's callback is due
     reason: str = ""  # why a DAG's callback is due: "success", "task_failure", "timed_out"
+    miss: Miss | None = None  # for a DAG, in the place of `callback`
     resumption: Resumption | None = None  # for the leg after a deferral
 
 
@@ -193,3 +202,4 @@ class Receipt(Message, kw_only=True):
     stop: str | None = None  # why the process must stop now; its result will be ignored
     state: TaskState | None = None  # what the result led to
     callback: Callback | None = None  # the one to run now
+    failure: Failure | None = None  # as it was stored, with its secrets masked; the supervisor adds it

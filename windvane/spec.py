@@ -90,6 +90,7 @@ class TaskSpec(Spec, kw_only=True):
     retry_backoff: float = 0.0  # the factor between delays; 0 keeps them constant
     max_retry_delay: float | None = None
     execution_timeout: float | None = None
+    sla: float | None = None  # counted from when a scheduled run is due
 
     pool: str = "default_pool"
     pool_slots: int = 1
@@ -148,6 +149,15 @@ class ScheduleSpec(Spec, kw_only=True):
     assets: AssetCondition | None = None  # starts runs besides those of the timetable
 
 
+class DeadlineSpec(Spec, kw_only=True):
+    reference: Literal["logical_date", "queued_at", "fixed", "average_runtime"]
+    at: datetime | None = None  # the fixed one
+    min_runs: int = 0  # of the average
+    max_runs: int = 0
+    interval: float = 0.0
+    variable: str = ""  # the key of the Variable that holds the interval instead
+
+
 class DagSpec(Spec, kw_only=True):
     dag_id: str
     tasks: tuple[TaskSpec, ...] = ()  # upstream first, otherwise in the order of definition
@@ -168,6 +178,8 @@ class DagSpec(Spec, kw_only=True):
     fail_fast: bool = False
     max_consecutive_failed_dag_runs: int = 0  # after so many the DAG is paused; 0: never
     is_paused_upon_creation: bool | None = None
+    deadlines: tuple[DeadlineSpec, ...] = ()
+    tells_of_sla_misses: bool = False  # by a callback or an email
     callbacks: tuple[Callback, ...] = ()
 
 

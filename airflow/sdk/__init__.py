@@ -14,6 +14,7 @@ from windvane.sdk.decorators.task_group import task_group
 from windvane.sdk.definitions.async_operator import BaseAsyncOperator
 from windvane.sdk.definitions.chains import chain, chain_linear, cross_downstream
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.definitions.deadlines import AsyncCallback, DeadlineAlert, DeadlineReference, SyncCallback
 from windvane.sdk.definitions.links import EdgeModifier, Label
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.params import Param, ParamsDict
@@ -35,13 +36,10 @@ from windvane.sdk.execution.xcom_backend import BaseXCom
 from windvane.sdk.hook import BaseHook
 from windvane.sdk.missing import (
     AllowedKeyMapper,
-    AsyncCallback,
     BaseDeadlineReference,
     ChainMapper,
     CronPartitionTimetable,
     DayWindow,
-    DeadlineAlert,
-    DeadlineReference,
     FanOutMapper,
     FixedKeyMapper,
     HourWindow,
@@ -62,7 +60,6 @@ from windvane.sdk.missing import (
     StartOfQuarterMapper,
     StartOfWeekMapper,
     StartOfYearMapper,
-    SyncCallback,
     WaitForAll,
     WeekWindow,
     Window,

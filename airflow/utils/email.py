@@ -1,4 +1,9 @@
-from windvane.sdk.mail import build_mime_message, get_email_address_list, send_email, send_mime_email
-from windvane.sdk.mail import send_email as send_email_smtp
+from windvane.sdk.mail import (
+    build_mime_message,
+    get_email_address_list,
+    send_email,
+    send_email_smtp,
+    send_mime_email,
+)
 
 __all__ = ["build_mime_message", "get_email_address_list", "send_email", "send_email_smtp", "send_mime_email"]

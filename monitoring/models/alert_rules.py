@@ -29,9 +29,7 @@ def pattern_of(names: str) -> str:
 class DagChoice(models.Model):
     """A DAG is chosen if it meets each of the lists that are given."""
 
-    dag_ids = models.CharField(
-        "DAGs", max_length=LIST_LENGTH, blank=True, help_text="Such as: billing, sales_*"
-    )
+    dag_ids = models.CharField("DAGs", max_length=LIST_LENGTH, blank=True)
     tags = models.CharField(max_length=LIST_LENGTH, blank=True)
     owners = models.CharField(max_length=LIST_LENGTH, blank=True)
 
@@ -87,42 +85,18 @@ class Rule(DagChoice):
     name = models.CharField(max_length=NAME_LENGTH, unique=True)
     is_enabled = models.BooleanField("enabled", default=True)
     condition = models.CharField("when", max_length=20, choices=Condition)
-    minutes = models.PositiveIntegerField(
-        "limit in minutes",
-        null=True,
-        blank=True,
-        validators=MINUTES,
-        help_text="What “in time” and “too long” mean. A day has 1440.",
-    )
-    assets = models.CharField(
-        max_length=LIST_LENGTH, blank=True, help_text="Names or URIs, for a rule on assets."
-    )
-    channels = models.ManyToManyField(
-        Channel,
-        related_name="rules",
-        blank=True,
-        help_text="With none, its alerts show only in the dashboard.",
-    )
+    minutes = models.PositiveIntegerField("limit in minutes", null=True, blank=True, validators=MINUTES)
+    assets = models.CharField(max_length=LIST_LENGTH, blank=True)
+    channels = models.ManyToManyField(Channel, related_name="rules", blank=True)
 
     gather_seconds = models.PositiveIntegerField(
-        "seconds to gather",
-        default=30,
-        validators=[MaxValueValidator(3600)],
-        help_text="A notice waits this long, so that what goes wrong together is told together.",
+        "seconds to gather", default=30, validators=[MaxValueValidator(3600)]
     )
     spacing_minutes = models.PositiveIntegerField(
-        "minutes between notices",
-        default=5,
-        validators=[MaxValueValidator(24 * 60)],
-        help_text="When the trouble spreads to further DAGs, they are told of no more often than this.",
+        "minutes between notices", default=5, validators=[MaxValueValidator(24 * 60)]
     )
     reminder_minutes = models.PositiveIntegerField(
-        "minutes between reminders",
-        null=True,
-        blank=True,
-        default=24 * 60,
-        validators=MINUTES,
-        help_text="While an alert fires. Leave it blank for none.",
+        "minutes between reminders", null=True, blank=True, default=24 * 60, validators=MINUTES
     )
     tells_of_recovery = models.BooleanField("send a notice on recovery", default=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
@@ -142,9 +116,7 @@ class Silence(DagChoice):
     """Holds notices back. What still fires when it ends is told then."""
 
     reason = models.CharField(max_length=500)
-    rule = models.ForeignKey(
-        Rule, models.CASCADE, null=True, blank=True, related_name="silences", help_text="Blank: every rule."
-    )
+    rule = models.ForeignKey(Rule, models.CASCADE, null=True, blank=True, related_name="silences")
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(db_index=True)
     created_by = models.TextField(editable=False)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import msgspec
+
 from orchestrator.journal import Changes
 from orchestrator.models import AT_ONCE, DagRun, Launch, TaskInstance
 from windvane.config import authoring
-from windvane.protocol import Failure, Result
+from windvane.protocol import Failure, Miss, Result
 from windvane.rules.reasons import Reason
 from windvane.spec import Callback
 from windvane.states import RunState
@@ -36,10 +38,24 @@ def after_task(changes: Changes, ti: TaskInstance, callback: Callback, failure: 
     _create(changes, kind=Launch.Kind.TASK_CALLBACK, callback=callback, failure=failure, **columns)
 
 
+def after_miss(changes: Changes, run: DagRun, miss: Miss) -> None:
+    """On a queue that the DAG uses, since no worker may serve any other."""
+    queues, default = {task.queue for task in run.graph.spec.tasks}, authoring.default_queue.get()
+    _create(
+        changes,
+        kind=Launch.Kind.DAG_CALLBACK,
+        dag_run=run,
+        queue=default if default in queues else min(queues, default=default),
+        callback="SLA" if miss.deadline is None else "deadline",
+        miss_json=msgspec.json.encode(miss).decode(),
+    )
+
+
 def make_up_for(changes: Changes, launch: Launch) -> None:
     """Its process died before the callback had run. A callback's own is repeated if its worker was lost."""
     kind = Launch.Kind.TASK_CALLBACK if launch.kind == Launch.Kind.TASK else launch.kind
-    same = {name: getattr(launch, name) for name in ("dag_run", "task_instance", "try_number", "callback")}
+    purpose = ("dag_run", "task_instance", "try_number", "callback", "miss_json")
+    same = {name: getattr(launch, name) for name in purpose}
     attempts = Launch.objects.filter(kind=kind, **same)
     if launch.kind == kind and not (launch.is_lost and attempts.count() < ATTEMPTS):
         return

@@ -5,7 +5,7 @@ from django.db import models
 
 from orchestrator.models.task_instance import TaskInstance
 from windvane import limits
-from windvane.protocol import Failure, TaskInfo
+from windvane.protocol import Failure, Miss, TaskInfo
 from windvane.states import TaskState
 
 OPEN = models.Q(deadline__isnull=False)
@@ -31,6 +31,7 @@ class Launch(models.Model):
     queue = models.CharField(max_length=limits.ID_LENGTH)
     callback = models.CharField(max_length=20, blank=True)  # the one that is due
     callback_reason = models.CharField(max_length=40, blank=True)  # as a DAG's callback is told it
+    miss_json = models.TextField(blank=True)  # the Miss that it answers
 
     # Until the claim, when to send it again; after it, when the lease ends; null once it is over.
     deadline = models.DateTimeField(null=True)
@@ -73,6 +74,10 @@ class Launch(models.Model):
     @failure.setter
     def failure(self, failure: Failure | None) -> None:
         self.failure_json = msgspec.json.encode(failure).decode() if failure else ""
+
+    @property
+    def miss(self) -> Miss | None:
+        return msgspec.json.decode(self.miss_json, type=Miss) if self.miss_json else None
 
     @property
     def own_task(self) -> TaskInstance | None:

@@ -24,6 +24,7 @@ class Setting(Generic[T]):
     help: str
     formerly: tuple[sources.Name, ...] = ()
     secret: bool = False  # never shown, and kept from users' code
+    tasks_need_it: bool = False  # a secret that is not kept from them after all
 
     def __post_init__(self) -> None:
         DECLARED[self.section, self.key] = self
@@ -34,6 +35,10 @@ class Setting(Generic[T]):
     @property
     def names(self) -> tuple[sources.Name, ...]:
         return ((self.section, self.key), *self.formerly)
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.secret and not self.tasks_need_it
 
     def find(self) -> sources.Found:
         # A backend's own arguments cannot come from a backend.

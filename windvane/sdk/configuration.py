@@ -113,7 +113,8 @@ def _is_secret(name: sources.Name) -> bool:
     """By its variable's name, which several spellings share. A secret's command counts too."""
     variable = sources.variable_name(name).removesuffix("_CMD")
     return any(
-        setting.secret and sources.variable_name(known) == variable for known, setting in _declared().items()
+        setting.is_withheld and sources.variable_name(known) == variable
+        for known, setting in _declared().items()
     )
 
 

@@ -19,6 +19,7 @@ from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.checks import Check, optional
 from windvane.sdk.definitions.combinations import refuse_contradictions
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.definitions.deadlines import deadline_alerts
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.ordering import upstream_first
 from windvane.sdk.definitions.origin import blaming
@@ -29,6 +30,7 @@ from windvane.sdk.definitions.task_group import TaskGroup
 from windvane.sdk.definitions.task_options import OPTIONS
 from windvane.sdk.definitions.unset import NOTSET
 from windvane.sdk.exceptions import ParamValidationError
+from windvane.sdk.execution import emails
 from windvane.sdk.timetables.schedules import describe_schedule
 from windvane.spec import Callback, DagSpec, EdgeLabel, GroupSpec, ParamSpec, ScheduleSpec, TaskSpec
 
@@ -60,6 +62,9 @@ def describe_dag(dag: DAG) -> DagSpec:
             max_consecutive_failed_dag_runs=read("max_consecutive_failed_dag_runs", checks.count),
             is_paused_upon_creation=read("is_paused_upon_creation", optional(bool)),
             callbacks=_callbacks(read, ("success", "failure")),
+            deadlines=tuple(alert.spec() for alert in read("deadline", deadline_alerts)),
+            tells_of_sla_misses=bool(read("sla_miss_callback", checks.callbacks))
+            or any(task.sla is not None and task.email for task in dag.tasks),
         )
         if (size := len(msgspec.json.encode(spec))) > limits.DAG_BYTES:
             raise ValueError(
@@ -110,6 +115,7 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             retry_backoff=option("retry_exponential_backoff"),
             max_retry_delay=_seconds(optional_option("max_retry_delay")),
             execution_timeout=_seconds(option("execution_timeout")),
+            sla=None if task.sla is None else option("sla").total_seconds(),
             pool=option("pool"),
             pool_slots=option("pool_slots"),
             queue=option("queue"),
@@ -118,7 +124,7 @@ def _describe_task(task: BaseOperator, schedule: ScheduleSpec) -> TaskSpec:
             priorities_by_try=priorities_by_try(task),
             max_active_tis_per_dag=optional_option("max_active_tis_per_dag"),
             max_active_tis_per_dagrun=optional_option("max_active_tis_per_dagrun"),
-            callbacks=_callbacks(read, get_args(Callback)),
+            callbacks=tuple(dict.fromkeys(_callbacks(read, get_args(Callback)) + emails.asked_for(task))),
             is_noop=bool(task.inherits_from_empty_operator and not has_work),
             skips_downstream=bool(task.inherits_from_skipmixin),
             expansion=expand_input.expansion() if expand_input else None,

@@ -21,15 +21,12 @@ from windvane.sdk.unavailable import Unavailable
 DAG_ARGUMENTS_WITHOUT_EFFECT = (
     "access_control",
     "allowed_run_types",
-    "deadline",
-    "sla_miss_callback",
 )
 TASK_ARGUMENTS_WITHOUT_EFFECT = (
     "executor",
     "executor_config",
     "resources",
     "run_as_user",
-    "sla",
     "wait_for_past_depends_before_skipping",
 )
 POLICIES_WITHOUT_EFFECT = ("task_instance_mutation_hook", "get_airflow_context_vars")
@@ -96,8 +93,6 @@ def _without_effect(dag: DAG) -> Iterator[str]:
     assets = assets_among(each for task in dag.tasks for each in checks.listed(task.outlets))
     if any(getattr(asset, "access_control", None) for asset in assets):
         given.append("an asset's access_control")
-    if any(task.email and (task.email_on_failure or task.email_on_retry) for task in dag.tasks):
-        given.append("email")
     if any(map(has_idle_strategy, dag.tasks)):
         given.append("a priority strategy that asks about the run")
     if given:

@@ -1,18 +1,16 @@
-"""Sends email through the server that `[smtp]` names, as `airflow.utils.email` does."""
+"""Sends email, as `airflow.utils.email` does."""
 
+import pkgutil
 import re
-import smtplib
-import ssl
 from collections.abc import Iterable, Mapping
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate, getaddresses
 from pathlib import Path
 from typing import Any
 
-from windvane.sdk import lookup
-from windvane.sdk.configuration import conf
-from windvane.sdk.exceptions import AirflowException
-from windvane.sdk.masking import mask_password
+from windvane.config import mail as settings
+from windvane.sdk.exceptions import AirflowConfigException
+from windvane.sdk.smtp import find_server
 
 Addresses = str | Iterable[str] | None
 
@@ -29,19 +27,48 @@ def send_email(
     mime_charset: str = "utf-8",
     conn_id: str | None = None,
     custom_headers: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Through the function that `[email] email_backend` names."""
+    options.setdefault("from_email", settings.from_email.get() or None)
+    _backend()(
+        get_email_address_list(to),
+        subject,
+        html_content,
+        files=files,
+        dryrun=dryrun,
+        cc=cc,
+        bcc=bcc,
+        mime_subtype=mime_subtype,
+        mime_charset=mime_charset,
+        conn_id=conn_id or settings.conn_id.get(),
+        custom_headers=custom_headers,
+        **options,
+    )
+
+
+def send_email_smtp(
+    to: Addresses,
+    subject: str,
+    html_content: str,
+    files: Iterable[str] | None = None,
+    dryrun: bool = False,
+    cc: Addresses = None,
+    bcc: Addresses = None,
+    mime_subtype: str = "mixed",
+    mime_charset: str = "utf-8",
+    conn_id: str | None = None,
     from_email: str | None = None,
+    custom_headers: Mapping[str, Any] | None = None,
     **_: Any,
 ) -> None:
-    sender = (
-        from_email
-        or conf.get("email", "from_email", fallback=None)
-        or conf.get("smtp", "smtp_mail_from", fallback="airflow@example.com")
-    )
+    server = find_server(conn_id)
+    sender = from_email or server.sender or settings.mail_from.get()
     message, recipients = build_mime_message(
         sender, to, subject, html_content, files, cc, bcc, mime_subtype, mime_charset, custom_headers
     )
-    conn_id = conn_id or conf.get("email", "email_conn_id", fallback="smtp_default")
-    send_mime_email(sender, recipients, message, conn_id, dryrun)
+    if not dryrun:
+        server.deliver(message, sender, recipients)
 
 
 def build_mime_message(
@@ -74,45 +101,23 @@ def build_mime_message(
 def get_email_address_list(addresses: Addresses) -> list[str]:
     """From a list, or from text that separates them with commas or semicolons."""
     if not isinstance(addresses, str):
-        return list(addresses or ())
+        return [each for text in addresses or () for each in get_email_address_list(text)]
     text = re.sub(r"[,;\s]+$", "", addresses).replace(";", ",")
     return [formataddr(pair) for pair in getaddresses([text]) if pair[1]]
 
 
 def send_mime_email(
-    e_from: str, e_to: str | list[str], mime_msg: Any, conn_id: str = "smtp_default", dryrun: bool = False
+    e_from: str, e_to: str | list[str], mime_msg: Any, conn_id: str | None = None, dryrun: bool = False
 ) -> None:
-    if dryrun:
-        return
-    with _connect() as server:
-        if conf.getboolean("smtp", "smtp_starttls", fallback=True) and not isinstance(
-            server, smtplib.SMTP_SSL
-        ):
-            server.starttls(context=ssl.create_default_context())
-        user, password = _credentials(conn_id)
-        if user and password:
-            server.login(user, password)
-        server.send_message(mime_msg, e_from, e_to)
+    if not dryrun:
+        find_server(conn_id).deliver(mime_msg, e_from, get_email_address_list(e_to))
 
 
-def _connect() -> smtplib.SMTP:
-    host = conf.get("smtp", "smtp_host", fallback="localhost")
-    port = conf.getint("smtp", "smtp_port", fallback=25)
-    timeout = conf.getfloat("smtp", "smtp_timeout", fallback=30)
+def _backend() -> Any:
+    path = settings.backend.get()
     try:
-        if conf.getboolean("smtp", "smtp_ssl", fallback=False):
-            return smtplib.SMTP_SSL(host, port, timeout=timeout, context=ssl.create_default_context())
-        return smtplib.SMTP(host, port, timeout=timeout)
-    except OSError as error:
-        raise AirflowException(
-            f"The mail server {host}:{port} cannot be reached: {error}. Check [smtp] smtp_host and smtp_port."
-        ) from None
-
-
-def _credentials(conn_id: str) -> tuple[str | None, str | None]:
-    if (connection := lookup.find_connection(conn_id)) and connection.login:
-        user, password = connection.login, connection.password
-    else:
-        user, password = (conf.get("smtp", key, fallback=None) for key in ("smtp_user", "smtp_password"))
-    mask_password(password)
-    return user, password
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise AirflowConfigException(
+            f"{settings.backend} names {path}, but: {error}. Install its provider, or correct the name."
+        ) from error

@@ -2,12 +2,8 @@
 
 from windvane.sdk.unavailable import unavailable
 
-_DEADLINES = "Use dagrun_timeout or execution_timeout, with an on_failure_callback."
-AsyncCallback = unavailable("AsyncCallback", _DEADLINES)
+_DEADLINES = "Count from one of DeadlineReference's own, with a VariableInterval if the time varies."
 BaseDeadlineReference = unavailable("BaseDeadlineReference", _DEADLINES)
-DeadlineAlert = unavailable("DeadlineAlert", _DEADLINES)
-DeadlineReference = unavailable("DeadlineReference", _DEADLINES)
-SyncCallback = unavailable("SyncCallback", _DEADLINES)
 
 _PARTITIONS = "Runs have no partition keys: use CronTriggerTimetable, and the run's logical date."
 CronPartitionTimetable = unavailable("CronPartitionTimetable", _PARTITIONS)

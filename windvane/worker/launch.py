@@ -111,7 +111,7 @@ class Launch:
         self._restart_timeout()  # the callback's turn
         receipt = self._report() or Receipt(token="", stop=self._stop_reason)
         self._callback_began |= receipt.callback is not None
-        return replace(receipt, token="")
+        return replace(receipt, token="", failure=self._settled.failure)
 
     def _finish(self, child: Child, ended: Ended) -> None:
         self._output.write(b"", final=True)

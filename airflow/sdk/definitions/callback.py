@@ -1,3 +1,3 @@
-from windvane.sdk.missing import AsyncCallback, SyncCallback
+from windvane.sdk.definitions.deadlines import AsyncCallback, Callback, SyncCallback
 
-__all__ = ["AsyncCallback", "SyncCallback"]
+__all__ = ["AsyncCallback", "Callback", "SyncCallback"]

@@ -1,11 +1,11 @@
-from windvane.sdk.missing import (
+from windvane.sdk.definitions.deadlines import (
     AsyncCallback,
-    BaseDeadlineReference,
     DeadlineAlert,
     DeadlineReference,
     SyncCallback,
-    deadline_reference,
+    VariableInterval,
 )
+from windvane.sdk.missing import BaseDeadlineReference, deadline_reference
 
 __all__ = [
     "AsyncCallback",
@@ -13,5 +13,6 @@ __all__ = [
     "DeadlineAlert",
     "DeadlineReference",
     "SyncCallback",
+    "VariableInterval",
     "deadline_reference",
 ]

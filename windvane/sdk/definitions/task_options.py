@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from windvane import limits
-from windvane.config import authoring
+from windvane.config import authoring, mail
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.checks import Check, optional
 from windvane.sdk.definitions.priority import rule_or_strategy
@@ -89,8 +89,8 @@ class TaskOptions:
     _pre_execute_hook: Callable[..., Any] | None = None
     _post_execute_hook: Callable[..., Any] | None = None
     email: str | list[str] | None = None
-    email_on_retry: bool = True
-    email_on_failure: bool = True
+    email_on_retry = Configured(mail.on_retry.get)
+    email_on_failure = Configured(mail.on_failure.get)
 
     do_xcom_push: bool = True
     multiple_outputs: bool = False
@@ -137,7 +137,7 @@ OPTIONS: dict[str, Check[Any]] = {
     "max_retry_delay": checks.duration,
     "retry_policy": policy,
     "execution_timeout": optional(checks.duration),
-    "sla": checks.anything,
+    "sla": checks.duration,
     "pool": checks.name,
     "pool_slots": checks.whole_number(1),
     "queue": checks.name,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from windvane.config import core
 from windvane.protocol import Result, TaskInfo, Work
 from windvane.sdk.definitions.dag import DAG
-from windvane.sdk.execution import callbacks
+from windvane.sdk.execution import callbacks, emails
 from windvane.sdk.execution.context_values import build_run_context
 from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.failures import MissingError, exception_from, failed
@@ -35,6 +35,8 @@ def run(work: Work, dag: DAG | None = None) -> Result:
 
 def _run(work: Work, dag: DAG) -> Result:
     dag_run = DagRun.from_info(work.run, dag)
+    if work.miss:
+        return _answer_miss(work, dag_run)
     if work.kind == "dag_callback":
         return _run_dag_callback(work, dag_run)
     assert work.task
@@ -80,6 +82,15 @@ def _run_task_callback(work: Work, ti: TaskInstance) -> Result:
     if work.failure:
         context["exception"] = exception_from(work.failure)
     callbacks.run(ti.task, work.callback, context)
+    emails.send(ti.task, work.callback, context, work.failure)
+    return Result(outcome="success")
+
+
+def _answer_miss(work: Work, dag_run: DagRun) -> Result:
+    from windvane.sdk.execution import misses  # Tasks need not pay for its imports.
+
+    assert work.miss
+    misses.answer(work.miss, work.run, dag_run)
     return Result(outcome="success")
 
 

@@ -21,7 +21,7 @@ from windvane.sdk.exceptions import (
     DownstreamTasksSkipped,
     TaskDeferred,
 )
-from windvane.sdk.execution import callbacks, legs, mapped, xcom
+from windvane.sdk.execution import callbacks, emails, legs, mapped, xcom
 from windvane.sdk.execution.context import Context, set_current_context
 from windvane.sdk.execution.environment import context_to_airflow_vars
 from windvane.sdk.execution.extra_links import link_xcoms
@@ -54,7 +54,8 @@ def try_task(ti: TaskInstance, listeners: Sequence[Any] = ()) -> Result:
     notify(listeners, "on_task_instance_running", previous_state=TaskState.QUEUED, task_instance=ti)
     result = _with_labels(_attempt(ti, context), ti, context)
     is_over = result.outcome not in BETWEEN_LEGS
-    if is_over and (listeners or callbacks.awaits_outcome(ti.task)) and _settle(ti, context, result):
+    is_awaited = listeners or callbacks.awaits_outcome(ti.task) or (result.failure and ti.task.email)
+    if is_over and is_awaited and _settle(ti, context, result):
         ending = {"previous_state": TaskState.RUNNING, "task_instance": ti, "error": context.get("exception")}
         notify(listeners, f"on_task_instance_{result.outcome}", **ending)
     notify(listeners, "before_stopping", component=ti)
@@ -188,4 +189,5 @@ def _settle(ti: TaskInstance, context: Context, result: Result) -> bool:
     ti.state, ti.end_date = receipt.state or ti.state, datetime.now(UTC)
     if receipt.callback:
         callbacks.run(ti.task, receipt.callback, context)
+        emails.send(ti.task, receipt.callback, context, receipt.failure or result.failure)
     return True

@@ -31,7 +31,7 @@ def template_environment(folders: Sequence[Path]) -> dict[str, str]:
 def _secret_variables() -> set[str]:
     for module in pkgutil.iter_modules(config.__path__, f"{config.__name__}."):
         importlib.import_module(module.name)  # a setting is declared when its module is imported
-    names = [name for setting in DECLARED.values() if setting.secret for name in setting.names]
+    names = [name for setting in DECLARED.values() if setting.is_withheld for name in setting.names]
     return {
         variable_name(name, prefix) + form
         for name in (*names, *UNUSED_SECRETS)

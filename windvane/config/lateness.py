@@ -1,0 +1,5 @@
+"""Settings of SLAs."""
+
+from windvane.config.setting import Setting, boolean
+
+check_slas = Setting("core", "check_slas", boolean, "True", "Whether the `sla` of tasks is watched.")
