@@ -10,8 +10,7 @@ from opentelemetry.util.types import Attributes
 
 from windvane.config import otel
 from windvane.otlp.exporters import exporter_of, in_background, resource_of
-from windvane.sdk.masking import known_secrets
-from windvane.worker.masking import Masker
+from windvane.sdk.masking import own_masker as masker
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +29,10 @@ class OwnSpans:
 
 class MaskingProcessor(BatchSpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
-        super().on_end(_masked(span) if known_secrets else span)
+        super().on_end(span if masker.is_idle else _masked(span))
 
 
 def _masked(span: ReadableSpan) -> ReadableSpan:
-    masker = Masker()
-    for secret in tuple(known_secrets):
-        masker.add(secret)
-
     def masked(attributes: Attributes) -> Any:
         return masker.value(dict(attributes or {}))
 

@@ -15,6 +15,7 @@ from windvane.calls import Call
 from windvane.config import parsing
 from windvane.errors import InvalidError
 from windvane.parsing.archives import top_modules
+from windvane.parsing.masking import masked_file
 from windvane.parsing.reviewed import ReviewedFile
 from windvane.worker.children.asking import call_in
 from windvane.worker.children.child import Child
@@ -53,9 +54,8 @@ class Parse:
         except InvalidError as error:
             parsed = ReviewedFile(error=f"{self.path}: {error}")
         self.seconds = time.monotonic() - started_at
-        return msgspec.structs.replace(
-            parsed, error=parsed.error and storable(self._masker.text(parsed.error))
-        )
+        parsed = masked_file(parsed, self._masker)
+        return msgspec.structs.replace(parsed, error=parsed.error and storable(parsed.error))
 
     def cancel(self) -> None:
         self.cancelled = True

@@ -6,6 +6,7 @@ from urllib.parse import quote, quote_plus
 
 from windvane.config import secrets
 from windvane.sdk.host import current_host
+from windvane.worker.masking import Masker
 
 SENSITIVE_WORDS = (
     "access_key",
@@ -30,7 +31,7 @@ SENSITIVE_WORDS = (
     "webhook_url",
 )
 
-known_secrets: set[str] = set()  # for the little that leaves this process by another way than the host
+own_masker = Masker()  # for the little that the host cannot mask, since it does not know it for text
 
 
 def is_sensitive(name: object) -> bool:
@@ -45,7 +46,7 @@ def mask_secret(secret: object, name: str | None = None) -> None:
     shortest = secrets.shortest_masked.get()
     for text in dict.fromkeys(_secrets_in(secret, words, hidden=hidden)):
         if len(text) >= shortest:
-            known_secrets.add(text)
+            own_masker.add(text)
             current_host().mask(text)
 
 

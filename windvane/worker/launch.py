@@ -150,6 +150,8 @@ class Launch:
         return None
 
     def _masked(self, result: Result) -> Result:
+        if result.map_label:
+            result = replace(result, map_label=self._masker.text(result.map_label))
         if not (failure := result.failure):
             return result
         message = self._masker.text(failure.message)[: limits.FAILURE_TEXT_LENGTH]

@@ -17,6 +17,10 @@ class Masker:
         self._pattern: re.Pattern[str] | None = None
         self._held = ""
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._secrets
+
     def add(self, secret: str) -> None:
         if secret.strip() and secret not in self._secrets:
             self._secrets |= _spellings(secret)

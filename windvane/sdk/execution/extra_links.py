@@ -8,6 +8,7 @@ from windvane.sdk.execution import xcom
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.host import Host, current_host, hosted_by
+from windvane.sdk.masking import own_masker
 from windvane.spec import JsonText
 
 Reply = TypeVar("Reply")
@@ -20,7 +21,7 @@ def link_xcoms(ti: TaskInstance, uncommitted: Mapping[str, JsonText]) -> dict[st
             with hosted_by(_Foresight(current_host(), ti, uncommitted)):
                 url = link.get_link(ti.task, ti_key=ti.key)
             if url:
-                xcoms[link.xcom_key] = xcom.encode(ti, link.xcom_key, str(url))
+                xcoms[link.xcom_key] = xcom.encode(ti, link.xcom_key, own_masker.text(str(url)))
         except Exception as error:
             log.warning("The link %r cannot be made: %s: %s", name, type(error).__name__, error)
     return xcoms

@@ -11,6 +11,7 @@ from windvane.sdk.exceptions import (
 )
 from windvane.sdk.execution.task_log import log
 from windvane.sdk.execution.tracebacks import users_traceback
+from windvane.sdk.masking import own_masker
 
 
 class MissingError(AirflowException):
@@ -69,5 +70,6 @@ def _encodable(text: str) -> str:
 def _shortened(text: str) -> str:
     if len(text) <= limits.FAILURE_TEXT_LENGTH:
         return text
+    text = own_masker.text(text)  # half of a secret would get past the host
     half = limits.FAILURE_TEXT_LENGTH // 2 - 4
     return f"{text[:half]} [...] {text[-half:]}"

@@ -5,12 +5,21 @@ from typing import Any
 from windvane.config import running
 from windvane.sdk.definitions.params import ParamsDict
 from windvane.sdk.definitions.unset import NOTSET
+from windvane.sdk.masking import own_masker
 
 
 def param_values(params: ParamsDict, conf: dict[str, Any]) -> dict[str, Any]:
     """Unchecked, so that the failure callback of a task with invalid params still has a context."""
     defaults = {name: param.value for name, param in params.items() if param.value is not NOTSET}
-    return defaults | conf if conf and running.conf_overrides_params.get() else defaults
+    if not (conf and running.conf_overrides_params.get()):
+        return defaults
+    # A form shows a default that holds a secret masked, and sends it back so.
+    untouched = {name: value for name, value in defaults.items() if _is_mask_of(value, conf.get(name))}
+    return defaults | conf | untouched
+
+
+def _is_mask_of(default: Any, given: Any) -> bool:
+    return not own_masker.is_idle and given is not None and given == own_masker.value(default) != default
 
 
 def validate_params(params: ParamsDict, values: dict[str, Any]) -> None:
