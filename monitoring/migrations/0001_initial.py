@@ -176,15 +176,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                (
-                    "dag_ids",
-                    models.CharField(
-                        blank=True,
-                        help_text="Such as: billing, sales_*",
-                        max_length=2000,
-                        verbose_name="DAGs",
-                    ),
-                ),
+                ("dag_ids", models.CharField(blank=True, max_length=2000, verbose_name="DAGs")),
                 ("tags", models.CharField(blank=True, max_length=2000)),
                 ("owners", models.CharField(blank=True, max_length=2000)),
                 ("name", models.CharField(max_length=100, unique=True)),
@@ -210,7 +202,6 @@ class Migration(migrations.Migration):
                     "minutes",
                     models.PositiveIntegerField(
                         blank=True,
-                        help_text="What “in time” and “too long” mean. A day has 1440.",
                         null=True,
                         validators=[
                             django.core.validators.MinValueValidator(1),
@@ -219,17 +210,11 @@ class Migration(migrations.Migration):
                         verbose_name="limit in minutes",
                     ),
                 ),
-                (
-                    "assets",
-                    models.CharField(
-                        blank=True, help_text="Names or URIs, for a rule on assets.", max_length=2000
-                    ),
-                ),
+                ("assets", models.CharField(blank=True, max_length=2000)),
                 (
                     "gather_seconds",
                     models.PositiveIntegerField(
                         default=30,
-                        help_text="A notice waits this long, so that what goes wrong together is told together.",
                         validators=[django.core.validators.MaxValueValidator(3600)],
                         verbose_name="seconds to gather",
                     ),
@@ -238,7 +223,6 @@ class Migration(migrations.Migration):
                     "spacing_minutes",
                     models.PositiveIntegerField(
                         default=5,
-                        help_text="When the trouble spreads to further DAGs, they are told of no more often than this.",
                         validators=[django.core.validators.MaxValueValidator(1440)],
                         verbose_name="minutes between notices",
                     ),
@@ -248,7 +232,6 @@ class Migration(migrations.Migration):
                     models.PositiveIntegerField(
                         blank=True,
                         default=1440,
-                        help_text="While an alert fires. Leave it blank for none.",
                         null=True,
                         validators=[
                             django.core.validators.MinValueValidator(1),
@@ -264,12 +247,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 (
                     "channels",
-                    models.ManyToManyField(
-                        blank=True,
-                        help_text="With none, its alerts show only in the dashboard.",
-                        related_name="rules",
-                        to="monitoring.channel",
-                    ),
+                    models.ManyToManyField(blank=True, related_name="rules", to="monitoring.channel"),
                 ),
             ],
             options={
@@ -309,15 +287,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                (
-                    "dag_ids",
-                    models.CharField(
-                        blank=True,
-                        help_text="Such as: billing, sales_*",
-                        max_length=2000,
-                        verbose_name="DAGs",
-                    ),
-                ),
+                ("dag_ids", models.CharField(blank=True, max_length=2000, verbose_name="DAGs")),
                 ("tags", models.CharField(blank=True, max_length=2000)),
                 ("owners", models.CharField(blank=True, max_length=2000)),
                 ("reason", models.CharField(max_length=500)),
@@ -328,7 +298,6 @@ class Migration(migrations.Migration):
                     "rule",
                     models.ForeignKey(
                         blank=True,
-                        help_text="Blank: every rule.",
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="silences",

@@ -468,6 +468,7 @@ class Migration(migrations.Migration):
                 ("queue", models.CharField(max_length=250)),
                 ("callback", models.CharField(blank=True, max_length=20)),
                 ("callback_reason", models.CharField(blank=True, max_length=40)),
+                ("miss_json", models.TextField(blank=True)),
                 ("deadline", models.DateTimeField(null=True)),
                 ("sends", models.IntegerField(default=0)),
                 ("nonce", models.TextField(blank=True)),
