@@ -13,7 +13,7 @@ from windvane.protocol import Failure
 from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.execution.context import Context
 from windvane.sdk.execution.task_log import log
-from windvane.sdk.templating import template_environment
+from windvane.sdk.jinja import template_environment
 from windvane.spec import Callback
 
 SUBJECT = "{{ 'Retrying' if is_retry else 'Failed' }}: {{ ti.dag_id }} / {{ task_label }} in {{ ti.run_id }}"
@@ -21,7 +21,8 @@ BODY = """\
 <p>Task <b>{{ task_label | e }}</b> of DAG <b>{{ ti.dag_id | e }}</b> failed on try {{ try_number }} of
 {{ [try_number, max_tries + 1] | max }}{{ ", and will be tried again" if is_retry }}.</p>
 <p>{{ exception_html }}</p>
-<p>Run: {{ ti.run_id | e }}<br>Host: {{ ti.hostname | e }}<br><a href="{{ ti.log_url | e }}">Open its log</a></p>
+<p>Run: {{ ti.run_id | e }}<br>Host: {{ ti.hostname | e }}</p>
+<p><a href="{{ ti.log_url | e }}">Open its log</a></p>
 {% if traceback %}<pre>{{ traceback | e }}</pre>{% endif %}
 """
 

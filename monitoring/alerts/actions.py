@@ -1,0 +1,114 @@
+"""What users do to rules, channels, silences and alerts. Each change is in the audit log, but no URL is."""
+
+import uuid
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from monitoring.alerts import notices, sending, wording
+from monitoring.models import Alert, Channel, Delivery, Rule, Silence
+from monitoring.models.alerts import FIRING
+from orchestrator.database import lock
+from orchestrator.journal import Changes
+from windvane.errors import ConflictError
+from windvane.rules.reasons import instant
+
+Written = Rule | Channel | Silence
+
+
+@transaction.atomic
+def save(row: Written, *, actor: str, changed: Iterable[str] = ()) -> None:
+    lock("alerts")
+    is_new = row.pk is None
+    if isinstance(row, Rule) and not is_new:
+        outdated = row.alerts.exclude(rule__condition=row.condition) if row.is_enabled else row.alerts.all()
+        _close(outdated, actor)
+    if isinstance(row, Silence) and is_new:
+        row.created_by = actor
+    row.save()
+    if isinstance(row, Channel):  # a mended URL need not wait out the pause
+        row.deliveries.filter(state=Delivery.State.PENDING).exclude(error="").update(
+            attempt_at=timezone.now()
+        )
+    fields = "" if is_new else ", ".join(changed)
+    _audit("created" if is_new else "changed", row, actor, f": {fields}" if fields else "")
+
+
+@transaction.atomic
+def delete(row: Written, *, actor: str) -> None:
+    lock("alerts")
+    if isinstance(row, Channel) and (rule := row.rules.first()):
+        raise ConflictError(
+            f"{_name(row)} is used by the rule {rule.name!r}. Take it out of that rule first."
+        )
+    if isinstance(row, Rule):
+        _close(row.alerts.all(), actor)
+    type(row).objects.filter(pk=row.pk).only("pk").delete()  # a channel's URL may be unreadable
+    _audit("deleted", row, actor)
+
+
+@transaction.atomic
+def end_silence(silence: Silence, *, actor: str) -> None:
+    now = timezone.now()
+    if silence.ends_at <= now:
+        raise ConflictError(f"{_name(silence)} has ended already.")
+    silence.starts_at, silence.ends_at = min(silence.starts_at, now), now
+    silence.save()
+    _audit("ended", silence, actor)
+
+
+@transaction.atomic
+def close(alert: Alert, *, actor: str) -> None:
+    """For a failure that no success will follow. A condition that still holds opens another alert."""
+    lock("alerts")
+    if not _close(Alert.objects.filter(pk=alert.pk), actor):
+        raise ConflictError(f"{_name(alert)} is resolved already.")
+    _audit("closed", alert, actor)
+
+
+def try_out(channel: Channel, *, actor: str) -> Delivery:
+    """Sends at once, so call it outside any transaction."""
+    now = timezone.now()
+    with transaction.atomic():
+        delivery = channel.deliveries.create(
+            kind=Delivery.Kind.TEST,
+            incident=f"windvane-test-{uuid.uuid4()}",
+            created_at=now,
+            attempt_at=now + sending.LOST_AFTER,
+            **wording.trial(channel.name, actor)._asdict(),
+        )
+        _audit("tested", channel, actor)
+    sending.attempt(delivery)
+    delivery.refresh_from_db()
+    return delivery
+
+
+@transaction.atomic
+def send_again(delivery: Delivery, *, actor: str) -> None:
+    unsent = Delivery.objects.filter(pk=delivery.pk).exclude(state=Delivery.State.SENT)
+    if not unsent.update(state=Delivery.State.PENDING, attempt_at=timezone.now()):
+        raise ConflictError(f"{_name(delivery)} has been sent.")
+    _audit("retried", delivery, actor)
+
+
+def _close(alerts: QuerySet[Alert], actor: str) -> int:
+    firing = list(alerts.filter(FIRING))
+    for alert in firing:
+        notices.resolve(alert, timezone.now(), closed_by=actor)
+    return len(firing)
+
+
+def _audit(done: str, row: Written | Alert | Delivery, actor: str, details: str = "") -> None:
+    message = f"{_name(row)} was {done}{details}."
+    if isinstance(row, Silence) and done in ("created", "changed"):
+        rules = f"the rule {row.rule.name!r}" if row.rule else "every rule"
+        span = f"from {instant(row.starts_at)} to {instant(row.ends_at)}"
+        message += f" It covers {rules} for {row.describe_dags()}, {span}."
+    with Changes(actor) as changes:
+        changes.record(done, message, kind="alert")
+
+
+def _name(row: Written | Alert | Delivery) -> str:
+    return f"{str(row._meta.verbose_name).capitalize()} {str(row)!r}"

@@ -1,0 +1,61 @@
+"""Sorting what a rule finds into alerts."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from monitoring.models import Alert, Case, Rule
+from monitoring.models.alerts import FIRING
+
+
+class Finding(NamedTuple):
+    subject: str
+    cause: str
+    path: str
+    dag_id: str = ""
+    excerpt: str = ""
+    title: str = ""  # of its alert, where the rule's condition does not say enough
+    cause_key: str = ""  # without one, it is grouped with what is found at about the same time
+
+
+def open_cases() -> QuerySet[Case]:
+    return Case.objects.filter(ended_at=None).defer("excerpt")
+
+
+def alert_for(rule: Rule, finding: Finding, now: datetime) -> Alert:
+    alerts = rule.alerts.filter(FIRING, cause_key=finding.cause_key)
+    if not finding.cause_key:
+        alerts = alerts.filter(told_at=None)
+    title = finding.title or rule.get_condition_display()
+    return alerts.first() or rule.alerts.create(cause_key=finding.cause_key, title=title, opened_at=now)
+
+
+def case_of(alert: Alert, finding: Finding, now: datetime) -> Case:
+    """Not yet saved. More of the same in a DAG that was told of is no news."""
+    is_told = alert.told_at is not None and (alert.cases.filter(dag_id=finding.dag_id, is_told=True).exists())
+    shown = {name: getattr(finding, name) for name in ("subject", "cause", "path", "dag_id", "excerpt")}
+    return Case(alert=alert, found_at=now, is_told=is_told, **shown)
+
+
+def keep_in_step(rule: Rule, findings: Iterable[Finding], now: datetime) -> None:
+    """For a condition that lasts: `findings` are all that meet it now."""
+    known = {case.subject: case for case in open_cases().filter(alert__rule=rule)}
+    alerts: dict[str, Alert] = {}
+    new, changed = [], []
+    for finding in {finding.subject: finding for finding in findings}.values():
+        if (case := known.pop(finding.subject, None)) is None:
+            if finding.cause_key not in alerts:
+                alerts[finding.cause_key] = alert_for(rule, finding, now)
+            new.append(case_of(alerts[finding.cause_key], finding, now))
+        elif (case.cause, case.path) != (finding.cause, finding.path):
+            case.cause, case.path, case.excerpt = finding.cause, finding.path, finding.excerpt
+            changed.append(case)
+    Case.objects.bulk_create(new)
+    Case.objects.bulk_update(changed, ["cause", "path", "excerpt"])
+    end(known.values(), now)
+
+
+def end(cases: Iterable[Case], now: datetime) -> None:
+    Case.objects.filter(pk__in=[case.pk for case in cases]).update(ended_at=now)

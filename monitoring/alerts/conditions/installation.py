@@ -1,0 +1,53 @@
+"""Files that do not load, and components that are down."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Max
+
+from monitoring.alerts.cases import Finding
+from monitoring.alerts.wording import last_lines
+from monitoring.models import Rule
+from orchestrator.models import DagFile, Server, Trigger, Worker
+from windvane.config import servers
+from windvane.rules.reasons import instant
+
+Role = Server.Role
+
+CONSEQUENCES = {
+    Role.SCHEDULER: ("scheduler", "No run is created and no task starts."),
+    Role.API_SERVER: ("API server", "Workers cannot start tasks or report on them."),
+    Role.DAG_PROCESSOR: ("DAG processor", "Changes to DAG files are not picked up."),
+    Role.TRIGGERER: ("triggerer", "Deferred tasks do not go on."),
+}
+
+
+def broken_files(rule: Rule, now: datetime) -> Iterator[Finding]:
+    files = DagFile.objects.exclude(error="").order_by("path")
+    dags = rule.chosen_dags().filter(is_stale=False, file__in=files.values("path"))
+    dag_of = dict(dags.order_by("-pk").values_list("file", "pk"))
+    for file in files.filter(path__in=dag_of) if rule.is_narrowed else files:
+        cause, _, traceback = file.error.partition("\n")
+        yield Finding(file.path, cause, "/#import-errors", dag_of.get(file.path, ""), last_lines(traceback))
+
+
+def live_roles(now: datetime) -> set[str]:
+    return set(Server.objects.filter(expires_at__gt=now).values_list("role", flat=True))
+
+
+def dead_components(rule: Rule, now: datetime) -> Iterator[Finding]:
+    alive = live_roles(now)
+    for role, (name, consequence) in CONSEQUENCES.items():
+        if role not in alive and (role != Role.TRIGGERER or Trigger.objects.exists()):
+            seen = Server.objects.filter(role=role).aggregate(at=Max("seen_at"))["at"]
+            yield _down(name, consequence, role.value, seen)
+    # The local worker lives and dies with its scheduler.
+    if servers.executor.get() == "CeleryExecutor" and not Worker.objects.filter(expires_at__gt=now).exists():
+        seen = Worker.objects.aggregate(at=Max("seen_at"))["at"]
+        yield _down("worker", "No task runs.", "celery worker", seen)
+
+
+def _down(name: str, consequence: str, command: str, seen: datetime | None) -> Finding:
+    last = f" The last sign of life was at {instant(seen)}." if seen else ""
+    cause = f"{consequence}{last} Start one with: windvane {command}"
+    return Finding(name, cause, "/workers/", title=f"No {name} is running", cause_key=name)

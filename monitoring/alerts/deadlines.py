@@ -1,0 +1,121 @@
+"""The SLAs and deadline alerts of DAG files: setting them for each run, and judging them when they pass."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from monitoring.models import Deadline
+from orchestrator.actions import callbacks
+from orchestrator.journal import SCHEDULER, Changes
+from orchestrator.models import DagRun, Event, Variable
+from windvane.config import lateness
+from windvane.errors import InvalidError, WindvaneError
+from windvane.protocol import Miss
+from windvane.rules.reasons import instant
+from windvane.sdk.lookup import variable_name
+from windvane.spec import DeadlineSpec
+from windvane.states import RunState, RunType, TaskState
+
+BATCH = 200
+IN_TIME = (TaskState.SUCCESS, TaskState.SKIPPED)
+
+
+def read(events: Sequence[Event]) -> None:
+    queued = [e for e in events if e.kind == "run" and e.old_state != e.new_state == RunState.QUEUED]
+    if not queued:
+        return
+    named = {(event.dag_id, event.run_id) for event in queued}
+    created = {(event.dag_id, event.run_id) for event in queued if not event.old_state}
+    runs = DagRun.objects.filter(dag_id__in={e.dag_id for e in queued}, run_id__in={e.run_id for e in queued})
+    with Changes(SCHEDULER) as changes:
+        for run in runs.defer("conf"):
+            if (key := (run.dag_id, run.run_id)) in named:
+                slas = _slas(run) if key in created else ()
+                Deadline.objects.bulk_create([*slas, *_deadlines(changes, run, is_new=key in created)])
+
+
+def judge_due() -> None:
+    due = Deadline.objects.filter(due_at__lte=timezone.now()).select_related("dag_run")
+    for deadline in due.defer("dag_run__conf").order_by("due_at")[:BATCH]:
+        _judge(deadline)
+
+
+def _slas(run: DagRun) -> list[Deadline]:
+    """As in Airflow 2, only scheduled runs have them. Tasks with the same one share a callback."""
+    task_ids = defaultdict(list)
+    for task in run.tasks() if run.run_type == RunType.SCHEDULED else ():
+        if task.sla is not None:
+            task_ids[run.run_after + timedelta(seconds=task.sla)].append(task.task_id)
+    if not (task_ids and lateness.check_slas.get()):
+        return []
+    return [Deadline(dag_run=run, due_at=at, task_ids=each) for at, each in task_ids.items()]
+
+
+def _deadlines(changes: Changes, run: DagRun, *, is_new: bool) -> Iterator[Deadline]:
+    """A cleared run is queued anew, and so is given anew the deadlines that count from then."""
+    for number, spec in enumerate(run.graph.spec.deadlines):
+        if not is_new and spec.reference != "queued_at":
+            continue
+        Deadline.objects.filter(dag_run=run, number=number).delete()
+        try:
+            if start := _reference(run, spec):
+                yield Deadline(dag_run=run, number=number, due_at=start + _interval(spec))
+        except (WindvaneError, OverflowError) as error:
+            changes.record("deadline_not_set", f"A deadline could not be set: {error}", **run.subject())
+
+
+def _reference(run: DagRun, spec: DeadlineSpec) -> datetime | None:
+    match spec.reference:
+        case "queued_at":
+            return run.queued_at
+        case "logical_date":
+            return run.logical_date
+        case "fixed":
+            return spec.at
+        case "average_runtime":
+            past = DagRun.objects.filter(dag_id=run.dag_id, state=RunState.SUCCESS).exclude(pk=run.pk)
+            spans = past.order_by("-run_after").values_list("start_date", "end_date")[: spec.max_runs]
+            took = [end - start for start, end in spans if start and end]
+            return run.queued_at + sum(took, timedelta()) / len(took) if len(took) >= spec.min_runs else None
+
+
+def _interval(spec: DeadlineSpec) -> timedelta:
+    if not spec.variable:
+        return timedelta(seconds=spec.interval)
+    stored = Variable.objects.filter(key=spec.variable).values_list("value", flat=True)
+    try:
+        return timedelta(seconds=float(os.environ.get(variable_name(spec.variable)) or stored.first() or ""))
+    except (ValueError, OverflowError):
+        raise InvalidError(f"set the Variable {spec.variable!r} to a number of seconds.") from None
+
+
+@transaction.atomic
+def _judge(deadline: Deadline) -> None:
+    """By when things ended, so the verdict is the same however late it is reached."""
+    run, due_at = deadline.dag_run, deadline.due_at
+    if not Deadline.objects.filter(pk=deadline.pk).delete()[0]:
+        return
+    with Changes(SCHEDULER) as changes:
+        if deadline.number is None:
+            _judge_tasks(changes, run, deadline)
+        elif not (run.state == RunState.SUCCESS and run.end_date and run.end_date <= due_at):
+            message = f"It had not succeeded by its deadline, {instant(due_at)}."
+            changes.record("deadline_missed", message, **run.subject())
+            callbacks.after_miss(changes, run, Miss(due_at=due_at, deadline=deadline.number))
+
+
+def _judge_tasks(changes: Changes, run: DagRun, deadline: Deadline) -> None:
+    in_time = Q(state__in=IN_TIME, end_date__lte=deadline.due_at) | Q(state=TaskState.REMOVED)
+    late = run.task_instances.filter(task_id__in=deadline.task_ids).exclude(in_time)
+    if not (task_ids := tuple(sorted(set(late.values_list("task_id", flat=True))))):
+        return
+    for task_id in task_ids:
+        message = f"Task {task_id!r} had not succeeded by its SLA, {instant(deadline.due_at)}."
+        changes.record("sla_missed", message, **run.subject())
+    if run.graph.spec.tells_of_sla_misses:
+        callbacks.after_miss(changes, run, Miss(due_at=deadline.due_at, task_ids=task_ids))

@@ -1,0 +1,103 @@
+"""Deciding when an alert is told of. A notice commits with that decision, and is sent afterwards."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from monitoring.alerts import wording
+from monitoring.alerts.silences import Silences
+from monitoring.models import Alert, Case, Channel, Delivery, Rule
+from monitoring.models.alerts import FIRING
+from orchestrator.database import lock
+
+KEPT_FOR = timedelta(days=90)
+
+
+def write_due() -> None:
+    now = timezone.now()
+    silences = Silences(now)
+    for alert in Alert.objects.filter(FIRING).select_related("rule").order_by("pk"):
+        # Most are as they were, and for those no transaction is opened.
+        if _may_be_due(alert, now):
+            _attend(alert.pk, silences, now)
+
+
+def resolve(alert: Alert, ended_at: datetime, *, closed_by: str = "") -> None:
+    """The caller holds the lock."""
+    alert.cases.filter(ended_at=None).update(ended_at=ended_at)
+    alert.resolved_at = ended_at
+    alert.save(update_fields=["resolved_at"])
+    if alert.told_at and alert.rule.tells_of_recovery:
+        told = list(alert.cases.filter(is_told=True).defer("excerpt").order_by("pk"))
+        informed = Channel.objects.filter(pk__in=alert.deliveries.values("channel"))
+        _post(alert, Delivery.Kind.RESOLVED, wording.resolved(alert, told, ended_at, closed_by), informed)
+
+
+def discard_old() -> None:
+    long_ago = timezone.now() - KEPT_FOR
+    Delivery.objects.filter(created_at__lt=long_ago).delete()
+    Alert.objects.filter(resolved_at__lt=long_ago).delete()
+
+
+def _may_be_due(alert: Alert, now: datetime) -> bool:
+    is_told_of_all = set(alert.cases.filter(ended_at=None).values_list("is_told", flat=True).distinct()) == {
+        True
+    }
+    return not is_told_of_all or _is_time_to_remind(alert, now)
+
+
+@transaction.atomic
+def _attend(key: int, silences: Silences, now: datetime) -> None:
+    lock("alerts")
+    if (alert := Alert.objects.filter(FIRING, pk=key).select_related("rule").first()) is None:
+        return
+    gathering = timedelta(seconds=alert.rule.gather_seconds)
+    cases = list(alert.cases.defer("excerpt").order_by("pk"))
+    audible = [case for case in cases if _is_worth_telling(case) and not silences.over(case)]
+    if news := [case for case in audible if not case.is_told]:
+        if now >= min(case.found_at for case in news) + gathering and _is_spaced(alert, now):
+            _tell(alert, news, now, is_reminder=False)
+    elif audible and _is_time_to_remind(alert, now):
+        _tell(alert, audible, now, is_reminder=True)
+    elif ended_at := _end_of(cases):
+        if now >= ended_at + gathering:  # or what comes and goes would be told of each time
+            resolve(alert, ended_at)
+
+
+def _is_worth_telling(case: Case) -> bool:
+    """A wait that is over did no harm. A run that failed stays failed, though the next one has passed."""
+    return case.ended_at is None or (case.alert.rule.condition == Rule.Condition.FAILURE and not case.is_told)
+
+
+def _end_of(cases: list[Case]) -> datetime | None:
+    ends = [case.ended_at for case in cases if case.ended_at]
+    return max(ends, default=None) if len(ends) == len(cases) else None
+
+
+def _is_spaced(alert: Alert, now: datetime) -> bool:
+    alike = alert.rule.alerts.filter(FIRING, cause_key=alert.cause_key)
+    last: datetime | None = alike.aggregate(at=Max("told_at"))["at"]
+    return last is None or now >= last + timedelta(minutes=alert.rule.spacing_minutes)
+
+
+def _is_time_to_remind(alert: Alert, now: datetime) -> bool:
+    minutes = alert.rule.reminder_minutes
+    return bool(minutes and alert.told_at and now >= alert.told_at + timedelta(minutes=minutes))
+
+
+def _tell(alert: Alert, cases: list[Case], now: datetime, *, is_reminder: bool) -> None:
+    notice = wording.firing(alert, cases, is_reminder=is_reminder)
+    _post(alert, Delivery.Kind.FIRING, notice, alert.rule.channels.all())
+    Case.objects.filter(pk__in=[case.pk for case in cases]).update(is_told=True)
+    alert.told_at = now
+    alert.save(update_fields=["told_at"])
+
+
+def _post(alert: Alert, kind: Delivery.Kind, notice: wording.Notice, channels: QuerySet[Channel]) -> None:
+    now = timezone.now()
+    incident = f"windvane-{alert.pk}-{alert.opened_at:%Y%m%dT%H%M%S}"
+    columns = {"alert": alert, "kind": kind, "incident": incident, "created_at": now, "attempt_at": now}
+    keys = channels.values_list("pk", flat=True)
+    Delivery.objects.bulk_create(Delivery(channel_id=key, **notice._asdict(), **columns) for key in keys)

@@ -1,0 +1,11 @@
+"""The dashboard's pages that notices link to."""
+
+from urllib.parse import quote
+
+
+def dag(dag_id: str) -> str:
+    return f"/dags/{quote(dag_id, safe='')}/"
+
+
+def run(dag_id: str, run_id: str) -> str:
+    return f"{dag(dag_id)}runs/{quote(run_id, safe='')}/"
