@@ -104,3 +104,13 @@ def test_stopping_the_task_ends_the_command_and_its_descendants(bench):
 
 def test_it_executes_in_a_unit_test_without_a_dag():
     assert BashOperator(task_id="job", bash_command="echo hi").execute({}) == "hi"
+
+
+def test_a_decorated_commands_processed_output_may_be_several(bench):
+    bench.write("""
+        @task.bash(multiple_outputs=True, output_processor=lambda line: dict([line.split("=")]))
+        def job():
+            return "echo rows=3"
+        job()
+    """)
+    assert bench.run().xcoms == {"rows": '"3"', "return_value": '{"rows": "3"}'}

@@ -12,6 +12,8 @@ from tests.orchestrator.engine import ACTOR, reloaded, task
 from windvane.protocol import Report
 from windvane.sdk.describing import describe_dag
 
+pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
 YESTERDAY = NOON - timedelta(days=1)
 
 
@@ -30,7 +32,8 @@ def touched(run, **options):
 def reports(engine):
     """Its own marker leads back, which closes a circle."""
     engine.load("reports", task("start", to="wait"), task("wait", to="marker"), marker("orders", "load"))
-    return [engine.run_through(engine.trigger("reports", logical_date=date)) for date in (YESTERDAY, NOON)]
+    runs = [engine.trigger("reports", run_id=str(date.day), logical_date=date) for date in (YESTERDAY, NOON)]
+    return list(map(engine.run_through, runs))
 
 
 def test_clearing_downstream_goes_on_in_the_other_dags_run_of_the_same_date(engine, reports):

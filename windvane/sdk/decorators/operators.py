@@ -60,7 +60,8 @@ class DecoratedBashOperator(DecoratedOperator, BashOperator):
     template_fields: Sequence[str] = (*DecoratedOperator.template_fields, *BashOperator.template_fields)
 
     def __init__(self, **kwargs: Any) -> None:
-        kwargs["multiple_outputs"] = False  # Its result is a line of output, whatever the function declares.
+        if "output_processor" not in kwargs:  # Then its result is a line, whatever the function declares.
+            kwargs["multiple_outputs"] = False
         super().__init__(bash_command="", **kwargs)
 
     def execute(self, context: Context) -> Any:
