@@ -4,6 +4,12 @@ import json
 from typing import Any
 
 SHOWN_LENGTH = 20_000  # of a user's value
+FAILURE_KINDS = {
+    "exit": "Early exit",
+    "signal": "Killed by a signal",
+    "lost": "Lost worker",
+    "missing": "Missing code",
+}
 
 
 def duration(seconds: float) -> str:
@@ -22,6 +28,10 @@ def duration(seconds: float) -> str:
 
 def state_name(state: str) -> str:
     return "no status" if state == "none" else state.replace("_", " ")
+
+
+def failure_kind(kind: str) -> str:
+    return FAILURE_KINDS.get(kind, kind.capitalize())
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Users' Markdown and Python as HTML. Any markup in them stays text."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from inspect import cleandoc
@@ -29,6 +30,11 @@ def markdown(text: str) -> SafeString:
         if style := token.attrs.pop("style", None):  # a column's alignment; inline styles are barred
             token.attrSet("class", str(style).replace("text-align:", "align-"))
     return SafeString(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+
+
+def sentence(text: str) -> SafeString:
+    """A reason, with the command that it suggests set as code."""
+    return mark_safe(re.sub("`(windvane [^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def python_lines(source: str) -> list[SafeString]:

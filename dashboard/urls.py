@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from dashboard.dialogs import assets as asset_dialogs
 from dashboard.dialogs import backfills as backfill_dialogs
 from dashboard.dialogs import dags, notes, states
+from dashboard.dialogs import failures as failure_dialogs
 from dashboard.pages import (
     about,
     assets,
@@ -13,6 +14,7 @@ from dashboard.pages import (
     calendar,
     code,
     dag_list,
+    failures,
     graph,
     grid,
     lists,
@@ -20,7 +22,9 @@ from dashboard.pages import (
     overview,
     panel,
     task,
+    timeline,
     trends,
+    why,
     workers,
 )
 
@@ -56,6 +60,7 @@ urlpatterns = [
     path("dags/<dag_id>/graph/", graph.graph),
     path("dags/<dag_id>/trends/", trends.trends),
     path("dags/<dag_id>/calendar/", calendar.calendar),
+    path("dags/<dag_id>/why/", why.why),
     path("dags/<dag_id>/code/", code.code),
     path("dags/<dag_id>/about/", about.about),
     path("dags/<dag_id>/trigger/", dags.trigger),
@@ -68,6 +73,10 @@ urlpatterns = [
     path("runs/mark/", states.mark_runs),
     path("tasks/", lists.tasks),
     path("tasks/", include(task_actions)),
+    path("failures/", failures.failures),
+    path("failures/<fingerprint>/", failures.failure),
+    path("failures/<fingerprint>/clear/", failure_dialogs.clear_group),
+    path("timeline/", timeline.timeline),
     path("assets/", assets.assets),
     path("assets/<int:key>/", assets.asset),
     path("assets/<int:key>/update/", asset_dialogs.update),

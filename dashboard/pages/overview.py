@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from dashboard import trouble
 from dashboard.live import Context, Fragment
+from dashboard.pages.failures import LatestCauses
 from dashboard.pages.serving import SEE_RUNS, page
 from orchestrator.logs import uploads
 from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
@@ -24,7 +25,7 @@ SHOWN = 8
 @page(*SEE_RUNS)
 def overview(request: HttpRequest) -> HttpResponse:
     fragments = {"attention": Attention(), "activity": Activity(), "upcoming": Upcoming(), "pools": Pools()}
-    return render(request, "dashboard/overview/page.html", fragments)
+    return render(request, "dashboard/overview/page.html", fragments | {"causes": LatestCauses()})
 
 
 class Sample(NamedTuple):

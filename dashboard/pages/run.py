@@ -9,12 +9,16 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from dashboard import formats, links, urgency
-from dashboard.live import PROMPT, Context, Fragment
+from dashboard.live import Context
 from dashboard.outline import group_members
-from dashboard.pages.serving import SEE_RUNS, number
+from dashboard.pages.run_fragment import RunFragment
+from dashboard.pages.run_time import RunOutlook, RunTimes
+from dashboard.pages.serving import number
+from monitoring.insights.causes import explain
 from orchestrator.logs import Log
 from orchestrator.models import Asset, DagRun, Event, TaskInstance
 from windvane.errors import UnavailableError
+from windvane.rules.reasons import Why
 from windvane.states import FINISHED_STATES, TaskState
 
 PAGE_SIZE = 100
@@ -36,30 +40,24 @@ def detail(request: HttpRequest, run: DagRun) -> Context:
         "summary": PartSummary(*ids, **only) if any(only.values()) else RunSummary(*ids),
         "timeline": Timeline(*ids, **only, page=number(request, "page", 1, least=1)),
         "events": None if any(only.values()) else RunEvents(*ids),
+        "outlook": RunOutlook(*ids),
+        "times": RunTimes(*ids) if request.GET.get("tab") == "time" and not any(only.values()) else None,
     }
-
-
-class RunFragment(Fragment, frozen=True):
-    requires = SEE_RUNS
-    least_rest = PROMPT
-
-    dag_id: str
-    run_id: str
-
-    def concerns(self, event: Event) -> bool:
-        return event.dag_id == self.dag_id and event.run_id in (self.run_id, "")
-
-    def run(self) -> DagRun:
-        return DagRun.objects.get(dag_id=self.dag_id, run_id=self.run_id)
 
 
 class RunSummary(RunFragment, frozen=True):
     template = "dashboard/run/summary.html"
 
+    def good_for(self, context: Context) -> float:
+        return 30 if context["run"].end_date else 3  # what it waits for has events of its own
+
     def context(self) -> Context:
         run = self.run()
+        why = explain(run)
         return {
             "run": run,
+            "why": why,
+            "is_waiting": not run.end_date and why.answer.code != Why.RUNNING,
             "version": run.dag.versions.values_list("number", flat=True).get(pk=run.version_id),
             **_standing(run.task_instances.all()),
             "assets": Asset.objects.filter(events__deliveries__dag_run=run)

@@ -11,17 +11,29 @@ from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 
 from dashboard import formats, links
+from dashboard.bars import parts
 from dashboard.live import PROMPT, Context, Fragment
 from dashboard.pages.serving import SEE_RUNS, number, page
+from monitoring.insights.causes import explain
+from monitoring.insights.fingerprints import fingerprint
+from monitoring.insights.flaky import flaky_tasks
+from monitoring.insights.history import RunHistory
+from monitoring.insights.spells import Split
+from monitoring.insights.try_times import try_times
+from monitoring.insights.usual import usual_duration
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.logs import Log
 from orchestrator.models import Event, Launch, TaskInstance, Trigger
-from windvane.rules.reasons import Why
-from windvane.states import BETWEEN_LEGS, TaskState
+from windvane.states import BETWEEN_LEGS, FINISHED_STATES, TaskState
 
-TABS = {"log": "Log", "templates": "Templates", "xcoms": "XComs", "history": "History", "details": "Details"}
-POOL_REASONS = (Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL)
-BLOCKERS_SHOWN = 8
+TABS = {
+    "log": "Log",
+    "templates": "Templates",
+    "xcoms": "XComs",
+    "time": "Time",
+    "history": "History",
+    "details": "Details",
+}
 TRIES_SHOWN = 30
 XCOMS_SHOWN = 100
 EVENTS_SHOWN = 300
@@ -37,6 +49,7 @@ def detail(request: HttpRequest, ti: TaskInstance) -> Context:
         "log": LogGrowth,
         "templates": Templates,
         "xcoms": XComs,
+        "time": Times,
         "history": History,
         "details": Details,
     }
@@ -105,11 +118,14 @@ class TaskSummary(TaskFragment, frozen=True):
 
     tab: str = "log"
 
+    def good_for(self, context: Context) -> float:
+        return 60 if context["ti"].state in FINISHED_STATES else 2  # what it waits for has events of its own
+
     def about(self, ti: TaskInstance) -> Context:
         latest = _launches(ti).reverse().values_list("try_number", "outcome")[:TRIES_SHOWN]
-        url = ti.get_absolute_url()
+        url, launch = ti.get_absolute_url(), self.launch(ti)
         return {
-            "launch": self.launch(ti),
+            "launch": launch,
             "tries": [
                 (n, _state_of_try(outcome, ti), url + links.query(tab=self.tab, try_number=n))
                 for n, outcome in dict(list(latest)[::-1]).items()
@@ -119,8 +135,10 @@ class TaskSummary(TaskFragment, frozen=True):
                 for name, title in TABS.items()
             ],
             "extra_links": _extra_links(ti),
-            "blockers": _blockers(ti),
-            "waits_for_pool": ti.reason_code in POOL_REASONS,
+            "why": explain(ti),
+            "is_waiting": ti.state not in (*FINISHED_STATES, TaskState.RUNNING),
+            "flaky": next(iter(flaky_tasks([ti.dag_id], ti.task_id)), None),
+            "fingerprint": fingerprint(failure).key if (failure := launch and launch.failure) else "",
         }
 
 
@@ -155,6 +173,23 @@ class XComs(TaskFragment, frozen=True):
         cut = ti.xcoms.annotate(start=Left("value", formats.SHOWN_LENGTH + 1), size=Length("value"))
         xcoms = cut.order_by("key").values("key", "start", "size", "timestamp")[:XCOMS_SHOWN]
         return {"xcoms": [{**xcom, "text": formats.readable_json(xcom["start"])} for xcom in xcoms]}
+
+
+class Times(TaskFragment, frozen=True):
+    template = "dashboard/time/task.html"
+    least_rest = 0.5
+
+    def good_for(self, context: Context) -> float:
+        return 60 if context["ti"].state in FINISHED_STATES and not context["ti"].launch_id else 2
+
+    def about(self, ti: TaskInstance) -> Context:
+        tries = try_times(ti)[::-1][:TRIES_SHOWN]
+        delay = Split(RunHistory(ti.dag_run).delay())
+        return {
+            "tries": [(each, parts(each.split), each.split.notable_waits) for each in tries],
+            "usual": usual_duration(ti),
+            "delay": delay.seconds if delay.notable_waits else 0,
+        }
 
 
 class History(TaskFragment, frozen=True):
@@ -217,16 +252,3 @@ def _extra_links(ti: TaskInstance) -> list[tuple[str, str]]:
 
 def _last_move(events: list[Event]) -> Event:
     return next((event for event in reversed(events) if event.old_state != event.new_state), events[-1])
-
-
-def _blockers(ti: TaskInstance) -> list[TaskInstance]:
-    """The task instances that its reason speaks of."""
-    run = ti.dag_run
-    if ti.reason_code == Why.PAST:
-        named = TaskInstance.objects.filter(dag_run__in=run.earlier_runs()[:1], task_id=ti.task_id)
-    elif ti.reason_code in (Why.UPSTREAM, Why.TRIGGER_RULE):
-        parents = run.graph.parents.get(ti.task_id, ())
-        named = run.task_instances.filter(task_id__in=parents).exclude(state=TaskState.SUCCESS)
-    else:
-        return []
-    return list(named.select_related("dag_run").order_by("id")[:BLOCKERS_SHOWN])

@@ -15,13 +15,17 @@ register.filter(formats.duration)
 register.filter(formats.state_name)
 register.filter(formats.readable)
 register.filter(formats.counted)
+register.filter(formats.failure_kind)
 register.filter(markup.markdown)
+register.filter(markup.sentence)
 
 SECTIONS = {  # by path: the title, and the right that it takes
     "/": ("Overview", "view_taskinstance"),
     "/dags/": ("DAGs", "view_dagrun"),
     "/runs/": ("Runs", "view_dagrun"),
     "/tasks/": ("Tasks", "view_taskinstance"),
+    "/failures/": ("Failures", "view_taskinstance"),
+    "/timeline/": ("Timeline", "view_taskinstance"),
     "/assets/": ("Assets", "view_asset"),
     "/backfills/": ("Backfills", "view_backfill"),
     "/workers/": ("Workers", "view_taskinstance"),

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
-from urllib.parse import quote
 
 from django.db.models import Q, QuerySet
 
+from monitoring.alerts import paths
 from monitoring.insights.why import Answer, Inquiry, Subject, frontier
 from orchestrator.actions import assets
 from orchestrator.models import Dag, DagRun, Pool, TaskInstance
@@ -31,10 +31,11 @@ PAGES = {  # on which the cause can be seen or mended
 class Cause(NamedTuple):
     kind: str  # dag, run, task, asset
     name: str
-    path: str  # of its page
     state: str
     message: str
     since: datetime | None
+    path: str  # of its page
+    dag_id: str = ""
 
 
 class Explanation(NamedTuple):
@@ -147,23 +148,29 @@ def _awaited_assets(dag: Dag) -> list[Cause]:
         dag.deliveries.filter(PENDING).values_list("event__asset", "event__timestamp").order_by("pk")
     )
     named = (asset for ref in (refs_in(condition) if condition else ()) for asset in assets.named(ref))
-    causes = (
-        Cause("asset", asset.name, f"/assets/{asset.pk}/", TaskState.SUCCESS, "Updated.", updates[asset.pk])
-        if asset.pk in updates
-        else Cause("asset", asset.name, f"/assets/{asset.pk}/", TaskState.NONE, "Not updated yet.", None)
-        for asset in dict.fromkeys(named)
-    )
+    causes = []
+    for asset in dict.fromkeys(named):
+        at = updates.get(asset.pk)
+        state, message = (TaskState.SUCCESS, "Updated.") if at else (TaskState.NONE, "Not updated yet.")
+        causes.append(Cause("asset", asset.name, state, message, at, f"/assets/{asset.pk}/"))
     return sorted(causes, key=lambda cause: cause.since is not None)
 
 
 def _cause(row: Subject, answer: Answer, seen_from: Subject) -> Cause:
-    dag_path = f"/dags/{quote(row.dag_id, safe='')}/"
     match row:
         case Dag():
-            whom = "dag", row.dag_id, dag_path, TaskState.NONE.value
+            whom = "dag", row.dag_id, TaskState.NONE.value
         case DagRun():
-            whom = "run", row.run_id, f"{dag_path}runs/{quote(row.run_id, safe='')}/", row.state
+            whom = "run", row.run_id, row.state
         case TaskInstance():
             name = row.label if row.dag_id == seen_from.dag_id else f"{row.dag_id} / {row.label}"
-            whom = "task", name, row.get_absolute_url(), row.state
-    return Cause(*whom, answer.message, answer.since)
+            whom = "task", name, row.state
+    return Cause(*whom, answer.message, answer.since, path_of(row), row.dag_id)
+
+
+def path_of(subject: Subject) -> str:
+    if isinstance(subject, TaskInstance):
+        return subject.get_absolute_url()
+    return (
+        paths.dag(subject.dag_id) if isinstance(subject, Dag) else paths.run(subject.dag_id, subject.run_id)
+    )

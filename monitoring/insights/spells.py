@@ -24,6 +24,8 @@ class Phase(StrEnum):
         return {"retry": "Retry delay", "queue": "In the queue"}.get(self.value, self.value.capitalize())
 
 
+NOTABLE_SECONDS = 1
+MOST_NOTABLE = 6
 WORKING = frozenset({Phase.STARTING, Phase.RUNNING})
 HOLDS = frozenset(
     {
@@ -81,6 +83,10 @@ class Split(NamedTuple):
             for (task, code), spells in alike.items()
         )
         return sorted(waits, key=lambda wait: -wait.seconds)
+
+    @property
+    def notable_waits(self) -> list[Wait]:
+        return [wait for wait in self.waits if wait.seconds >= NOTABLE_SECONDS][:MOST_NOTABLE]
 
 
 def phase_of_task(state: str, code: str) -> Phase:

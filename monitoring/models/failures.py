@@ -1,5 +1,7 @@
 """Failures by their cause. A group is all the tallies that share a fingerprint."""
 
+import signal
+
 from django.db import models
 
 from orchestrator.models import Dag, Launch, TaskInstance
@@ -49,3 +51,14 @@ class FailedTry(models.Model):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def exit_code(self) -> int | None:
+        code = self.launch.exit_code if self.launch else None
+        return code if code is not None and code >= 0 else None
+
+    @property
+    def signal(self) -> str | None:
+        number = -(self.launch.exit_code or 0) if self.launch else 0
+        names = {each.value: each.name for each in signal.Signals}
+        return names.get(number, str(number)) if number > 0 else None

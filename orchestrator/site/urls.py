@@ -11,5 +11,6 @@ urlpatterns = [
     path("", include("monitoring.health")),
     path("metrics", scrape),
     path("admin/", admin.site.urls),
+    path("api/v2/", include("monitoring.api.urls")),
     path("", include("orchestrator.api.urls")),
 ]

@@ -1,0 +1,132 @@
+"""What broke: failures by their cause, across all DAGs."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from dashboard import links
+from dashboard.live import Context, Fragment
+from dashboard.pages.listing import by_dag
+from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
+from monitoring.insights.failures import USUAL_PERIOD, Failures, Group
+from monitoring.insights.flaky import flaky_tasks
+from orchestrator.models import Event
+
+PERIODS = {1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 365: "Last year"}
+SHOWN = 50
+TRIES_SHOWN = 20
+ON_THE_OVERVIEW = 4
+LOWEST_BAR = 12  # percent, so that one failure shows beside a thousand
+
+
+@page(*SEE_RUNS)
+def failures(request: HttpRequest) -> HttpResponse:
+    listing = FailureList(**chosen(request), q=request.GET.get("q", "").strip())
+    if is_for(request, "list"):
+        return swap(request, listing, {"q": listing.q, **listing.params()})
+    context = {"list": listing, "periods": PERIODS, "dags": by_dag().options}
+    return render(request, "dashboard/failures/page.html", context)
+
+
+@page(*SEE_RUNS)
+def failure(request: HttpRequest, fingerprint: str) -> HttpResponse:
+    view = FailureGroup(**chosen(request), fingerprint=fingerprint)
+    return render(request, "dashboard/failures/group_page.html", {"view": view, "group": view.group()})
+
+
+def chosen(request: HttpRequest) -> dict[str, Any]:
+    days = number(request, "days", USUAL_PERIOD.days)
+    return {"days": days if days in PERIODS else USUAL_PERIOD.days, "dag": request.GET.get("dag", "")}
+
+
+class FailuresFragment(Fragment, frozen=True):
+    requires = SEE_RUNS
+    least_rest = 1.0
+
+    days: int = USUAL_PERIOD.days
+    dag: str = ""
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "task" and event.old_state == "failed"
+
+    def good_for(self, context: Context) -> float:
+        return 3  # a failure is filed a moment after its event
+
+    def failures(self) -> Failures:
+        return Failures(timezone.now() - timedelta(days=self.days), self.dag_ids())
+
+    def dag_ids(self) -> list[str] | None:
+        return [self.dag] if self.dag else None
+
+    def params(self) -> dict[str, Any]:
+        return {"days": None if self.days == USUAL_PERIOD.days else self.days, "dag": self.dag}
+
+    def query(self) -> str:
+        return links.query(**self.params()).rstrip("?")
+
+    def period(self) -> str:
+        return PERIODS[self.days].lower()
+
+
+class FailureList(FailuresFragment, frozen=True):
+    template = "dashboard/failures/list.html"
+
+    q: str = ""
+
+    def context(self) -> Context:
+        failures = self.failures()
+        keys = failures.fingerprints(self.q)
+        groups = failures.groups(list(keys[:SHOWN]))
+        flaky = flaky_tasks(self.dag_ids())
+        return {
+            "groups": [
+                (group, _bars(group.trend), group.origin.first_seen >= failures.since) for group in groups
+            ],
+            "more": keys.count() - SHOWN if len(groups) == SHOWN else 0,
+            "flaky": [(each, links.query(dag=each.dag_id, q=each.task_id)) for each in flaky[:SHOWN]],
+        }
+
+
+class FailureGroup(FailuresFragment, frozen=True):
+    template = "dashboard/failures/group.html"
+
+    fingerprint: str = ""
+
+    def group(self) -> Group:
+        return self.failures().group(self.fingerprint)
+
+    def context(self) -> Context:
+        group, failures = self.group(), self.failures()
+        tries = list(failures.tries(self.fingerprint)[:TRIES_SHOWN])
+        flaky = {(each.dag_id, each.task_id) for each in flaky_tasks(group.dag_ids)}
+        return {
+            "group": group,
+            "since": failures.since,
+            "bars": _bars(group.trend),
+            "periods": [(days, name, links.query(days=days, dag=self.dag)) for days, name in PERIODS.items()],
+            "tallies": [(each, (each.dag_id, each.task_id) in flaky) for each in group.tallies[:SHOWN]],
+            "more_tallies": max(len(group.tallies) - SHOWN, 0),
+            "tries": tries,
+            "more_tries": max(group.recent - len(tries), 0),
+        }
+
+
+class LatestCauses(FailuresFragment, frozen=True):
+    template = "dashboard/overview/causes.html"
+
+    def good_for(self, context: Context) -> float:
+        return 5
+
+    def context(self) -> Context:
+        failures = self.failures()
+        return {"groups": failures.groups(list(failures.fingerprints()[:ON_THE_OVERVIEW]))}
+
+
+def _bars(trend: Sequence[int]) -> list[tuple[int, int, int]]:
+    """The x, y and height of each, in a box that is 100 high."""
+    heights = (count and max(round(100 * count / max(trend)), LOWEST_BAR) for count in trend)
+    return [(x, 100 - height, height) for x, height in enumerate(heights) if height]

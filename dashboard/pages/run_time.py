@@ -1,0 +1,61 @@
+"""Where a run's time went, and how much is left."""
+
+from heapq import nlargest
+
+from dashboard import links
+from dashboard.bars import Part, parts
+from dashboard.live import Context
+from dashboard.pages.run_fragment import RunFragment
+from monitoring.insights.run_times import RunTime, Step, run_time
+from monitoring.insights.usual import outlook
+from orchestrator.models import DagRun
+
+STEPS_SHOWN = 60
+SLOW_SHOWN = 8
+
+
+class TimeFragment(RunFragment, frozen=True):
+    least_rest = 1.0
+
+    def good_for(self, context: Context) -> float:
+        return 60 if context["run"].end_date else 2
+
+
+class RunOutlook(TimeFragment, frozen=True):
+    template = "dashboard/time/outlook.html"
+
+    def context(self) -> Context:
+        run = self.run()
+        return {"run": run, "outlook": outlook(run)}
+
+
+class RunTimes(TimeFragment, frozen=True):
+    template = "dashboard/time/run.html"
+
+    def context(self) -> Context:
+        run = self.run()
+        time = run_time(run)
+        slow = time.outlook.slow_tasks[:SLOW_SHOWN]
+        return {
+            "run": run,
+            "time": time,
+            "parts": parts(time.split),
+            "waits": time.split.notable_waits,
+            "delays": time.delay.notable_waits,
+            "steps": _steps(run, time),
+            "more_steps": max(len(time.path) - STEPS_SHOWN, 0),
+            "slow": [(each, links.task(run.dag_id, run.run_id, each.task_id)) for each in slow],
+        }
+
+
+def _steps(run: DagRun, time: RunTime) -> list[tuple[Step, str, list[Part]]]:
+    longest = {
+        step.instance for step in nlargest(STEPS_SHOWN, time.path, key=lambda step: step.split.seconds)
+    }
+    rows, offset, scale = [], 0.0, time.split.seconds
+    for step in time.path:
+        if (ti := step.instance) in longest:
+            link = links.task(run.dag_id, run.run_id, ti.task_id, ti.map_index)
+            rows.append((step, link, parts(step.split, offset=offset, scale=scale)))
+        offset += step.split.seconds
+    return rows

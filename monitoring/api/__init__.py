@@ -1,0 +1,1 @@
+"""The routes that Windvane adds to Airflow's REST API: why, where the time went, and what broke."""

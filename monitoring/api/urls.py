@@ -1,0 +1,36 @@
+"""These come before Airflow's routes, which would take `RUN/why` for a run's id."""
+
+from django.urls import path, register_converter
+from django.urls.converters import PathConverter
+
+from monitoring.api import failures, timing, why
+
+
+class RunIdConverter(PathConverter):
+    """It stops short of a run's task instances, of which one may be called `why`, as may an XCom."""
+
+    regex = "(?:(?!/taskInstances/).)+"
+
+
+register_converter(RunIdConverter, "run_id")
+
+DAG = "dags/<dag_id>"
+RUN = f"{DAG}/dagRuns/<run_id:run_id>"
+TASK = f"{RUN}/taskInstances/<task_id>"
+MAPPED = f"{TASK}/<int:map_index>"
+GROUP = "failureGroups/<fingerprint>"
+
+urlpatterns = [
+    path(f"{DAG}/why", why.DagWhyView.as_view()),
+    path(f"{RUN}/why", why.RunWhyView.as_view()),
+    path(f"{TASK}/why", why.TaskWhyView.as_view()),
+    path(f"{MAPPED}/why", why.TaskWhyView.as_view()),
+    path(f"{RUN}/timing", timing.RunTimeView.as_view()),
+    path(f"{TASK}/timing", timing.TryTimeList.as_view()),
+    path(f"{MAPPED}/timing", timing.TryTimeList.as_view()),
+    path("failureGroups", failures.GroupList.as_view()),
+    path(GROUP, failures.GroupView.as_view()),
+    path(f"{GROUP}/failures", failures.FailedTryList.as_view()),
+    path(f"{GROUP}/clear", failures.ClearGroupView.as_view()),
+    path("flakyTasks", failures.FlakyTaskList.as_view()),
+]

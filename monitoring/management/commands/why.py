@@ -1,0 +1,85 @@
+import json
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from monitoring.insights.causes import Explanation, explain, path_of
+from monitoring.insights.finding import find_instance
+from monitoring.insights.run_times import run_time
+from monitoring.insights.spells import Split
+from monitoring.insights.try_times import try_times
+from monitoring.insights.why import Subject
+from orchestrator import installation
+from orchestrator.actions.finding import find_dag, find_run
+from orchestrator.management.forwarding import ForwardedCommand
+from orchestrator.models import Dag, DagRun, TaskInstance
+from windvane.cli.output import CONTROL_CHARACTERS
+from windvane.errors import InvalidError, NotFoundError
+from windvane.rules.reasons import instant
+
+LATEST = "latest"
+
+
+class Command(ForwardedCommand):
+    pass
+
+
+def why(dag_id: str, run_id: str | None, task_id: str | None, map_index: int | None, output: str) -> None:
+    if map_index is not None and task_id is None:
+        raise InvalidError("--map-index picks an instance of a task. Give the run's and the task's ids too.")
+    installation.check_database()
+    subject: Subject = find_dag(dag_id) if run_id is None else _run(find_dag(dag_id), run_id)
+    if isinstance(subject, DagRun) and task_id is not None:
+        subject = find_instance(subject, task_id, map_index)
+    explanation = explain(subject)
+    if output == "json":
+        code, message, since = explanation.answer
+        print(json.dumps({"reason": code, "message": message, "since": since and since.isoformat()}))
+    else:
+        print("\n".join(_lines(subject, explanation)).translate(CONTROL_CHARACTERS))
+
+
+def _run(dag: Dag, run_id: str) -> DagRun:
+    if run_id != LATEST or dag.runs.filter(run_id=run_id).exists():
+        return find_run(dag.dag_id, run_id)
+    if run := dag.runs.order_by("run_after", "pk").last():
+        return run
+    raise NotFoundError(f"DAG {dag.dag_id!r} has no run yet. `windvane why {dag.dag_id}` says why.")
+
+
+def _lines(subject: Subject, explanation: Explanation) -> Iterator[str]:
+    answer = explanation.answer
+    yield str(subject) if isinstance(subject, Dag) else f"{subject} ({subject.state})"
+    yield answer.message
+    if answer.since:
+        yield f"Since {instant(answer.since)}, for {_since(answer.since)}."
+    if explanation.causes:
+        yield f"\n{explanation.heading}:"
+        yield from (f"  {cause.name} ({cause.state}): {cause.message}" for cause in explanation.causes)
+        yield from [f"  and {explanation.more:,} more"] * bool(explanation.more)
+    for heading, split in _splits(subject):
+        if notable := split.notable_waits:
+            yield f"\n{heading}:"
+            for wait in notable:
+                whose = wait.task and f"{wait.task}: "
+                yield f"  {_duration(wait.seconds)} from {instant(wait.since)}  {whose}{wait.message}"
+    yield f"\n{settings.PUBLIC_URL}{path_of(subject)}"
+
+
+def _splits(subject: Subject) -> list[tuple[str, Split]]:
+    if isinstance(subject, TaskInstance):
+        return [("Waited", Split([spell for each in try_times(subject) for spell in each.split.spells]))]
+    if isinstance(subject, DagRun):
+        time = run_time(subject)
+        return [("Waited to start", time.delay), ("Waited on its critical path", time.split)]
+    return []
+
+
+def _since(moment: datetime) -> timedelta:
+    return _duration((timezone.now() - moment).total_seconds())
+
+
+def _duration(seconds: float) -> timedelta:
+    return timedelta(seconds=max(round(seconds), 0))
