@@ -1,0 +1,31 @@
+"""Remote logging in this process, with the test in the place of the uploader's thread."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from orchestrator.logs import names, store, uploader
+
+
+@contextmanager
+def remote_logging(folder, **settings):
+    with pytest.MonkeyPatch.context() as patch:
+        defaults = {"remote_logging": True, "remote_base_log_folder": folder, "delete_local_logs": True}
+        for key, value in (defaults | settings).items():
+            patch.setenv(f"AIRFLOW__LOGGING__{key.upper()}", str(value))
+        _forget()
+        try:
+            yield
+        finally:
+            _forget()
+
+
+def upload():
+    while uploader.upload_batch():
+        pass
+
+
+def _forget():
+    for cached in (names.root, store.is_named, store.takes_uploads):
+        cached.cache_clear()
+    store._opened.clear()
