@@ -1,0 +1,3 @@
+from windvane.sdk.tables import Job as BaseJob
+
+__all__ = ["BaseJob"]

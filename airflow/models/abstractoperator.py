@@ -1,4 +1,5 @@
 from windvane.sdk.annotations import Callback as TaskStateChangeCallback
 from windvane.sdk.definitions.operator import BaseOperator as AbstractOperator
+from windvane.sdk.exceptions import NotMapped
 
-__all__ = ["AbstractOperator", "TaskStateChangeCallback"]
+__all__ = ["AbstractOperator", "NotMapped", "TaskStateChangeCallback"]

@@ -15,6 +15,8 @@ from windvane.sdk.helpers import (
     validate_key,
 )
 from windvane.sdk.jinja import parse_template_string
+from windvane.sdk.jinja import render as render_template
+from windvane.sdk.jinja import render as render_template_as_native
 from windvane.sdk.jinja import render as render_template_to_string
 
 __all__ = [
@@ -33,6 +35,8 @@ __all__ = [
     "partition",
     "prune_dict",
     "reduce_in_chunks",
+    "render_template",
+    "render_template_as_native",
     "render_template_to_string",
     "validate_key",
 ]

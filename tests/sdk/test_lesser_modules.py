@@ -1,10 +1,13 @@
 """The corners of Airflow that helpers and DAG factories import."""
 
 import json
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from importlib import import_module
+from zoneinfo import ZoneInfo
 
 import pytest
+from dateutil.relativedelta import MO, relativedelta
 
 from airflow.exceptions import AirflowFailException
 from airflow.lineage import AUTO
@@ -12,7 +15,13 @@ from airflow.lineage.entities import File, Table
 from airflow.models.dag import DagContext
 from airflow.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, TaskGroup, lineage
-from airflow.utils.file import list_py_file_paths
+from airflow.serialization.serialized_objects import (
+    decode_relativedelta,
+    decode_timezone,
+    encode_relativedelta,
+    encode_timezone,
+)
+from airflow.utils.file import list_py_file_paths, might_contain_dag
 from airflow.utils.helpers import parse_template_string, render_template_to_string
 from airflow.utils.json import XComDecoder, XComEncoder
 from airflow.utils.task_group import TaskGroupContext
@@ -66,6 +75,22 @@ def test_a_hook_may_report_its_lineage():
     collector = lineage.get_hook_lineage_collector()
     collector.add_input_asset(context=object(), uri="s3://shop/orders")
     assert collector.collected_assets.inputs == []
+
+
+@pytest.mark.parametrize("delta", [relativedelta(months=1, hour=0), relativedelta(weekday=MO(-1), days=2)])
+def test_a_timetables_delta_survives_its_serialization(delta):
+    assert decode_relativedelta(json.loads(json.dumps(encode_relativedelta(delta)))) == delta
+
+
+@pytest.mark.parametrize("zone", [ZoneInfo("Asia/Tokyo"), timezone(timedelta(hours=9))])
+def test_a_timetables_zone_survives_its_serialization(zone):
+    assert decode_timezone(encode_timezone(zone)).utcoffset(datetime(2025, 1, 1)) == timedelta(hours=9)
+
+
+def test_a_file_might_contain_a_dag_if_it_mentions_one(tmp_path):
+    (helper := tmp_path / "helper.py").write_text("import os")
+    assert [might_contain_dag(str(helper), safe) for safe in (True, False)] == [False, True]
+    assert might_contain_dag(__file__, safe_mode=True)
 
 
 def test_the_xcom_encoder_keeps_types_that_json_lacks():

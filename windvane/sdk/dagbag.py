@@ -5,9 +5,10 @@ import time
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import ZipFile, is_zipfile
 
 from windvane.config import core
-from windvane.parsing.files import list_folder
+from windvane.parsing.files import list_folder, mentions_dags
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.exceptions import AirflowDagDuplicatedIdException
 from windvane.sdk.import_errors import explain
@@ -102,6 +103,12 @@ class DagBag(LoggingMixin):
         dag.resolve_template_files()
         if (known := self.dags.get(dag.dag_id)) and known.fileloc != dag.fileloc:
             raise AirflowDagDuplicatedIdException(dag.dag_id, dag.fileloc, known.fileloc)
+
+
+def might_contain_dag(file_path: str, safe_mode: bool, zip_file: ZipFile | None = None) -> bool:
+    if not safe_mode or (not zip_file and is_zipfile(file_path)):
+        return True
+    return mentions_dags(zip_file.read(file_path) if zip_file else Path(file_path).read_bytes())
 
 
 def list_py_file_paths(

@@ -35,7 +35,7 @@ def _sent(value, kind):
 
 @pytest.fixture
 def caller(engine):
-    orders = AssetSpec(name="orders", uri="s3://orders")
+    orders = AssetSpec(name="orders", uri="s3://shop/orders")
     engine.load("etl", task("read", to="load", retries=1, retry_delay=0), task("load"), assets=(orders,))
     with hosted_by(caller := Caller()):
         yield caller
@@ -92,10 +92,10 @@ def test_success_can_empty_the_store(engine, caller, run, monkeypatch):
 
 
 def test_an_assets_state_is_shared_by_all_that_name_it(run):
-    orders, refunds = Asset("orders", "s3://orders"), Asset("refunds")
+    orders, refunds = Asset("orders", "s3://shop/orders"), Asset("refunds")
     AssetStateStore([orders, orders]).set("mark", 5)
-    both = AssetStateStore([Asset.ref(uri="s3://orders"), refunds])
-    assert both[Asset.ref(uri="s3://orders")].get("mark") == 5
+    both = AssetStateStore([Asset.ref(uri="s3://shop/orders"), refunds])
+    assert both[Asset.ref(uri="s3://shop/orders")].get("mark") == 5
     assert TaskStateStore().get("mark") is None
     with pytest.raises(ValueError, match="has 2 assets"):
         both.get("mark")
