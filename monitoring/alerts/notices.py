@@ -61,9 +61,8 @@ def _attend(key: int, silences: Silences, now: datetime) -> None:
             _tell(alert, news, now, is_reminder=False)
     elif audible and _is_time_to_remind(alert, now):
         _tell(alert, audible, now, is_reminder=True)
-    elif ended_at := _end_of(cases):
-        if now >= ended_at + gathering:  # or what comes and goes would be told of each time
-            resolve(alert, ended_at)
+    elif (ended_at := _end_of(cases)) and now >= ended_at + gathering:  # it might come back at once
+        resolve(alert, ended_at)
 
 
 def _is_worth_telling(case: Case) -> bool:

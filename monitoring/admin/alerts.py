@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth import get_permission_codename
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from monitoring.admin.base import badge, list_link
+from monitoring.alerts import actions
+from monitoring.models import Alert
+from orchestrator.admin import cells
+from orchestrator.admin.base import BaseAdmin, MadeElsewhere, Unchangeable
+from orchestrator.admin.bulk import for_each
+
+SHOWN_CASES = 200
+
+
+class RecordAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
+    """No form edits its rows, but whoever may change them may use its actions."""
+
+    def has_act_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm(f"monitoring.{get_permission_codename('change', self.opts)}")
+
+
+@admin.register(Alert)
+class AlertAdmin(RecordAdmin):
+    list_display = [
+        "title",
+        "state",
+        "rule",
+        *cells.instants("opened_at", "told_at", "resolved_at"),
+        "notices",
+    ]
+    list_filter = [("resolved_at", admin.EmptyFieldListFilter), "rule"]
+    list_select_related = ["rule"]
+    search_fields = ["title"]
+    search_help_text = "By title."
+    ordering = ["-pk"]
+    actions = ["close"]
+    fields = readonly_fields = [*list_display, "about"]  # type: ignore[assignment]
+
+    def state(self, alert: Alert) -> str:
+        return badge("success", "resolved") if alert.resolved_at else badge("failed", "firing")
+
+    def notices(self, alert: Alert) -> str:
+        return list_link("delivery", "Deliveries", f"alert={alert.pk}") if alert.told_at else cells.EMPTY
+
+    def about(self, alert: Alert) -> str:
+        cases: Any = alert.cases.order_by("pk").values_list("path", "subject", "cause")[:SHOWN_CASES]
+        return format_html_join("", '<p><a href="{}">{}</a>: {}</p>', cases)
+
+    @admin.action(description="Close selected alerts", permissions=["act"])
+    def close(self, request: HttpRequest, rows: QuerySet[Alert]) -> None:
+        for_each(request, rows, lambda row: actions.close(row, actor=request.user.get_username()), "Closed")

@@ -1,0 +1,57 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+from monitoring.admin.alerts import RecordAdmin
+from monitoring.admin.base import badge
+from monitoring.alerts import actions
+from monitoring.models import Channel, Delivery
+from orchestrator.admin import cells
+from orchestrator.admin.bulk import for_each
+from windvane.rules.reasons import instant
+
+
+class ChannelFilter(admin.RelatedFieldListFilter):
+    def field_choices(self, *args: Any, **kwargs: Any) -> list[tuple[Any, str]]:
+        return list(Channel.objects.order_by("name").values_list("pk", "name"))  # without reading the URLs
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(RecordAdmin):
+    list_display = ["title", "channel", "standing", "attempts", *cells.instants("created_at"), "outcome"]
+    list_filter = ["state", "kind", ("channel", ChannelFilter)]
+    search_fields = ["title"]
+    search_help_text = "By title."
+    ordering = ["-pk"]
+    actions = ["send_again"]
+    fields = readonly_fields = [*list_display, "text"]  # type: ignore[assignment]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        return super().get_queryset(request).select_related("channel").defer("channel__url")
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return lookup in ("alert", "channel__id__exact", "kind__exact", "state__exact")
+
+    @admin.display(description="state")
+    def standing(self, delivery: Delivery) -> str:
+        if delivery.state == Delivery.State.PENDING:
+            return badge("up_for_retry", "retrying") if delivery.error else badge("queued", "pending")
+        return badge("success", "sent") if delivery.sent_at else badge("failed", "failed")
+
+    def outcome(self, delivery: Delivery) -> str:
+        if delivery.sent_at:
+            return f"Sent at {instant(delivery.sent_at)}."
+        if delivery.state == Delivery.State.FAILED:
+            return delivery.error
+        return f"{delivery.error} The next attempt is at {instant(delivery.attempt_at)}."
+
+    def text(self, delivery: Delivery) -> str:
+        return format_html("<pre>{}</pre>", delivery.body)
+
+    @admin.action(description="Try selected deliveries again now", permissions=["act"])
+    def send_again(self, request: HttpRequest, rows: QuerySet[Delivery]) -> None:
+        actor = request.user.get_username()
+        for_each(request, rows, lambda row: actions.send_again(row, actor=actor), "Queued")

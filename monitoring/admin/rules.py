@@ -1,0 +1,88 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Count, Prefetch, Q, QuerySet
+from django.http import HttpRequest
+
+from monitoring.admin.base import DAG_CHOICE, AuditedAdmin, dag_choice, list_link
+from monitoring.models import Channel, Rule
+from orchestrator.admin import cells
+from orchestrator.admin.base import ModelForm
+
+When = Rule.Condition
+CHANNELS = Channel.objects.defer("url").order_by("name")
+
+
+class RuleForm(ModelForm):
+    channels = forms.ModelMultipleChoiceField(
+        CHANNELS,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        label="Channels",
+        help_text="With none, its alerts show only in the dashboard.",
+    )
+
+    class Meta:
+        help_texts = {
+            "minutes": "What “in time” and “too long” mean. A day has 1440.",
+            "assets": "Names or URIs, for a rule on assets. Blank: all that the DAGs below update.",
+            "gather_seconds": "A notice waits this long, so that what goes wrong together is told together.",
+            "spacing_minutes": "The least time between two notices, as the trouble spreads to further DAGs.",
+            "reminder_minutes": "While an alert goes on firing. Blank: no reminders.",
+        }
+
+    def clean(self) -> None:
+        super().clean()
+        given = self.cleaned_data
+        if not (condition := given.get("condition")):
+            return
+        if condition in Rule.UNTIMED and given.get("minutes"):
+            self.add_error("minutes", "This condition has no limit. Leave it blank.")
+        if condition not in Rule.UNTIMED and "minutes" in given and not given["minutes"]:
+            self.add_error("minutes", "This condition needs a limit. Enter it in minutes.")
+        if condition != When.STALE_ASSET and given.get("assets"):
+            self.add_error("assets", "This condition is not about assets. Leave it blank.")
+        for name in DAG_CHOICE[1]["fields"] if condition == When.COMPONENT_DOWN else ():
+            if given.get(name):
+                self.add_error(name, "Components belong to no DAG. Leave it blank.")
+
+
+@admin.register(Rule)
+class RuleAdmin(AuditedAdmin):
+    form = RuleForm
+    list_display = ["name", "when", dag_choice, "tells", "firing", "is_enabled"]
+    list_filter = ["is_enabled", "condition"]
+    search_fields = ["name", "dag_ids", "tags", "owners"]
+    search_help_text = "By name, DAG, tag or owner."
+    ordering = ["name"]
+    deletion = "Its alerts and silences go with it."
+    fieldsets: Any = [
+        (None, {"fields": ["name", "condition", "minutes", "assets", "channels", "is_enabled"]}),
+        DAG_CHOICE,
+        (
+            "How often",
+            {"fields": ["gather_seconds", "spacing_minutes", "reminder_minutes", "tells_of_recovery"]},
+        ),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
+        rules = super().get_queryset(request).prefetch_related(Prefetch("channels", CHANNELS))
+        return rules.annotate(firing=Count("alerts", filter=Q(alerts__resolved_at=None)))
+
+    def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if obj.is_narrowed and not obj.chosen_dags().exists():
+            messages.warning(request, f"No DAG meets {obj.describe_dags()} at present. Check the spelling.")
+
+    @admin.display(ordering="condition")
+    def when(self, rule: Rule) -> str:
+        return rule.get_condition_display() + (f" ({rule.minutes:,} min)" if rule.minutes else "")
+
+    @admin.display(description="channels")
+    def tells(self, rule: Rule) -> str:
+        return cells.shortened(", ".join(map(str, rule.channels.all()))) or cells.EMPTY
+
+    def firing(self, rule: Any) -> str:
+        query = f"rule__id__exact={rule.pk}&resolved_at__isempty=1"
+        return list_link("alert", str(rule.firing), query) if rule.firing else "0"
