@@ -9,6 +9,7 @@ from dashboard.dialogs import dags, notes, states
 from dashboard.dialogs import failures as failure_dialogs
 from dashboard.pages import (
     about,
+    alerts,
     assets,
     backfills,
     calendar,
@@ -84,6 +85,7 @@ urlpatterns = [
     path("backfills/<int:key>/pause/", backfill_dialogs.pause, {"paused": True}),
     path("backfills/<int:key>/unpause/", backfill_dialogs.pause, {"paused": False}),
     path("backfills/<int:key>/cancel/", backfill_dialogs.cancel),
+    path("alerts/", alerts.alerts),
     path("workers/", workers.workers),
     path("audit/", lists.audit),
 ]

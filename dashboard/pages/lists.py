@@ -21,6 +21,7 @@ KINDS = {
     "pool": "Pools",
     "variable": "Variables",
     "connection": "Connections",
+    "alert": "Alerts",
 }
 
 

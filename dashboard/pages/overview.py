@@ -12,6 +12,7 @@ from dashboard import trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.failures import LatestCauses
 from dashboard.pages.serving import SEE_RUNS, page
+from monitoring.models.alerts import FIRING, Alert
 from orchestrator.logs import uploads
 from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
@@ -65,6 +66,7 @@ class Attention(Fragment, frozen=True):
         )
         samples = {
             "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
+            "alerts": Sample.of(Alert.objects.filter(FIRING).select_related("rule").order_by("-pk")),
             "broken": Sample.of(trouble.broken_files().order_by("-error_since")),
             "late": Sample.of(trouble.late_dags(now).order_by("next_run_after")),
             "uploads": Sample.of(

@@ -28,6 +28,7 @@ SECTIONS = {  # by path: the title, and the right that it takes
     "/timeline/": ("Timeline", "view_taskinstance"),
     "/assets/": ("Assets", "view_asset"),
     "/backfills/": ("Backfills", "view_backfill"),
+    "/alerts/": ("Alerts", "view_taskinstance"),
     "/workers/": ("Workers", "view_taskinstance"),
     "/audit/": ("Audit log", "view_event"),
 }

@@ -82,7 +82,7 @@ class BaseAdmin(ModelAdmin):
 
     def _back_to_list(self, request: HttpRequest, error: WindvaneError) -> HttpResponse:
         messages.error(request, str(error))
-        return redirect(f"admin:orchestrator_{self.opts.model_name}_changelist")
+        return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
 
 class DeletingAdmin(BaseAdmin):

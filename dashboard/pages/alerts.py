@@ -1,0 +1,82 @@
+"""The alerts that fire, whether anyone has been told, and those that ended of late."""
+
+from typing import NamedTuple
+
+from django.db.models import Count, Prefetch, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from dashboard.live import Context, Fragment
+from dashboard.pages.serving import SEE_RUNS, page
+from monitoring.alerts.cases import open_cases
+from monitoring.alerts.silences import Silences
+from monitoring.models import Alert, Case, Delivery, Rule, Silence
+from monitoring.models.alerts import FIRING
+from orchestrator.models import Event
+
+SHOWN_ALERTS = 50
+SHOWN_CASES = 10
+
+
+@page(*SEE_RUNS)
+def alerts(request: HttpRequest) -> HttpResponse:
+    may_silence = request.user.is_staff and request.user.has_perm("monitoring.add_silence")
+    return render(request, "dashboard/alerts/page.html", {"alerts": Alerts(may_silence)})
+
+
+class Card(NamedTuple):
+    alert: Alert
+    cases: list[tuple[Case, Silence | None]]
+    more: int
+    deliveries: list[Delivery]  # the latest to each channel
+
+    @property
+    def dag_ids(self) -> str:
+        """For a silence of this alert, unless that would leave a case out."""
+        dag_ids = {case.dag_id for case, _ in self.cases}
+        return "" if self.more or "" in dag_ids else ", ".join(sorted(dag_ids))
+
+
+class Alerts(Fragment, frozen=True):
+    may_silence: bool = False
+
+    template = "dashboard/alerts/alerts.html"
+    requires = SEE_RUNS
+
+    def concerns(self, event: Event) -> bool:
+        return event.kind == "alert"
+
+    def good_for(self, context: Context) -> float:
+        return 5  # an alert fires without an event
+
+    def context(self) -> Context:
+        silences = Silences(timezone.now())
+        deliveries = Delivery.objects.select_related("channel").defer("body", "channel__url").order_by("pk")
+        firing = (
+            Alert.objects.filter(FIRING)
+            .select_related("rule")
+            .annotate(size=Count("cases", filter=Q(cases__ended_at=None)))
+            .prefetch_related(
+                Prefetch("cases", open_cases().order_by("pk")[:SHOWN_CASES], to_attr="first_cases"),
+                Prefetch("deliveries", deliveries),
+            )
+            .order_by("-pk")
+        )
+        cards = [
+            Card(
+                alert,
+                [(case, silences.over(case)) for case in alert.first_cases],
+                alert.size - len(alert.first_cases),
+                list({each.channel_id: each for each in alert.deliveries.all()}.values()),
+            )
+            for alert in firing[:SHOWN_ALERTS]
+        ]
+        return {
+            "cards": cards,
+            "more": Alert.objects.filter(FIRING).count() - len(cards),
+            "resolved": Alert.objects.exclude(FIRING)
+            .select_related("rule")
+            .order_by("-resolved_at")[:SHOWN_CASES],
+            "has_rules": Rule.objects.filter(is_enabled=True).exists(),
+        }
