@@ -24,7 +24,9 @@ class FailureTally(models.Model):
 
     class Meta:
         default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["dag", "task_id", "fingerprint"], name="tally_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["dag", "task_id", "fingerprint"], name="failure_tally_once")
+        ]
         indexes = [
             models.Index(fields=["fingerprint"], name="tally_group"),
             models.Index(fields=["last_seen"], name="tally_recent"),
