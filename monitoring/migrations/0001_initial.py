@@ -449,7 +449,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="failuretally",
-            constraint=models.UniqueConstraint(fields=("dag", "task_id", "fingerprint"), name="tally_once"),
+            constraint=models.UniqueConstraint(
+                fields=("dag", "task_id", "fingerprint"), name="failure_tally_once"
+            ),
         ),
         migrations.AddIndex(
             model_name="failedtry",
