@@ -83,7 +83,8 @@ def keep_answering(feed):
     def answer():
         with suppress(ConnectionClosed):
             while True:
-                feed.report()
+                if feed.owes_answer:
+                    feed.report()
                 feed.receive()
 
     threading.Thread(target=answer, daemon=True).start()

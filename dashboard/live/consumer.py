@@ -1,8 +1,8 @@
 """One page's WebSocket.
 
-The page sends a Status whenever what it shows has changed, and after each Push. Daphne buffers
-without limit, so the next Push waits for that answer: a slow page skips renderings, and costs no more
-memory than a quick one.
+The page sends a Status whenever what it shows has changed, and after each Push that has an id. Daphne
+buffers without limit, so the next Push waits for that answer: a slow page skips renderings, and costs no
+more memory than a quick one.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from dashboard.live import admission
-from dashboard.live.fragment import Fragment, fragment_at
+from dashboard.live.fragment import fragment_at
 from dashboard.live.hub import hub
-from dashboard.live.rendering import Rendering
+from dashboard.live.subscription import Subscription, Update
 from dashboard.rights import Rights
 from orchestrator.database import OUTAGES
 
@@ -30,6 +30,7 @@ HEARTBEAT_SECONDS = 5.0
 LOGIN_CHECK_SECONDS = 30.0
 MOST_FRAGMENTS = 32
 FRAME_LENGTH = 200_000  # characters; Daphne refuses to send a message of over 1 MiB
+MOST_ON_TRUST = 32_000  # characters of moves, which are small and many, between two answers
 
 # Codes to close with
 BAD_MESSAGE = 4400
@@ -42,42 +43,10 @@ class Status(msgspec.Struct):
     received: str = ""  # the id of the latest Push
 
 
-class Update(msgspec.Struct, omit_defaults=True):
-    address: str
-    replaces: str  # a digest
-    digest: str
-    html: str | None = None
-    parts: list[str] | None = None
-
-
 class Push(msgspec.Struct):
-    id: str
     has_database: bool
     updates: list[Update]
-
-
-class Subscription:
-    def __init__(self, address: str, fragment: Fragment, news: asyncio.Event) -> None:
-        self.address = address
-        self.fragment = fragment
-        self.digest_shown = ""
-        self._sent: Rendering | None = None
-        self._latest: Rendering | None = None
-        self._news = news
-        self._loop = asyncio.get_running_loop()
-
-    def offer(self, rendering: Rendering) -> None:
-        self._latest = rendering
-        with suppress(RuntimeError):  # the server is shutting down
-            self._loop.call_soon_threadsafe(self._news.set)
-
-    def take_update(self) -> Update | None:
-        old, new = self._sent, self._latest
-        self._sent = new
-        if new is None or new.digest == self.digest_shown:
-            return None
-        parts = new.parts_changed_since(old) if old and old.digest == self.digest_shown else None
-        return Update(self.address, self.digest_shown, new.digest, new.html if parts is None else None, parts)
+    id: str = ""  # without one, it needs no answer
 
 
 class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -87,6 +56,8 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._subscriptions: dict[str, Subscription] = {}
         self._news = asyncio.Event()
         self._unanswered = ""
+        self._asked_at = 0.0
+        self._on_trust = 0
         self._pusher: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -154,7 +125,7 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close(TRY_LATER)
 
     async def _keep_pushing(self) -> None:
-        pushed_at, checked_at = 0.0, time.monotonic()
+        checked_at = time.monotonic()
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(HEARTBEAT_SECONDS):
@@ -170,13 +141,20 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if self._unanswered:
                 continue
             updates = [update for each in self._subscriptions.values() if (update := each.take_update())]
-            if updates or (self._subscriptions and now - pushed_at >= HEARTBEAT_SECONDS):
-                pushed_at = now
-                await self._push(updates)
+            is_overdue = bool(self._subscriptions) and now - self._asked_at >= HEARTBEAT_SECONDS
+            if updates or is_overdue:
+                await self._push(Push(hub.has_database, updates), needs_answer=is_overdue)
 
-    async def _push(self, updates: list[Update]) -> None:
-        self._unanswered = secrets.token_hex(4)
-        line = msgspec.json.encode(Push(self._unanswered, hub.has_database, updates)).decode() + "\n"
+    async def _push(self, push: Push, *, needs_answer: bool) -> None:
+        if (
+            needs_answer
+            or self._on_trust > MOST_ON_TRUST
+            or not all(each.only_moves for each in push.updates)
+        ):
+            push.id = self._unanswered = secrets.token_hex(4)
+            self._asked_at = time.monotonic()
+        line = msgspec.json.encode(push).decode() + "\n"
+        self._on_trust = 0 if push.id else self._on_trust + len(line)
         for start in range(0, len(line), FRAME_LENGTH):
             await self.send(line[start : start + FRAME_LENGTH])
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import msgspec
@@ -8,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString, mark_safe
 
-from dashboard.live.rendering import Rendering
+from dashboard.live.rendering import Move, Rendering
 from dashboard.rights import Rights
 from orchestrator.models import Event
 from windvane.errors import NotFoundError
@@ -36,6 +37,10 @@ class Fragment(msgspec.Struct, frozen=True):
     def concerns(self, event: Event) -> bool:
         """Whether the event may have changed what this shows. It is asked often, so it must not query."""
         raise NotImplementedError
+
+    def moves_in(self, events: Sequence[Event]) -> list[Move]:
+        """Only for a fragment whose cells carry `data-run`, in or on an element with the id `task-…`."""
+        return []
 
     def good_for(self, context: Context) -> float:
         """Seconds until it must be rendered again even without an event."""

@@ -1,5 +1,6 @@
 import zlib
 from collections.abc import Mapping
+from typing import NamedTuple
 
 SLOT = "<!--parts-->"
 
@@ -17,9 +18,30 @@ class Rendering:
         self.good_for = good_for  # seconds, unless an event comes first
         self.html = frame.replace(SLOT, "".join(parts.values()))
         self.digest = f"{zlib.crc32(self.html.encode()):08x}{len(self.html):x}"
+        self._changes: dict[str, list[str] | None] = {}  # most watchers ask the same
 
     def parts_changed_since(self, old: "Rendering") -> list[str] | None:
         """None if replacing parts is not enough."""
+        if old.digest not in self._changes:
+            self._changes[old.digest] = self._compare(old)
+        return self._changes[old.digest]
+
+    def _compare(self, old: "Rendering") -> list[str] | None:
         if old.frame != self.frame or list(old.parts) != list(self.parts):
             return None
         return [part for name, part in self.parts.items() if part != old.parts[name]]
+
+
+class Move(NamedTuple):
+    """A task's new state, straight from the journal. A page shows it ahead of the next rendering."""
+
+    task_id: str
+    run_id: str
+    state: str
+
+
+class Picture(NamedTuple):
+    """What a page should show: a rendering, with the moves since it was begun laid over it."""
+
+    rendering: Rendering
+    moves: tuple[Move, ...] = ()

@@ -8,56 +8,86 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from dashboard.live.fragment import Fragment
-from dashboard.live.rendering import Rendering
+from dashboard.live.rendering import Move, Picture, Rendering
 from dashboard.rights import Rights
 from orchestrator.database import OUTAGES
 from orchestrator.models import Event
 
 logger = logging.getLogger(__name__)
 
-Watcher = Callable[[Rendering], None]  # called on the hub's thread, so it must not block
+Watcher = Callable[[Picture], None]  # called on the hub's threads, so it must not block
 
 REST_PER_SECOND_OF_WORK = 3  # so that no fragment takes more than a quarter of a core from the tasks
 RETRY_SECONDS = 5.0
-TURN_SECONDS = 0.03  # of rendering, after which the journal is read again
 
 
 class Topic:
+    """One thread tells it of events while another renders it."""
+
     def __init__(self, fragment: Fragment, rights: Rights) -> None:
         self.fragment = fragment
         self.rights = rights
-        self.watchers: set[Watcher] = set()
-        self.stale_since: float | None = time.monotonic()
+        self.watchers: frozenset[Watcher] = frozenset()
+        self._stale_since: float | None = time.monotonic()
         self._rests_until = 0.0
         self._expires_at = math.inf
+        self._lock = threading.Lock()
+        self._rendering: Rendering | None = None
+        self._audience: frozenset[Watcher] = frozenset()  # a newcomer's page may be newer than the rendering
+        self._moves: list[Move] = []
 
     @property
     def due_at(self) -> float:
-        return max(self._expires_at if self.stale_since is None else self.stale_since, self._rests_until)
+        return max(self._expires_at if self._stale_since is None else self._stale_since, self._rests_until)
 
     @property
     def deadline(self) -> float:
-        """What may rest long may also wait long, so a grid goes before a list."""
+        """What may rest long may also wait long, so an open task goes before a list."""
         return self.due_at + self.fragment.least_rest
 
     def distrust(self) -> None:
-        if self.stale_since is None:
-            self.stale_since = time.monotonic()
+        with self._lock:
+            if self._stale_since is None:
+                self._stale_since = time.monotonic()
 
-    def render(self) -> Rendering | None:
+    def notice(self, events: Sequence[Event]) -> None:
+        if moves := self.fragment.moves_in(events):
+            with self._lock:
+                self._moves += moves
+                self._publish()
+        if self._stale_since is None and any(map(self.fragment.concerns, events)):
+            self.distrust()
+
+    def refresh(self) -> None:
+        with self._lock:
+            self._stale_since, audience, outdated = None, self.watchers, len(self._moves)
+        rendering = self._render()
+        with self._lock:
+            del self._moves[:outdated]
+            self._rendering, self._audience = rendering, audience
+            self._publish()
+
+    def _render(self) -> Rendering | None:
         started = time.thread_time()
         try:
             rendering = self.fragment.render(self.rights)
         except OUTAGES:
+            self.distrust()
             raise
         except Exception:  # one broken fragment must not stop the others
             logger.exception("Could not render %r", self.fragment)
             self._expires_at = self._rests_until = time.monotonic() + RETRY_SECONDS
             return None
-        rest = max(self.fragment.least_rest, (time.thread_time() - started) * REST_PER_SECOND_OF_WORK)
-        self._rests_until = time.monotonic() + rest
-        self._expires_at = time.monotonic() + rendering.good_for
+        now, work = time.monotonic(), time.thread_time() - started
+        self._rests_until = now + max(self.fragment.least_rest, work * REST_PER_SECOND_OF_WORK)
+        self._expires_at = now + rendering.good_for
         return rendering
+
+    def _publish(self) -> None:
+        if self._rendering:
+            picture = Picture(self._rendering, tuple(self._moves))
+            for watcher in self._audience & self.watchers:
+                watcher(picture)
 
 
 class Topics:
@@ -71,35 +101,28 @@ class Topics:
     def add(self, fragment: Fragment, rights: Rights, watcher: Watcher) -> None:
         with self._lock:
             topic = self._topics.setdefault((fragment, rights), Topic(fragment, rights))
-            topic.watchers.add(watcher)
-            topic.distrust()  # an earlier rendering could be older than the newcomer's page
+            topic.watchers |= {watcher}
+            topic.distrust()
 
     def remove(self, fragment: Fragment, rights: Rights, watcher: Watcher) -> None:
         with self._lock:
             topic = self._topics[fragment, rights]
-            topic.watchers.remove(watcher)
+            topic.watchers -= {watcher}
             if not topic.watchers:
                 del self._topics[fragment, rights]
 
     def notice(self, events: Sequence[Event]) -> None:
         for topic in self._all():
-            if topic.stale_since is None and any(map(topic.fragment.concerns, events)):
-                topic.distrust()
+            topic.notice(events)
 
     def distrust(self) -> None:
         for topic in self._all():
             topic.distrust()
 
-    def publish_due(self) -> None:
+    def refresh_most_urgent(self) -> None:
         now = time.monotonic()
-        for topic in sorted((each for each in self._all() if each.due_at <= now), key=attrgetter("deadline")):
-            if time.monotonic() - now > TURN_SECONDS:
-                return
-            with self._lock:
-                topic.stale_since, watchers = None, list(topic.watchers)
-            if rendering := topic.render():
-                for watcher in watchers:
-                    watcher(rendering)
+        if due := [topic for topic in self._all() if topic.due_at <= now]:
+            min(due, key=attrgetter("deadline")).refresh()
 
     def seconds_until_due(self) -> float:
         return min((topic.due_at for topic in self._all()), default=math.inf) - time.monotonic()

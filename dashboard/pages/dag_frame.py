@@ -1,10 +1,12 @@
 """What surrounds each view of a DAG: its header and its tabs."""
 
+from collections.abc import Sequence
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboard import links
-from dashboard.live import PROMPT, Context, Fragment
+from dashboard.live import Context, Fragment, Move
 from dashboard.pages.backfills import progress_of
 from dashboard.pages.serving import SEE_RUNS
 from orchestrator.actions import assets
@@ -45,11 +47,20 @@ class StatesFragment(DagFragment, frozen=True):
     """It shows the states of the DAG's tasks, but not their reasons."""
 
     requires = SEE_RUNS
-    least_rest = PROMPT
+    least_rest = 0.4  # in between, moves keep its cells current
 
     def concerns(self, event: Event) -> bool:
         only_explains = event.kind == "task" and event.old_state == event.new_state != ""
         return event.dag_id == self.dag_id and not only_explains
+
+    def moves_in(self, events: Sequence[Event]) -> list[Move]:
+        """A mapped task's cell stands for many instances, so it waits for the rendering."""
+        return [
+            Move(event.task_id, event.run_id, event.new_state)
+            for event in events
+            if event.dag_id == self.dag_id and event.task_id and event.map_index < 0
+            if event.old_state != event.new_state
+        ]
 
 
 class DagHeader(DagFragment, frozen=True):

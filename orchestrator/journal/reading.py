@@ -1,16 +1,22 @@
 """Following the journal without missing an event.
 
 On PostgreSQL ids do not commit in order. So events are ordered by transaction, and one is read only
-when every earlier transaction has ended.
+when every earlier transaction has ended. On SQLite every transaction id is 0.
 """
 
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
-from django.db.models.expressions import RawSQL
-
 from orchestrator.database import is_postgresql
 from orchestrator.models import Event
+from orchestrator.prepared import Select
+
+IS_SETTLED = "transaction_id < txid_snapshot_xmin(txid_current_snapshot())"
+
+LATEST = Select(Event, f"WHERE {IS_SETTLED} ORDER BY transaction_id DESC, id DESC LIMIT 1")
+AFTER = Select(
+    Event, f"WHERE (transaction_id, id) > (%s, %s) AND {IS_SETTLED} ORDER BY transaction_id, id LIMIT %s"
+)
+AFTER_ON_SQLITE = Select(Event, "WHERE id > %s ORDER BY id LIMIT %s")
 
 
 class Cursor(NamedTuple):
@@ -23,19 +29,9 @@ class Cursor(NamedTuple):
 
 
 def latest_cursor() -> Cursor:
-    event = _settled_events().last()
+    event = next(iter(LATEST()), None) if is_postgresql() else Event.objects.last()
     return Cursor.at(event) if event else Cursor()
 
 
 def events_after(cursor: Cursor, limit: int = 1000) -> list[Event]:
-    later = Q(transaction_id__gt=cursor.transaction_id) | Q(id__gt=cursor.id)
-    if not is_postgresql():
-        later = Q(transaction_id=0, id__gt=cursor.id)
-    return list(_settled_events().filter(later, transaction_id__gte=cursor.transaction_id)[:limit])
-
-
-def _settled_events() -> QuerySet[Event]:
-    events = Event.objects.order_by("transaction_id", "id")
-    if is_postgresql():
-        return events.filter(transaction_id__lt=RawSQL("txid_snapshot_xmin(txid_current_snapshot())", ()))
-    return events
+    return AFTER(*cursor, limit) if is_postgresql() else AFTER_ON_SQLITE(cursor.id, limit)

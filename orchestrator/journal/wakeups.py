@@ -81,24 +81,26 @@ class Listener:
         with suppress(OSError):
             self._interrupter.shutdown(socket.SHUT_WR)
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, seconds: float) -> bool:
+        """False if it knows of nothing that has happened."""
         try:
             if self._source is None:
                 # No sleep this time: what was committed before now sent its hint to nobody.
                 self._source = (_Notifications if is_postgresql() else _Pipe)(self._channel)
-                return
-            self._sleep(seconds, self._source.descriptor)
-            self._source.drain()
+                return True
+            if was_woken := self._sleep(seconds, self._source.descriptor):
+                self._source.drain()
+            return was_woken
         except (psycopg.Error, OSError) as error:
             logger.debug("No wake-ups on %s for now: %s", self._channel, error)
             self._disconnect()
-            self._sleep(min(seconds, RECONNECT_SECONDS))
+            return self._sleep(min(seconds, RECONNECT_SECONDS))
 
-    def _sleep(self, seconds: float, *descriptors: int) -> None:
+    def _sleep(self, seconds: float, *descriptors: int) -> bool:
         with selectors.PollSelector() as selector:
             for descriptor in (self._interruptions.fileno(), *descriptors):
                 selector.register(descriptor, selectors.EVENT_READ)
-            selector.select(seconds)
+            return bool(selector.select(seconds))
 
     def _disconnect(self) -> None:
         if self._source:

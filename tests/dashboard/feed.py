@@ -40,17 +40,18 @@ class Login:
 class Feed:
     def __init__(self, socket, showing):
         self.socket, self.showing, self._received = socket, dict(showing), ""
+        self.owes_answer = True
 
     def report(self):
         self.socket.send(json.dumps({"showing": self.showing, "received": self._received}))
 
     def receive(self, timeout=PATIENCE):
-        """The next push's updates. No other comes before the next report."""
+        """The next push's updates."""
         line = ""
         while not line.endswith("\n"):
             line += self.socket.recv(timeout)
         push = json.loads(line)
-        self._received = push["id"]
+        self._received, self.owes_answer = push["id"] or self._received, bool(push["id"])
         self.showing |= {update["address"]: update["digest"] for update in push["updates"]}
         return push["updates"]
 

@@ -82,7 +82,7 @@ def test_a_page_that_does_not_answer_is_sent_nothing_and_then_only_the_latest(si
     engine.load("burst", *(task(f"t{n}") for n in range(8)))
     showing = dict.fromkeys(grid_of(admin, "burst"), "")
     with open_feed(site, admin.cookies, showing) as slow, open_feed(site, admin.cookies, showing) as quick:
-        slow.update_with("No runs yet")
+        slow.update_with("No runs yet")  # a rendering, so it asks for an answer
         run = engine.trigger("burst", run_id="r")
         for n in range(8):
             engine.finish(run, f"t{n}")

@@ -22,9 +22,19 @@ def clock(monkeypatch):
     return clock
 
 
+def publish_due(watched):
+    while watched.seconds_until_due() <= 0:
+        watched.refresh_most_urgent()
+
+
+def moved(task_id, state, dag_id="etl", map_index=-1):
+    subject = {"dag_id": dag_id, "run_id": "r", "task_id": task_id, "map_index": map_index}
+    return Event(kind="task", old_state="none", new_state=state, **subject)
+
+
 def watching(watched, fragment, rights=VIEWER):
     seen = []
-    watched.add(fragment, rights, lambda rendering: seen.append(rendering))
+    watched.add(fragment, rights, lambda picture: seen.append(picture))
     return seen
 
 
@@ -32,7 +42,7 @@ def test_a_fragment_is_rendered_once_for_all_who_have_the_same_rights(engine, cl
     engine.load("etl", task("a"))
     watched = topics.Topics()
     one, two, other = (watching(watched, Grid("etl"), rights) for rights in (VIEWER, VIEWER, VIEWER | {"x"}))
-    watched.publish_due()
+    publish_due(watched)
     assert one[0] is two[0] is not other[0]
 
 
@@ -44,7 +54,7 @@ def test_a_burst_is_one_rendering_and_other_dags_cause_none(engine, clock):
     def after(seconds, dag_id):
         clock.now += seconds
         watched.notice([Event(kind="run", dag_id=dag_id)])
-        watched.publish_due()
+        publish_due(watched)
         return len(seen)
 
     assert [after(Grid.least_rest / 20, "etl") for _ in range(10)] == [1] * 10
@@ -60,24 +70,52 @@ def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, clock, cap
     engine.load("etl", task("a"))
     watched = topics.Topics()
     broken, sound = watching(watched, Broken("etl")), watching(watched, Grid("etl"))
-    watched.publish_due()
+    publish_due(watched)
     assert (len(broken), len(sound)) == (0, 1)
     assert "oops" in caplog.text
 
 
-def test_a_slow_list_waits_for_the_grid_and_then_has_its_turn(engine, clock):
-    order = []
+def test_what_may_rest_least_is_rendered_first(engine, clock):
+    engine.load("etl", task("a"))
+    watched, order = topics.Topics(), []
+    for name, fragment in {"list": Runs(), "grid": Grid("etl")}.items():
+        watched.add(fragment, VIEWER, lambda _, name=name: order.append(name))
+    publish_due(watched)
+    assert order == ["grid", "list"]
 
-    class SlowList(Runs, frozen=True):
+
+def test_a_move_is_shown_at_once_and_until_a_rendering_holds_it(engine, clock):
+    engine.load("etl", task("a"))
+    watched = topics.Topics()
+    seen = watching(watched, Grid("etl"))
+    publish_due(watched)
+
+    watched.notice([moved("a", "queued"), moved("a", "failed", "other"), moved("b", "failed", map_index=0)])
+    assert seen[-1] == (seen[0].rendering, (("a", "r", "queued"),))
+    clock.now += 1
+    publish_due(watched)
+    assert seen[-1].moves == ()
+
+
+def test_a_move_that_comes_during_a_rendering_outlasts_it(engine, clock):
+    class Overtaken(Grid, frozen=True):
         def render(self, rights):
-            clock.now += 1
-            return super().render(rights)
+            rendering = super().render(rights)
+            watched.notice([moved("a", "running")])
+            return rendering
 
     engine.load("etl", task("a"))
     watched = topics.Topics()
-    for name, fragment in {"list": SlowList(), "other list": SlowList(q="x"), "grid": Grid("etl")}.items():
-        watched.add(fragment, VIEWER, lambda _, name=name: order.append(name))
-    watched.publish_due()
-    assert order == ["grid", "list"]
-    watched.publish_due()
-    assert order == ["grid", "list", "other list"]
+    seen = watching(watched, Overtaken("etl"))
+    watched.refresh_most_urgent()
+    assert seen[-1].moves == (("a", "r", "running"),)
+
+
+def test_a_newcomer_is_not_sent_a_rendering_that_is_older_than_its_page(engine, clock):
+    engine.load("etl", task("a"))
+    watched = topics.Topics()
+    watching(watched, Grid("etl"))
+    publish_due(watched)
+    newcomer = watching(watched, Grid("etl"))
+    watched.notice([moved("a", "queued")])
+    assert newcomer == []

@@ -107,7 +107,7 @@ class ExecutionApi:
         connection.timeout = timeout
         if reused := connection.sock is not None:
             connection.sock.settimeout(timeout)
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {token}"}  # a Content-Type takes Daphne long to parse
         try:
             connection.request("POST", f"{self._prefix}/{route}", body, headers)
             response = connection.getresponse()

@@ -20,7 +20,7 @@ from windvane.config import servers
 
 logger = logging.getLogger(__name__)
 
-BACKGROUND_CONNECTIONS = 3  # the heartbeat, the live feed and the watch each keep one
+BACKGROUND_CONNECTIONS = 4  # the heartbeat, the watch and the live feed's two threads each keep one
 BACKLOG = 1024  # a fan-out connects all at once
 
 

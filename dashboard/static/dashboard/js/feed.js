@@ -1,5 +1,6 @@
 // Keeps every [data-live] element current. dashboard/live/consumer.py is the other end.
 import { morph, morphChildren } from "./morph.js";
+import { layMoves, liftMoves } from "./moves.js";
 import { showTimes } from "./times.js";
 
 const RELOAD = 4401;
@@ -52,12 +53,14 @@ function parse(html) {
   return template.content;
 }
 
-function apply({ address, replaces, digest, html, parts }) {
+function apply({ address, replaces, digest, html, parts, moves = [] }) {
   const region = regions().find(({ dataset }) => dataset.live === address && dataset.digest === replaces);
   if (!region) return; // it was swapped meanwhile, which the next report says
+  liftMoves(region);
   const changed = parts ? [...parse(parts.join("")).children].map(morphPart) : [region];
   if (!parts) morphChildren(region, parse(html));
   changed.forEach((element) => htmx.process(element));
+  layMoves(region, moves);
   region.dataset.digest = digest;
   region.dispatchEvent(new Event("updated", { bubbles: true }));
 }
@@ -78,10 +81,10 @@ feed.addEventListener("htmx:wsBeforeMessage", (event) => {
   partial += event.detail.message;
   if (!partial.endsWith("\n")) return;
   const push = JSON.parse(partial);
-  [received, partial] = [push.id, ""];
+  [received, partial] = [push.id || received, ""];
   push.updates.forEach(apply);
   show(push.has_database ? "live" : "database");
-  report();
+  if (push.id) report();
 });
 
 feed.addEventListener("htmx:wsClose", ({ detail: { event } }) => {
