@@ -8,6 +8,7 @@ from django.db import connection
 from django.urls import get_resolver
 from twisted.internet import reactor
 from twisted.internet.endpoints import quoteStringArgument
+from twisted.internet.task import LoopingCall
 
 from orchestrator import installation
 from orchestrator.api.execution.application import THREADS as EXECUTION_THREADS
@@ -35,10 +36,11 @@ def serve() -> None:
     logging.getLogger("daphne").setLevel(max(logging.root.level, logging.WARNING))
     logging.getLogger("django.request").setLevel(logging.ERROR)  # a 404 is the caller's news, not ours
     with serving(Server.Role.API_SERVER) as stop:
-        from orchestrator.site.asgi import application
+        from orchestrator.site.asgi import application, execution
 
         get_resolver().check()  # imports the views, or the first request would wait for that
         connection.close()
+        LoopingCall(execution.prove_progress).start(servers.heartbeat_interval.get())
         HttpServer(application, address).run_until(stop)
 
 
