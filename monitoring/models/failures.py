@@ -28,8 +28,8 @@ class FailureTally(models.Model):
             models.UniqueConstraint(fields=["dag", "task_id", "fingerprint"], name="failure_tally_once")
         ]
         indexes = [
-            models.Index(fields=["fingerprint"], name="tally_group"),
-            models.Index(fields=["last_seen"], name="tally_recent"),
+            models.Index(fields=["fingerprint"], name="failure_tally_group"),
+            models.Index(fields=["last_seen"], name="failure_tally_recent"),
         ]
 
     def __str__(self) -> str:
