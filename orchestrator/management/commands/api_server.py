@@ -17,7 +17,7 @@ from orchestrator.management.serving import serving
 from orchestrator.models import Server
 from orchestrator.ports import listening_address, unusable_port
 from orchestrator.site.databases import pool_connections
-from windvane.config import servers
+from windvane.config import keys, servers
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ def serve() -> None:
     with serving(Server.Role.API_SERVER) as stop:
         from orchestrator.site.asgi import application, execution
 
+        keys.metrics_token()  # Prometheus reads its file before it first asks
         get_resolver().check()  # imports the views, or the first request would wait for that
         connection.close()
         LoopingCall(execution.prove_progress).start(servers.heartbeat_interval.get())
