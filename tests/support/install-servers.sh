@@ -1,5 +1,5 @@
 #!/bin/sh
-# The tests start their own PostgreSQL, Redis and Chromium, so the programs only have to exist.
+# The tests start their own PostgreSQL, Redis, Prometheus and Chromium, so the programs only have to exist.
 set -eu
 
 has() { command -v "$1" >/dev/null; }
@@ -7,6 +7,7 @@ has() { command -v "$1" >/dev/null; }
 missing=""
 has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
 has redis-server || missing="$missing redis-server"
+has promtool || missing="$missing prometheus"
 has chromium || missing="$missing chromium"
 has docker-compose || docker compose version >/dev/null 2>&1 || missing="$missing docker-compose"
 [ -n "$missing" ] || exit 0
@@ -23,6 +24,6 @@ if has apt-get; then
 elif has brew; then
     echo "    brew install$(echo "$missing" | sed 's/redis-server/redis/')" >&2
 else
-    echo "    any way that puts initdb, postgres, redis-server and chromium on the PATH" >&2
+    echo "    any way that puts initdb, postgres, redis-server, prometheus, promtool and chromium on the PATH" >&2
 fi
 exit 1
