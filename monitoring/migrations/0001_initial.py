@@ -441,11 +441,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="failuretally",
-            index=models.Index(fields=["fingerprint"], name="tally_group"),
+            index=models.Index(fields=["fingerprint"], name="failure_tally_group"),
         ),
         migrations.AddIndex(
             model_name="failuretally",
-            index=models.Index(fields=["last_seen"], name="tally_recent"),
+            index=models.Index(fields=["last_seen"], name="failure_tally_recent"),
         ),
         migrations.AddConstraint(
             model_name="failuretally",
