@@ -31,7 +31,7 @@ test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of 
 test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (2 GB).
 	ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
 
-test-servers: ## Install PostgreSQL, Redis and Chromium if they are missing, or say how.
+test-servers: ## Install PostgreSQL, Redis, Prometheus and Chromium if they are missing, or say how.
 	@sh tests/support/install-servers.sh
 
 lint: $(VENV)/.installed-for-tests ## Check style, types, the direction of imports, and migrations.
@@ -42,8 +42,10 @@ lint: $(VENV)/.installed-for-tests ## Check style, types, the direction of impor
 	WINDVANE__DATABASE__SQL_ALCHEMY_CONN=sqlite:///$(abspath $(VENV))/empty.db \
 		$(BIN)/python manage.py makemigrations --check --dry-run
 
-docs: $(VENV)/.installed ## Write docs/settings.md from the declared settings.
+docs: $(VENV)/.installed ## Write what is generated: the lists of settings and metrics, and Grafana's dashboards.
 	$(BIN)/python -m windvane.config.catalogue > docs/settings.md
+	$(BIN)/python -m monitoring.metrics.reference docs/monitoring.md
+	$(BIN)/python -m monitoring.grafana
 
 lock: $(VENV)/.installed-for-tests ## Bring the pinned versions in line with pyproject.toml. ARGS=-U upgrades.
 	$(LOCK) $(ARGS) pyproject.toml -o requirements.txt
