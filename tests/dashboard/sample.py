@@ -46,7 +46,7 @@ ValueError: orders total 1,204,331.10 but the ledger says 1,198,020.55""",
 
 def fill(days=28):
     now = datetime.now(UTC)
-    _bring_processes_to_life(now - timedelta(days=days))
+    bring_processes_to_life(now - timedelta(days=days))
     with (
         patch.dict(os.environ, SETTINGS),
         time_machine.travel(now - timedelta(days=days), tick=False) as clock,
@@ -55,9 +55,9 @@ def fill(days=28):
         resources.save(Pool(name="source_db", slots=2), actor="admin")
         # Whatever the time of day, the latest nightly run was some hours ago.
         source = DAGS.read_text().replace("0 3 * * *", f"0 {(now.hour - 4) % 24} * * *")
-        _load(source.replace("minutes=2", "minutes=10").replace("5000", "1000"))
+        load(source.replace("minutes=2", "minutes=10").replace("5000", "1000"))
         _play(engine, clock, now - timedelta(days=days // 2), now)
-        _load(source)
+        load(source)
         _play(engine, clock, now - timedelta(minutes=3), now)
         run = engine.trigger("rebuild_search_index", note="After the catalogue migration.")
         engine.finish(run, "snapshot")
@@ -74,7 +74,7 @@ def fill(days=28):
     registry.record_parse("marketing/campaigns.py", "", ParsedFile(error=error), seconds=0.1)
 
 
-def _bring_processes_to_life(since):
+def bring_processes_to_life(since):
     life = {"up_since": since, "seen_at": timezone.now(), "expires_at": timezone.now() + timedelta(days=1)}
     for role in ("scheduler", "dag-processor", "triggerer"):
         Server.objects.create(name=f"{role}@control-1:{len(role) * 97}", role=role, **life)
@@ -82,7 +82,7 @@ def _bring_processes_to_life(since):
         Worker.objects.create(name=name, queues=["default"], slots=16, **life)
 
 
-def _load(source):
+def load(source):
     with TemporaryDirectory() as folder:
         (file := Path(folder, "warehouse.py")).write_text(source)
         specs = tuple(_with_assets(describe_dag(dag)) for dag in load_dags(file).values())
