@@ -30,4 +30,4 @@ def spread(histogram: str) -> dict[str, str]:
 
 
 def mean(metric: str, selector: str) -> str:
-    return f"rate({metric}_sum{{{selector}}}[$__rate_interval]) / rate({metric}_count{{{selector}}}[$__rate_interval])"
+    return " / ".join(f"rate({metric}_{part}{{{selector}}}[$__rate_interval])" for part in ("sum", "count"))

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import get_args
 
 from monitoring.metrics.metric import Labels, Metric
-from orchestrator.models import Server
 from windvane.protocol import FailureKind
 from windvane.rules.capacity import PASSING
 from windvane.rules.reasons import Why
@@ -120,6 +119,13 @@ callback_failures = Metric(
     "Failures of callbacks that had a launch of their own, as a DAG's do.",
     always=ALONE,
 )
+misses = Metric(
+    "windvane_missed_deadlines_total",
+    "counter",
+    ("kind",),
+    "Tasks that missed their SLA, and runs that missed a deadline.",
+    always=_each(("sla", "deadline")),
+)
 last_run_failed = Metric(
     "windvane_dag_last_run_failed", "gauge", ("dag_id",), "1 if the last run to end failed, else 0."
 )
@@ -127,9 +133,7 @@ last_success = Metric(
     "windvane_dag_last_success_timestamp_seconds", "gauge", ("dag_id",), "When a run last succeeded."
 )
 import_errors = Metric("windvane_import_errors", "gauge", (), "DAG files that do not load.", always=ALONE)
-servers = Metric(
-    "windvane_servers", "gauge", ("role",), "Servers that are alive.", always=_each(Server.Role.values)
-)
+servers = Metric("windvane_servers", "gauge", ("role",), "Servers that are alive.")
 heartbeat_age = Metric(
     "windvane_server_heartbeat_age_seconds", "gauge", ("role",), "Since the last sign of life of any of them."
 )

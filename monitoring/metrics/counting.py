@@ -24,6 +24,8 @@ def samples(news: News) -> Iterator[Sample]:
             yield catalogue.asset_updates(1)
         elif event.code == "callback_failed":
             yield catalogue.callback_failures(1)
+        elif event.code in ("sla_missed", "deadline_missed"):
+            yield catalogue.misses(1, event.code.removesuffix("_missed"))
 
 
 def _of_task(move: TaskMove, task_id: str) -> Iterator[Sample]:

@@ -8,15 +8,15 @@ defaults:
 
 mappings:
   # These come twice, and the copy with the ids is kept.
-  - match: '^airflow\.((ti|task|pool|executor)\.\w+|operator_(successes|failures)|zombies_killed)$'
+  - match: '^airflow\.(ti\.\w+|task\.\w*duration|(pool|executor)\.\w+_(slots|tasks)|zombies_killed)$'
     match_type: regex
     name: dropped
     action: drop
-  - match: '^airflow\.(task_instance_created|task_\w+_dag|triggers\.running|triggerer\.capacity_left)$'
+  - match: '^airflow\.(operator_[a-z]+|task_instance_created|task_\w+_dag|triggers\.running|triggerer\.\w+)$'
     match_type: regex
     name: dropped
     action: drop
-  - match: '^airflow\.(dagrun\.(\w*schedul\w+|duration\.\w+)|dag_processing\.last_(duration|run\.\w+))$'
+  - match: '^airflow\.(dagrun\.(\w*schedul\w+|duration\.[a-z]+)|dag_processing\.last_(duration|run\.\w+))$'
     match_type: regex
     name: dropped
     action: drop

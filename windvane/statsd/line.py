@@ -23,13 +23,13 @@ class Line:
         self._has_complained = False
         self._start_lookup().join(FIRST_LOOKUP_SECONDS)
 
-    def send(self, packet: str) -> None:
+    def send(self, packet: bytes) -> None:
         if time.monotonic() >= self._lookup_at:
             self._start_lookup()
         if self._address:
             # A socket for each packet leaves nothing open for users' code to close or to fork.
             with suppress(OSError), socket.socket(self._family, socket.SOCK_DGRAM) as outlet:
-                outlet.sendto(packet.encode(), socket.MSG_DONTWAIT, self._address)
+                outlet.sendto(packet, socket.MSG_DONTWAIT, self._address)
 
     def _start_lookup(self) -> threading.Thread:
         self._lookup_at = time.monotonic() + LOOKUP_EVERY_SECONDS

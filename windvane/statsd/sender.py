@@ -1,5 +1,6 @@
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from typing import Self
 
 from statsd.client.base import StatsClientBase
 
@@ -38,18 +39,18 @@ class Packets(StatsClientBase):  # type: ignore[misc]
     def __init__(self, line: Line, prefix: str) -> None:
         self.suffix = ""  # for the next metric
         self._line, self._prefix = line, prefix
-        self._packet = ""
+        self._packet = b""
 
     def flush(self) -> None:
         if self._packet:
             self._line.send(self._packet)
-        self._packet = ""
+        self._packet = b""
 
-    def pipeline(self) -> "nullcontext[Packets]":
+    def pipeline(self) -> AbstractContextManager[Self]:
         return nullcontext(self)  # the library asks for one to send a negative gauge
 
     def _send(self, metric: str) -> None:
-        metric += self.suffix
-        if len(self._packet) + len(metric) >= PACKET_BYTES:
+        line = (metric + self.suffix).encode()
+        if len(self._packet) + len(line) >= PACKET_BYTES:
             self.flush()
-        self._packet = f"{self._packet}\n{metric}" if self._packet else metric
+        self._packet = self._packet + b"\n" + line if self._packet else line

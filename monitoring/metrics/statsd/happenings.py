@@ -15,6 +15,8 @@ from windvane.statsd import Stat
 BY_CAUSE = {"lost": names.lost, "signal": names.killed}
 BY_CODE = {
     "callback_failed": names.callback_exceptions,
+    "sla_missed": names.sla_missed,
+    "deadline_missed": names.deadline_missed,
     "watcher_failed": names.triggers_failed,
     Why.BROKER_DOWN: names.broker_errors,
 }

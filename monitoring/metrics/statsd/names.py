@@ -48,6 +48,8 @@ run_duration = {
 }
 runs_running = gauge("scheduler.dagruns.running", "Runs that are running.")
 callback_exceptions = counter("dag.callback_exceptions", "A callback with a launch of its own failed.")
+sla_missed = counter("sla_missed", "A task missed its SLA.")
+deadline_missed = counter("deadline_alerts.deadline_missed", "A run missed a deadline.")
 asset_updates = counter("asset.updates", "An asset was updated.")
 asset_runs = counter("asset.triggered_dagruns", "Assets started a run.")
 orphaned_assets = gauge("asset.orphaned", "Assets that no DAG names.")
