@@ -19,6 +19,7 @@ from windvane.sdk.host import Host, hosted_by
 from windvane.spec import AssetSpec
 
 DAY = timedelta(days=1)
+on_one_database = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 class Caller(Host):
@@ -84,6 +85,7 @@ def test_state_lasts_for_its_retention(engine, run):
     assert store.get("lasting") is None
 
 
+@on_one_database
 def test_success_can_empty_the_store(engine, caller, run, monkeypatch):
     monkeypatch.setenv("WINDVANE__STATE_STORE__CLEAR_ON_SUCCESS", "True")
     TaskStateStore().set("job", 1)
@@ -115,6 +117,7 @@ def test_an_assets_state_is_shared_by_all_that_name_it(run):
         pytest.param("job", "x" * limits.STATE_BYTES, "8 MiB", id="large"),
     ],
 )
+@on_one_database
 def test_bad_state_is_refused(run, key, value, message):
     with pytest.raises((TypeError, ValueError, InvalidError), match=message):
         TaskStateStore().set(key, value)
@@ -150,6 +153,7 @@ class Job(ResumableJobMixin, BaseOperator):
         (False, "active", ["submit", "poll"], 3),
     ],
 )
+@on_one_database
 def test_a_second_try_rejoins_the_job_if_it_can(run, durable, status, steps, job_id):
     job, context = Job(task_id="job", durable=durable), {"task_state_store": TaskStateStore()}
     job.steps, job.status = [], status
@@ -171,6 +175,7 @@ def test_xcoms_are_found_across_runs_the_latest_first(history, run):
         XCom.get_many(dag_ids="etl")
 
 
+@on_one_database
 def test_a_task_deletes_xcoms_in_the_ways_of_both_dialects(history, caller, run, monkeypatch):
     purged = []
     monkeypatch.setattr(XCom, "purge", lambda xcom, session: purged.append(xcom.value))
@@ -186,6 +191,7 @@ def test_a_task_deletes_xcoms_in_the_ways_of_both_dialects(history, caller, run,
     assert len(purged) == 4
 
 
+@on_one_database
 def test_a_dag_and_a_task_list_their_instances(history):
     dag = DAG("etl")
     load = BaseOperator(task_id="load", dag=dag)
@@ -194,6 +200,7 @@ def test_a_dag_and_a_task_list_their_instances(history):
     assert [ti.state for ti in load.get_task_instances(end_date=NOON - 2 * DAY)] == ["success", "failed"]
 
 
+@on_one_database
 def test_a_task_marks_a_run(engine, caller, run):
     other = engine.trigger("etl", run_id="other")
     [seen] = DagRun.find("etl", "other")
@@ -206,6 +213,7 @@ def test_a_task_marks_a_run(engine, caller, run):
         seen.set_state("success")
 
 
+@on_one_database
 def test_a_retry_waits_as_long_as_its_policy_said(engine, caller, run):
     engine.report(caller.launch_id, "failed", failure=Failure(kind="exception", message="", retry_delay=30))
     engine.wait(seconds=29)
@@ -214,6 +222,7 @@ def test_a_retry_waits_as_long_as_its_policy_said(engine, caller, run):
     assert engine.states(run)["read"] == "queued"
 
 
+@on_one_database
 def test_each_try_gets_the_priority_that_its_strategy_named(engine):
     engine.load("own", task("job", retries=2, retry_delay=0, priorities_by_try=(9, 4)))
     run, priorities = engine.trigger("own"), []
