@@ -108,7 +108,7 @@ def test_a_broken_entry_is_not_replaced_by_another_source(use, tmp_path, monkeyp
     with pytest.raises(InvalidError, match=r"c\.env cannot be read: No such file"):
         Connection.get("db")
     (tmp_path / "c.env").write_text("db=postgres://db:port")
-    with pytest.raises(InvalidError, match="cannot give Connection 'db'.*no valid host and port"):
+    with pytest.raises(InvalidError, match=r"cannot give Connection 'db'.*no valid host and port"):
         Connection.get("db")
 
 

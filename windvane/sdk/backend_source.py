@@ -48,6 +48,8 @@ class BackendSource:
             return question(_instance(self.choice))
         except ConfigError:
             raise
+        except ImportError as error:
+            raise ConfigError(f"{self.choice} lacks a library: {error}. Install it.") from error
         except InvalidError as error:
             raise InvalidError(f"{self.choice} cannot give {subject}. {error}") from None
         except Exception as error:

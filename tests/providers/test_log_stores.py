@@ -1,0 +1,56 @@
+"""The log store's client for S3, against moto."""
+
+import json
+
+import pytest
+
+from orchestrator.logs import Log, uploads
+from tests.orchestrator.engine import Engine, task
+from tests.support.remote_logs import remote_logging, upload
+from windvane import limits
+
+KEY = "dag_id=etl/run_id=manual__2030-06-12T12:00:00+00:00/task_id=löad/attempt=1.log"
+
+
+@pytest.fixture
+def logged(sqlite_database):
+    def log_of(text):
+        engine = Engine()
+        engine.load("etl", task("löad"))
+        run = engine.trigger("etl", run_id="manual__2030-06-12T12:00:00+00:00")
+        engine.finish(run, "löad", log=text)
+        upload()
+        return Log.of_try(engine.instance(run, "löad"), 1)
+
+    return log_of
+
+
+def test_a_long_log_goes_to_s3_in_parts_and_comes_back_in_ranges(moto, logged, monkeypatch):
+    moto.client("s3").create_bucket(Bucket="long-logs")
+    monkeypatch.setenv("AIRFLOW_CONN_LOGS", moto.connection)
+    text = "".join(f"line {n:010}\n" for n in range(700_000))
+    with remote_logging("s3://long-logs/ours", remote_log_conn_id="logs", encrypt_s3_logs=True):
+        log = logged(text)
+        assert (log.path.exists(), log.size()) == (False, len(text))
+        assert log.read(10 * limits.MIB, 20).text == "line 0000655360\n"
+        assert log.read(-20).text == "line 0000699999\n"
+    stored = moto.client("s3").get_object(Bucket="long-logs", Key=f"ours/{KEY}")
+    assert stored["ServerSideEncryption"] == "AES256"
+    assert stored["Body"].read() == text.encode()
+
+
+@pytest.mark.parametrize(
+    ("conn_id", "extra", "reason"),
+    [
+        ("logs", {}, "s3://no-bucket did not take the log: NoSuchBucket"),
+        ("typo", {}, "Connection 'typo' does not exist"),
+        ("logs", {"role_arn": "arn:aws:iam::1:role/logs"}, "cannot use the role_arn of Connection 'logs'"),
+    ],
+)
+def test_a_wrong_setting_is_the_reason_of_the_delay(moto, logged, monkeypatch, conn_id, extra, reason):
+    connection = json.loads(moto.connection)
+    connection["extra"] |= extra
+    monkeypatch.setenv("AIRFLOW_CONN_LOGS", json.dumps(connection))
+    with remote_logging("s3://no-bucket", remote_log_conn_id=conn_id):
+        assert logged("kept\n").read().text == "kept\n"
+        assert reason in uploads.late().get().reason
