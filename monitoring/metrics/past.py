@@ -25,12 +25,12 @@ class Past:
 
     def in_old_state(self, event: Event, since: datetime | None) -> float | None:
         """The seconds spent in the state that the event left. `since` is what the row says."""
-        if not since or since > event.at:
+        if not since or since >= event.at:
             since = next((move.at for move in self._before(event) if move.new_state == event.old_state), None)
         return _seconds(since, event.at)
 
     def in_try(self, event: Event, since: datetime | None) -> float | None:
-        if not since or since > event.at:
+        if not since or since >= event.at:
             of_try = takewhile(lambda move: move.try_number == event.try_number, self._before(event))
             since = min((move.at for move in of_try if move.new_state == TaskState.RUNNING), default=None)
         return _seconds(since, event.at)

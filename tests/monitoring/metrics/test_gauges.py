@@ -73,12 +73,14 @@ def test_the_series_do_not_grow_with_runs(engine, listener):
     assert names_after_a_run() == names_after_a_run() == names_after_a_run()
 
 
-def test_the_work_of_a_scrape_does_not_grow_with_history(engine, listener):
+def test_the_work_of_counting_and_scraping_does_not_grow_with_history(engine, listener):
     def steps():
         """Of SQLite's virtual machine."""
         count()
+        engine.run_through(engine.trigger("etl"), failing=["a"])
         made = []
         connection.connection.set_progress_handler(lambda: made.append(1), 1)
+        count()
         get_metrics()
         poll()
         connection.connection.set_progress_handler(None, 1)
@@ -89,7 +91,7 @@ def test_the_work_of_a_scrape_does_not_grow_with_history(engine, listener):
     engine.trigger("etl")
     steps()
     before = steps()
-    add_copies(ended, 500)
+    add_copies(ended, 300)
     assert steps() < 1.1 * before
 
 

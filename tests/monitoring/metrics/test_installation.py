@@ -1,4 +1,4 @@
-"""A real Prometheus and a real StatsD listener, beside an installation in which a little of everything happens."""
+"""A real Prometheus and a real StatsD listener, beside an installation that does a little of everything."""
 
 import json
 import re

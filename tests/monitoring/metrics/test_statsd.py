@@ -65,13 +65,16 @@ def test_the_four_signals_arrive_with_the_right_values(engine, listener):
     assert {name: listener.values(name) for name in expected} == expected
 
 
-def test_a_name_without_tags_carries_the_total_and_one_with_tags_its_own_value(engine, listener, configure):
+def test_a_gauge_without_its_tags_carries_the_total(engine, listener):
     Pool.objects.create(name="small", slots=0)
     engine.load("etl", task("a", pool="small"))
     engine.trigger("etl")
     poll()
     assert (listener.values("pool.open_slots"), listener.values("pool.starving_tasks.small")) == ([128], [1])
-    listener.forget()
+
+
+def test_a_gauge_with_its_tags_carries_its_own_value(engine, listener, configure):
+    Pool.objects.create(name="small", slots=0)
     configure(statsd_datadog_enabled=True, legacy_names_on=False, metrics_allow_list="pool.open")
     poll()
     assert sorted(listener.lines()) == [
