@@ -18,7 +18,7 @@ from orchestrator.models import Event
 
 PERIODS = {1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 365: "Last year"}
 SHOWN = 50
-TRIES_SHOWN = 20
+TRIES_SHOWN = 12
 ON_THE_OVERVIEW = 4
 LOWEST_BAR = 12  # percent, so that one failure shows beside a thousand
 
@@ -81,13 +81,12 @@ class FailureList(FailuresFragment, frozen=True):
         failures = self.failures()
         keys = failures.fingerprints(self.q)
         groups = failures.groups(list(keys[:SHOWN]))
-        flaky = flaky_tasks(self.dag_ids())
         return {
             "groups": [
                 (group, _bars(group.trend), group.origin.first_seen >= failures.since) for group in groups
             ],
             "more": keys.count() - SHOWN if len(groups) == SHOWN else 0,
-            "flaky": [(each, links.query(dag=each.dag_id, q=each.task_id)) for each in flaky[:SHOWN]],
+            "flaky": flaky_tasks(self.dag_ids())[:SHOWN],
         }
 
 

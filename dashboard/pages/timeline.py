@@ -42,7 +42,7 @@ def timeline(request: HttpRequest) -> HttpResponse:
 class Chart(NamedTuple):
     """Stacked areas, in a box that is BUCKETS wide and 100 high."""
 
-    top: int  # the number of tasks at its upper edge
+    top: float  # the number of tasks at its upper edge
     areas: list[tuple[Phase, str]]  # the hindmost first
 
     @classmethod
@@ -50,7 +50,7 @@ class Chart(NamedTuple):
         stacked, levels = {}, [0.0] * BUCKETS
         for phase in PHASES:
             stacked[phase] = levels = [sum(pair) for pair in zip(levels, load.levels[phase], strict=True)]
-        top = max(math.ceil(round(max(levels), 2)), 1)
+        top = _rounded_up(max(levels))
         return cls(top, [(phase, _outline(stacked[phase], top)) for phase in reversed(PHASES)])
 
 
@@ -118,7 +118,13 @@ class Timeline(Fragment, frozen=True):
         return "/timeline/" + links.query(**params)
 
 
-def _outline(levels: list[float], top: int) -> str:
+def _rounded_up(level: float) -> float:
+    """Tasks that take a second average far below one, and must show all the same."""
+    digits = max(-math.floor(math.log10(level)), 0) if level else 0
+    return round(max(math.ceil(round(level * 10**digits, 6)), 1) / 10**digits, digits)
+
+
+def _outline(levels: list[float], top: float) -> str:
     path, x = "M0 100", 0
     for y, alike in groupby(round(100 - 100 * level / top, 1) for level in levels):
         x += len(list(alike))

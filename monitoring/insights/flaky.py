@@ -20,6 +20,10 @@ class Flaky(NamedTuple):
     runs: int  # in which it failed and then passed
     last_seen: datetime
 
+    @property
+    def evidence(self) -> str:
+        return f"It failed, and then passed unchanged, in {self.runs} runs of the last {PERIOD.days} days."
+
 
 def flaky_tasks(dag_ids: Collection[str] | None = None, task_id: str = "") -> list[Flaky]:
     """The worst first. Passing after the DAG was edited is a fix, and being marked is no pass."""

@@ -1,4 +1,4 @@
-"""The latest reasons of a DAG, a run or a task instance, word for word."""
+"""The reasons that a DAG, a run or a task instance has had."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from monitoring.insights.why import Subject
 from orchestrator.models import Event
 from windvane.rules.reasons import Why
 
-SHOWN = 50
+MOST_EVENTS = 500
+MOST_REASONS = 50
 
 
 class PastReason(NamedTuple):
@@ -20,10 +21,14 @@ class PastReason(NamedTuple):
 
 
 def past_reasons(subject: Subject) -> list[PastReason]:
-    """The latest first."""
+    """The latest first. A reason that only changed its wording counts once, with its last."""
     names = {"run_id": "", "task_id": ""} | subject.subject()
     names.pop("try_number", None)
-    events = Event.objects.filter(**names, code__in=Why.__members__.values()).order_by("-id")
-    rows = list(events.values_list("id", "new_state", "code", "message", "at")[:SHOWN])
-    ends = [None, *(at for *_, at in rows)]
-    return [PastReason(*row, until) for row, until in zip(rows, ends, strict=False)]
+    events = Event.objects.filter(**names, code__in=list(Why)).order_by("-id")[:MOST_EVENTS]
+    reasons: list[PastReason] = []
+    for key, state, code, message, at in events.values_list("id", "new_state", "code", "message", "at"):
+        if reasons and (reasons[-1].state, reasons[-1].code) == (state, code):
+            reasons[-1] = reasons[-1]._replace(id=key, since=at)
+        else:
+            reasons.append(PastReason(key, state, code, message, at, reasons[-1].since if reasons else None))
+    return reasons[:MOST_REASONS]

@@ -74,13 +74,14 @@ def outlook(run: DagRun) -> Outlook:
     habits = _habits(tuple(others))
     courses = {course.task_id: course for course in _courses([run.pk])}
     usual = Usual.of([_seconds(start, end) for _, state, start, end in others if state == RunState.SUCCESS])
+    goes_on = run.state == RunState.RUNNING and not run.dag.is_paused
     finishes = _finishes(run, courses, habits, now)
     return Outlook(
         usual=usual,
         is_slow=bool(usual and usual.finds_slow(_seconds(run.start_date, run.end_date or now))),
         slow_tasks=sorted(_slow(courses.values(), habits, now), key=lambda slow: slow.usual - slow.seconds),
         finishes=finishes,
-        estimate=max(finishes.values(), default=now) if usual and run.state == RunState.RUNNING else None,
+        estimate=max(finishes.values(), default=now) if usual and goes_on else None,
     )
 
 
@@ -152,15 +153,16 @@ def _finishes(
             continue
         usual = habits.durations.get(task_id)
         duration = timedelta(seconds=usual.median if usual else 0)
+        span = timedelta(seconds=habits.spans.get(task_id, 0))
         if course.failed and course.resumes:
             finish = course.resumes + duration
         elif course.started and not _has_ended_a_try(course):
             finish = max(course.started + duration, course.resumes or now)
         elif course.scheduled:
-            finish = now + duration
+            finish = max(now + duration, course.scheduled + span)
         else:
             ready = max([now, *(finishes[parent] for parent in parents if parent in finishes)])
-            finish = ready + timedelta(seconds=habits.spans.get(task_id, 0))
+            finish = ready + span
         finishes[task_id] = max(finish, now)
     return finishes
 

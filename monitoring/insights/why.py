@@ -12,6 +12,7 @@ from typing import NamedTuple
 from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
+from monitoring.insights.history import CREATED_BY_THE_SCHEDULER
 from monitoring.insights.shifts import NO_SCHEDULER, live_schedulers, scheduler_last_seen
 from orchestrator.actions.deferrals import live_triggerers
 from orchestrator.models import Dag, DagRun, TaskInstance, Worker
@@ -26,6 +27,7 @@ Subject = Dag | DagRun | TaskInstance
 
 UNSEEN = Reason(Why.READY, "The scheduler has not looked at it yet.")
 ON_ITS_WAY = (Why.SENT, Why.WORKERS_BUSY, Why.NO_WORKER)
+UNDER_WAY = (Why.RUNNING, Why.SENT, Why.READY)
 TIMED_WAITS = (Why.RETRY_DELAY, Why.RESCHEDULED, Why.DEFERRED, Why.NO_TRIGGERER)
 
 
@@ -51,9 +53,15 @@ class Inquiry:
                 return self._of_task(subject)
 
     def _of_dag(self, dag: Dag) -> Answer:
-        if self._has_scheduler or dag.is_stale:
-            return _stored(dag)
-        return _instead(dag, paused_reason(dag.dag_id)) if dag.is_paused else self._no_scheduler(dag)
+        if not (self._has_scheduler or dag.is_stale):
+            return _instead(dag, paused_reason(dag.dag_id)) if dag.is_paused else self._no_scheduler(dag)
+        answer = _stored(dag)
+        if answer.code not in (Why.NOT_DUE, Why.ASSETS):
+            return answer
+        # Its code stays the same from run to run, but each run ends one wait and begins the next.
+        latest = dag.runs.filter(run_type__in=CREATED_BY_THE_SCHEDULER).order_by("-run_after")
+        moments = [answer.since, *latest.values_list("run_after", flat=True)[:1]]
+        return answer._replace(since=max(filter(None, moments), default=None))
 
     def _of_run(self, run: DagRun) -> Answer:
         if run.end_date or run.due_at > self._now or run.reason_code == Why.SCHEDULER_ERROR:
@@ -61,9 +69,8 @@ class Inquiry:
         ti = frontier(run).first() if run.state == RunState.RUNNING else None
         if ti is None:
             return _stored(run) if self._has_scheduler else self._no_scheduler(run)
-        if ti.state == TaskState.RUNNING:
+        if (answer := self._of_task(ti)).code in UNDER_WAY:
             return _stored(run)
-        answer = self._of_task(ti)
         return answer._replace(message=f"No task is running. {ti.label}: {answer.message}")
 
     def _of_task(self, ti: TaskInstance) -> Answer:
@@ -126,9 +133,10 @@ class Inquiry:
 
 
 def frontier(run: DagRun) -> QuerySet[TaskInstance]:
-    """The task instances that all the other unfinished ones wait for. Running ones come first."""
+    """The task instances that all the other unfinished ones wait for. The furthest along come first."""
     unfinished = run.task_instances.filter(state__in=UNFINISHED_STATES).exclude(reason_code=Why.UPSTREAM)
-    return unfinished.order_by(Case(When(state=TaskState.RUNNING, then=0), default=1), "reason_since", "pk")
+    progress = Case(When(state=TaskState.RUNNING, then=0), When(state=TaskState.QUEUED, then=1), default=2)
+    return unfinished.order_by(progress, "reason_since", "pk")
 
 
 def _stored(subject: Subject) -> Answer:
