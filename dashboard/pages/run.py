@@ -90,8 +90,10 @@ class PartSummary(PartFragment, frozen=True):
     def context(self) -> Context:
         run = self.run()
         step = f"tasks/{links.segment(self.task)}/" if self.task else f"groups/{links.segment(self.group)}/"
+        waiting = self.instances(run).exclude(state__in=[*FINISHED_STATES, TaskState.RUNNING])
         return {
             "run": run,
+            "why": explain(first) if self.task and (first := waiting.first()) else None,
             "base": links.run(self.dag_id, self.run_id) + step,
             **_standing(self.instances(run)),
         }
