@@ -9,7 +9,7 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from django.utils import timezone
 
@@ -73,7 +73,7 @@ class Log:
         """Whole lines where there are any. A negative start counts from the end."""
         size = self.size()
         offset = min(start, size) if start >= 0 else max(size + start, 0)
-        data = self.bytes_between(offset, min(offset + at_most, size))
+        data = self._bytes_between(offset, min(offset + at_most, size))
         if start < 0 < offset:
             cut = data.find(b"\n", 0, -1) + 1
             offset, data = offset + cut, data[cut:]
@@ -86,31 +86,25 @@ class Log:
         size = self.size()
         end = min(end, size)
         offset = max(end - at_most - 1, 0)  # a byte more tells whether the first line is whole
-        data = self.bytes_between(offset, end)
+        data = self._bytes_between(offset, end)
         cut = data.find(b"\n", 0, -1) + 1 if offset else 0
         return Excerpt(data[cut:].decode(errors="replace"), offset + cut, offset + len(data), size)
 
-    def bytes_between(self, start: int, end: int) -> bytes:
-        if start >= end:
-            return b""
-        is_whole, on_disk = self.read_from_disk(start, end)
-        if is_whole or not (remote := self.remote()) or start >= remote.size:
-            return on_disk
-        stored = store.opened(remote.url).read(remote.url, start, min(end, remote.size))
-        return stored + on_disk[len(stored) :]
-
-    def read_from_disk(self, start: int, end: int) -> tuple[bool, bytes]:
-        """With whether the file has the log from its beginning."""
-        try:
-            with self.path.open("rb") as file:
-                is_whole = file.read(1) not in (b"", b"\0")
-                file.seek(start)
-                return is_whole, file.read(end - start)
-        except FileNotFoundError:
-            return False, b""
-
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
+
+    def _bytes_between(self, start: int, end: int) -> bytes:
+        if start >= end:
+            return b""
+        on_disk, needs_store = b"", True
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            needs_store = not is_whole(file)
+            file.seek(start)
+            on_disk = file.read(end - start)
+        if needs_store and (remote := self.remote()) and start < remote.size:
+            stored = store.opened(remote.url).read(remote.url, start, min(end, remote.size))
+            return stored + on_disk[len(stored) :]
+        return on_disk
 
     def _open_for_writing(self) -> int:
         for _ in range(OPENING_ATTEMPTS):  # the uploader removes folders that it has emptied
@@ -119,6 +113,11 @@ class Log:
             with suppress(FileNotFoundError):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
         return os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
+
+
+def is_whole(file: BinaryIO) -> bool:
+    """Whether it has the log from its beginning, and no hole in its place."""
+    return os.pread(file.fileno(), 1, 0) not in (b"", b"\0")
 
 
 def upload_soon(launch: Launch) -> None:

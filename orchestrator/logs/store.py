@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import IO
 
 from orchestrator import secrets
 from windvane.calls import ConnectionInfo
@@ -58,10 +59,11 @@ class Store:
         with self._explaining_failure("did not hand the log over"):
             return bytes(self._client.get_range(_split(url)[1], start=start, end=end))
 
-    def write(self, url: str, content: bytes | Iterable[bytes]) -> None:
+    def write(self, url: str, file: IO[bytes]) -> None:
         """The object changes all at once, or not at all."""
+        file.seek(0)
         with self._explaining_failure("did not take the log"):
-            self._client.put(_split(url)[1], content, max_concurrency=PARTS_AT_ONCE)
+            self._client.put(_split(url)[1], file, max_concurrency=PARTS_AT_ONCE)
 
     @contextmanager
     def _explaining_failure(self, failure: str) -> Iterator[None]:

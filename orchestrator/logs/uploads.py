@@ -1,19 +1,19 @@
 """Uploads as the database records them. Any API server may take one, and another does if that one dies."""
 
-from collections.abc import Iterator
+import shutil
 from contextlib import suppress
 from datetime import timedelta
+from tempfile import TemporaryFile
 
 from django.db.models import Case, DateTimeField, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from orchestrator.database import storable
 from orchestrator.logs import names, store
-from orchestrator.logs.log import Log
+from orchestrator.logs.log import Log, is_whole
 from orchestrator.models import Launch, RemoteLog
 from windvane import limits
 from windvane.config import logs
-from windvane.errors import UnavailableError
 
 LEASE = timedelta(seconds=90)  # and a second for each MiB
 FIRST_RETRY = timedelta(seconds=5)
@@ -56,12 +56,22 @@ class Upload:
 
     def send(self, destination: store.Store) -> None:
         """Needs no database. Objects cannot be appended to, so each upload is of the whole log."""
-        chunks = self._chunks(destination)
-        destination.write(self.url, chunks if self.size > CHUNK_BYTES else b"".join(chunks))
+        with self.log.path.open("rb") as file:
+            if is_whole(file) or not self.remote.size:
+                destination.write(self.url, file)
+                return
+            with TemporaryFile() as joined:
+                for start in range(0, self.remote.size, CHUNK_BYTES):
+                    joined.write(
+                        destination.read(self.url, start, min(start + CHUNK_BYTES, self.remote.size))
+                    )
+                file.seek(self.remote.size)
+                shutil.copyfileobj(file, joined)
+                destination.write(self.url, joined)
 
     def succeed(self) -> None:
-        is_whole = self.log.size_on_disk() <= self.size
-        wait = timedelta() if not is_whole else LOOK_AGAIN if self.may_grow else None
+        has_grown = self.log.size_on_disk() > self.size
+        wait = timedelta() if has_grown else LOOK_AGAIN if self.may_grow else None
         stored = {"url": self.url, "size": self.size} if self.size else {}
         if self._release(wait, failures=0, reason="", **stored) and wait is None and logs.delete_local.get():
             self._remove_file()
@@ -78,17 +88,6 @@ class Upload:
 
     def _as_read(self) -> QuerySet[RemoteLog]:
         return RemoteLog.objects.filter(pk=self.remote.pk, taken_until=self.remote.taken_until)
-
-    def _chunks(self, destination: store.Store) -> Iterator[bytes]:
-        for start in range(0, self.size, CHUNK_BYTES):
-            end = min(start + CHUNK_BYTES, self.size)
-            is_whole, chunk = self.log.read_from_disk(start, end)
-            if not is_whole and start < self.remote.size:
-                stored = destination.read(self.url, start, min(end, self.remote.size))
-                chunk = stored + chunk[len(stored) :]
-            if len(chunk) != end - start:
-                raise UnavailableError(f"{self.log.path} was removed while it was being uploaded.")
-            yield chunk
 
     def _may_grow(self) -> bool:
         remote, ti = self.remote, self.remote.task_instance

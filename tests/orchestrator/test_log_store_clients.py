@@ -1,5 +1,6 @@
 """What each cloud's client makes of a Connection, seen by a stand-in that stores whatever is put."""
 
+import io
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -43,7 +44,7 @@ def put(server, monkeypatch):
         text = json.dumps(connection).replace("ADDRESS", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("AIRFLOW_CONN_LOGS", text)
         with remote_logging(f"{scheme}://logs", remote_log_conn_id="logs"):
-            store.opened(f"{scheme}://logs/{KEY}").write(f"{scheme}://logs/{KEY}", b"a line\n")
+            store.opened(f"{scheme}://logs/{KEY}").write(f"{scheme}://logs/{KEY}", io.BytesIO(b"a line\n"))
         return server.seen
 
     return put

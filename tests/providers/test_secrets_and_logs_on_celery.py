@@ -14,6 +14,7 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
+SECRETS_MANAGER = "airflow.providers.amazon.aws.secrets.secrets_manager.SecretsManagerBackend"
 DAGS = """
 from datetime import timedelta
 from airflow.providers.standard.operators.bash import BashOperator
@@ -57,7 +58,7 @@ def world(moto):
         settings = {
             "secrets.backend": vault.backend,
             "secrets.backend_kwargs": vault.arguments(),
-            "workers.secrets_backend": "airflow.providers.amazon.aws.secrets.secrets_manager.SecretsManagerBackend",
+            "workers.secrets_backend": SECRETS_MANAGER,
             "workers.secrets_backend_kwargs": json.dumps(
                 {"endpoint_url": moto.url, "region_name": REGION, **keys}
             ),
