@@ -1,46 +1,93 @@
-import socketserver
-import threading
-from email import message_from_bytes, policy
+import json
+import ssl
+import subprocess
 
 import pytest
 
+from airflow.exceptions import AirflowException
 from airflow.operators.email import EmailOperator
+from airflow.utils.email import send_email
+from tests.support.inboxes import mail_server
+
+LOGIN = ("mailer", "pa55word")
+handed_over = []
 
 
-class Mailbox(socketserver.StreamRequestHandler):
-    def handle(self):
-        self.wfile.write(b"220 ready\r\n")
-        for line in self.rfile:
-            if line.lower().startswith(b"rcpt"):
-                self.server.recipients.append(line.decode().strip()[9:-1])
-            if line.lower().startswith(b"data"):
-                self.wfile.write(b"354 go on\r\n")
-                text = b"".join(iter(self.rfile.readline, b".\r\n"))
-                self.server.message = message_from_bytes(text, policy=policy.default)
-            self.wfile.write(b"221 bye\r\n" if line.lower().startswith(b"quit") else b"250 ok\r\n")
+def backend(to, subject, html_content, **options):
+    handed_over.append((to, subject, options["conn_id"]))
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    file = tmp_path_factory.mktemp("tls") / "server.pem"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mail"
+    name = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", *request.split(), *name, "-keyout", file, "-out", file], check=True)
+    return file
 
 
 @pytest.fixture
-def server(monkeypatch):
-    with socketserver.TCPServer(("127.0.0.1", 0), Mailbox) as server:
-        server.recipients = []
-        for key, value in {"HOST": "127.0.0.1", "PORT": server.server_address[1], "STARTTLS": False}.items():
-            monkeypatch.setenv(f"AIRFLOW__SMTP__SMTP_{key}", str(value))
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        yield server
+def tls(certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    return context
 
 
-def test_an_email_reaches_everyone_and_its_subject_stays_a_subject(server, tmp_path):
+def configure(monkeypatch, mailbox, **more):
+    for name, value in (mailbox.settings | {f"AIRFLOW__SMTP__SMTP_{k}": v for k, v in more.items()}).items():
+        monkeypatch.setenv(name, value)
+
+
+def test_an_email_reaches_everyone_and_its_subject_stays_a_subject(monkeypatch, tmp_path):
     (tmp_path / "rows.csv").write_text("a,b")
-    EmailOperator(
-        task_id="report",
-        to="ops@example.com; data@example.com,",
-        bcc=["audit@example.com"],
-        subject="Résumé\nBcc: other@example.com",
-        html_content="<b>42 €</b>",
-        files=[str(tmp_path / "rows.csv")],
-    ).execute({})
-    assert server.recipients == ["ops@example.com", "data@example.com", "audit@example.com"]
-    assert (server.message["Subject"], server.message["Bcc"]) == ("Résumé Bcc: other@example.com", None)
-    assert server.message.get_body().get_content().strip() == "<b>42 €</b>"
-    assert [part.get_content() for part in server.message.iter_attachments()] == [b"a,b"]
+    with mail_server() as mailbox:
+        configure(monkeypatch, mailbox)
+        EmailOperator(
+            task_id="report",
+            to="ops@example.com; data@example.com,",
+            bcc=["audit@example.com, Zoë <zoe@example.com>"],
+            subject="Résumé\nBcc: other@example.com",
+            html_content="<b>42 €</b>",
+            files=[str(tmp_path / "rows.csv")],
+        ).execute({})
+    (message,) = mailbox.messages
+    assert mailbox.recipients == [f"{name}@example.com" for name in ("ops", "data", "audit", "zoe")]
+    assert (message["Subject"], message["Bcc"]) == ("Résumé Bcc: other@example.com", None)
+    assert message.get_body().get_content().strip() == "<b>42 €</b>"
+    assert [part.get_content() for part in message.iter_attachments()] == [b"a,b"]
+
+
+def test_the_settings_give_the_server_and_a_connection_may_give_the_login(monkeypatch, tls):
+    with mail_server(LOGIN, tls_context=tls, require_starttls=True) as mailbox:
+        configure(monkeypatch, mailbox, STARTTLS="True", USER="mailer", PASSWORD="outdated")
+        with pytest.raises(AirflowException, match=r"535.*Check the \[smtp\] settings"):
+            send_email("ops@example.com", "Hello", "")
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", "smtp://mailer:pa55word@")
+        send_email("ops@example.com", "Hello", "")
+    assert len(mailbox.messages) == 1
+
+
+def test_a_connection_alone_is_enough(monkeypatch, tls):
+    with mail_server(ssl_context=tls) as mailbox:
+        connection = {"host": "127.0.0.1", "port": mailbox.port, "extra": {"from_email": "etl@example.com"}}
+        monkeypatch.setenv("AIRFLOW_CONN_RELAY", json.dumps(connection))
+        send_email("ops@example.com", "Hello", "", conn_id="relay")
+    assert [message["From"] for message in mailbox.messages] == ["etl@example.com"]
+
+
+def test_an_unknown_certificate_is_refused_unless_a_setting_says_otherwise(monkeypatch, tls):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with mail_server(tls_context=tls) as mailbox:
+        configure(monkeypatch, mailbox, STARTTLS="True")
+        with pytest.raises(AirflowException, match="CERTIFICATE_VERIFY_FAILED"):
+            send_email("ops@example.com", "Hello", "")
+        monkeypatch.setenv("AIRFLOW__EMAIL__SSL_CONTEXT", "none")
+        send_email("ops@example.com", "Hello", "")
+    assert len(mailbox.messages) == 1
+
+
+def test_another_backend_takes_the_place_of_smtp(monkeypatch):
+    monkeypatch.setenv("AIRFLOW__EMAIL__EMAIL_BACKEND", f"{__name__}.backend")
+    send_email("a@example.com, b@example.com", "Hello", "")
+    assert handed_over == [(["a@example.com", "b@example.com"], "Hello", "smtp_default")]

@@ -1,0 +1,152 @@
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.db import connection
+from django.test import Client
+
+from monitoring.models import Alert, Channel, Delivery, Rule, Silence
+from orchestrator.models import Event
+from tests.orchestrator.admin.client import said
+from tests.orchestrator.engine import task
+
+RULE = {
+    "name": "on call",
+    "condition": "failure",
+    "is_enabled": "on",
+    "gather_seconds": 0,
+    "spacing_minutes": 5,
+}
+
+
+class Browser:
+    def __init__(self, user):
+        self.http = Client()
+        self.http.force_login(user)
+
+    def get(self, path):
+        return self.http.get(path if path.startswith("/") else f"/admin/monitoring/{path}", follow=True)
+
+    def post(self, path, **fields):
+        return self.http.post(f"/admin/monitoring/{path}", fields, follow=True)
+
+
+@pytest.fixture
+def ana(site):
+    return Browser(User.objects.create_superuser("ana"))
+
+
+def audit():
+    return list(
+        Event.objects.filter(kind="alert", actor="ana").order_by("pk").values_list("message", flat=True)
+    )
+
+
+def test_a_channel_is_tested_and_its_url_is_never_stored_or_shown_in_the_clear(ana, webhook):
+    page = ana.post("channel/add/", name="ops", new_url=f" {webhook.url}\n", _test="1")
+    assert "The test notice was sent to ops." in said(page)
+    assert webhook.titles() == ["Test: a notice from Windvane"]
+    webhook.status, edit = 403, f"channel/{Channel.objects.get().pk}/change/"
+    refused = ana.post(edit, name="on call", new_url="", _test="1")
+    assert "not delivered" in said(refused)
+    assert "403" in said(refused)
+    twice = ana.post("channel/add/", name="on call", new_url=webhook.url)
+    assert "Enter the URL again" in said(twice)
+    with connection.cursor() as cursor:
+        stored = cursor.execute("SELECT * FROM monitoring_channel").fetchall()
+    pages = [page, refused, twice, ana.get("channel/"), ana.get("delivery/"), ana.get("/audit/")]
+    assert "s3cret" not in str([stored, *(each.text for each in pages)])
+    assert ana.get("channel/?url__startswith=json").status_code == 400
+    assert audit() == [
+        "Alert channel 'ops' was created.",
+        "Alert channel 'ops' was tested.",
+        "Alert channel 'on call' was changed: Name.",
+        "Alert channel 'on call' was tested.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "cure"),
+    [
+        ("https://example.com/s3cret", "write jsons://"),
+        ("s3cret", "Write it like one of the examples"),
+        ("slack://s3cret!/x/y", "The URL cannot be used"),
+        ("json://example.com/s3cret json://example.com/b", "Add a channel for each"),
+    ],
+)
+def test_a_url_that_cannot_work_is_refused_without_being_repeated(ana, url, cure):
+    page = ana.post("channel/add/", name="ops", new_url=url)
+    assert cure in said(page)
+    assert "s3cret" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"condition": "late"}, "needs a limit"),
+        ({"minutes": 5}, "has no limit"),
+        ({"assets": "orders"}, "not about assets"),
+        ({"condition": "component_down", "tags": "x"}, "belong to no DAG"),
+        ({"condition": "late", "minutes": 10**12}, "less than or equal to"),
+        ({"dag_ids": "a\0"}, "Null characters"),
+        ({"dag_ids": "tpyo"}, "No DAG meets DAGs: tpyo"),
+    ],
+)
+def test_a_rule_that_would_not_do_what_it_says(ana, fields, message):
+    assert message in said(ana.post("rule/add/", **RULE | fields))
+
+
+def test_from_a_rule_to_an_alert_a_silence_and_its_closing(site, ana, webhook):
+    ana.post("channel/add/", name="ops", new_url=webhook.url)
+    channel = Channel.objects.get()
+    assert "No alert rules yet" in ana.get("/alerts/").text
+    ana.post("rule/add/", **RULE, channels=[channel.pk], tells_of_recovery="on")
+    site.load("etl", task("load"))
+    site.fail(site.trigger("etl"), "load", "ValueError: <b>no rows</b>")
+    site.watch()
+    webhook.status = 500
+    site.send_notices()
+    alert, rule = Alert.objects.get(), Rule.objects.get()
+    assert "Not delivered to ops after 1 attempt" in ana.get("/alerts/").text
+    assert alert.get_absolute_url() in ana.get("/").text
+    details = [f"alert/{alert.pk}/change/", f"delivery/{Delivery.objects.get().pk}/change/"]
+    for path in ["/", "/alerts/", "alert/", f"delivery/?alert={alert.pk}", *details]:
+        assert "&lt;b&gt;no rows" in ana.get(path).text, path
+    assert "is used by the rule 'on call'" in said(ana.post(f"channel/{channel.pk}/delete/", post="yes"))
+
+    assert 'value="2030-06-12T14:00"' in ana.get(f"silence/add/?rule={rule.pk}&dag_ids=etl").text
+    silence = {"reason": "known", "rule": rule.pk, "starts_at": "2030-06-12T12:00"}
+    assert "That time has passed" in said(ana.post("silence/add/", **silence, ends_at="2030-06-12T11:00"))
+    backwards = silence | {"starts_at": "2030-06-12T15:00", "ends_at": "2030-06-12T14:00"}
+    assert "ends before it starts" in said(ana.post("silence/add/", **backwards))
+    ana.post("silence/add/", **silence, ends_at="2030-06-12T14:00")
+    assert "Silenced by ana" in ana.get("/alerts/").text
+    ana.post("silence/", action="end_now", _selected_action=Silence.objects.get().pk)
+    assert "Closed 1 alert" in said(ana.post("alert/", action="close", _selected_action=alert.pk))
+    assert "No alert is firing" in ana.get("/alerts/").text
+    ana.post(f"rule/{rule.pk}/delete/", post="yes")
+    assert audit()[1:] == [
+        "Alert rule 'on call' was created.",
+        "Silence 'known' was created. It covers the rule 'on call' for all DAGs, "
+        "from 2030-06-12 12:00:00 UTC to 2030-06-12 14:00:00 UTC.",
+        "Silence 'known' was ended.",
+        "Alert 'ValueError: <b>no rows</b>' was closed.",
+        "Alert rule 'on call' was deleted.",
+    ]
+
+
+def test_a_viewer_sees_every_page_but_no_url_and_changes_nothing(site, webhook):
+    rule = site.rule(url=webhook.url, gather_seconds=0)
+    Channel.objects.update(name="ops")
+    site.load("etl", task("load"))
+    site.fail(site.trigger("etl"), "load")
+    site.watch()
+    Silence.objects.create(reason="known", starts_at=rule.created_at, ends_at=rule.created_at)
+    user = User.objects.create_user("vic", is_staff=True)
+    user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    vic = Browser(user)
+    for model in (Rule, Channel, Silence, Alert, Delivery):
+        for path in ("", f"{model.objects.get().pk}/change/"):
+            page = vic.get(f"{model._meta.model_name}/{path}")
+            assert (page.status_code, "s3cret" in page.text) == (200, False), (model, path)
+    assert vic.post(f"channel/{Channel.objects.get().pk}/change/", name="ops", _test="1").status_code == 403
+    vic.post("alert/", action="close", _selected_action=Alert.objects.get().pk)
+    assert (Alert.objects.get().resolved_at, webhook.asked) == (None, [])

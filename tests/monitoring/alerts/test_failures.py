@@ -1,0 +1,193 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from monitoring.alerts import actions
+from monitoring.alerts.duties import duties
+from monitoring.models import Alert, Delivery, Silence
+from orchestrator.actions import clearing, marking
+from tests.orchestrator.engine import task
+from windvane.spec import Expansion
+
+FIRING = "Firing: ValueError: no rows (etl / load)"
+RESOLVED = "Resolved: ValueError: no rows (etl / load)"
+
+
+def failed_run(site, dag_id="etl", message="ValueError: no rows", **settings):
+    site.load(dag_id, task("load", owner=settings.pop("owner", "airflow")), **settings)
+    run = site.trigger(dag_id)
+    site.fail(run, "load", message)
+    return run
+
+
+def test_a_hundred_tasks_that_fail_for_one_cause_send_one_notice(site, webhook):
+    site.rule(url=webhook.url)
+    for team in range(4):
+        site.load(f"team_{team}", *(task(f"load_{n}") for n in range(25)))
+        run = site.trigger(f"team_{team}")
+        for n in range(25):
+            site.fail(
+                run, f"load_{n}", f"OSError: db-{team}{n}:5432 refused", log="Connecting\n\x1b[31mNo luck\n"
+            )
+        assert site.notices_after(seconds=5) == []
+    site.notices_after(seconds=10)
+    site.notices_after(hours=23)
+    site.send_notices()
+    (notice,) = webhook.asked
+    assert notice["title"] == "Firing: OSError: … refused (100 failures in 4 DAGs)"
+    assert notice["message"].startswith("team_0 / load_0: OSError: db-00:5432 refused\n")
+    assert "\nand 90 others\n" in notice["message"]
+    assert "/tasks/load_0/?try_number=1\n" in notice["message"]
+    assert "team_0 / load_0:\nConnecting\nNo luck\n" in notice["message"]
+
+
+def test_a_notice_waits_to_gather_and_so_does_the_recovery(site_on_each_database):
+    site = site_on_each_database
+    site.rule()
+    failed_run(site)
+    assert site.notices_after(seconds=29) == []
+    assert site.notices_after(seconds=1) == [FIRING]
+    site.run_through(site.trigger("etl"))
+    assert site.notices_after(seconds=29) == []
+    assert site.notices_after(seconds=1) == [RESOLVED]
+    assert site.notices_after(days=89) == []
+    assert Alert.objects.exists()
+    site.notices_after(days=2)
+    assert not (Alert.objects.exists() or Delivery.objects.exists())
+
+
+def test_each_cause_has_its_own_alert(site):
+    site.rule()
+    failed_run(site)
+    failed_run(site, "other", "OSError: disk full")
+    assert site.notices_after(seconds=30) == [FIRING, "Firing: OSError: disk full (other / load)"]
+
+
+def test_only_a_further_dag_is_news_and_it_waits_its_turn(site):
+    site.rule()
+    failed_run(site)
+    site.notices_after(seconds=30)
+    failed_run(site)
+    failed_run(site, "other")
+    assert site.notices_after(minutes=4, seconds=59) == []
+    assert site.notices_after(seconds=1) == ["Spreading: ValueError: no rows (other / load)"]
+    assert site.notices_after(hours=23, minutes=59) == []
+    assert site.notices_after(minutes=1) == ["Still firing: ValueError: no rows (3 failures in 2 DAGs)"]
+
+
+def test_a_failure_is_told_even_if_the_next_run_has_passed_meanwhile(site):
+    site.rule()
+    failed_run(site)
+    site.wait(seconds=1)
+    site.run_through(site.trigger("etl"))
+    assert site.notices_after(seconds=30) == [FIRING]
+    assert "etl / load (over now)" in site.latest_body()
+    assert site.notices_after(seconds=1) == [RESOLVED]
+
+
+def test_neither_an_older_run_nor_another_index_mends_a_failure(site):
+    site.rule()
+    site.load("etl", task("load", expansion=Expansion(kind="literal", length=2)))
+    older = site.trigger("etl")
+    site.wait(seconds=1)
+    run = site.trigger("etl")
+    site.fail(run, "load", map_index=0)
+    site.run_through(run)
+    site.run_through(older)
+    assert site.notices_after(minutes=1) == [FIRING]
+    assert site.notices_after(minutes=1) == []
+    clearing.clear(run.task_instances.filter(map_index=0), actor="ana")
+    site.tick()
+    site.run_through(run)
+    assert site.notices_after(minutes=1) == [RESOLVED]
+
+
+def test_retries_marks_and_clears_raise_no_alert(site):
+    site.rule()
+    site.load("etl", task("retried", retries=1), task("marked"), task("cleared"))
+    run = site.trigger("etl")
+    site.fail(run, "retried")
+    launches = [site.claim(run, task_id) for task_id in ("marked", "cleared")]
+    marking.mark_tasks(run.task_instances.filter(task_id="marked"), "failed", actor="ana")
+    clearing.clear(run.task_instances.filter(task_id="cleared"), actor="ana")
+    for launch in launches:
+        site.report(launch, "failed")
+    marking.mark_run(run, "failed", actor="ana")
+    assert site.notices_after(minutes=1) == []
+
+
+def test_a_run_that_times_out_is_a_failure(site):
+    site.rule()
+    site.load("etl", task("load"), dagrun_timeout=60)
+    site.trigger("etl")
+    site.wait(minutes=1)
+    assert site.notices_after(seconds=30) == ["Firing: A run passed its dagrun_timeout (etl)"]
+    site.run_through(site.trigger("etl"))
+    assert site.notices_after(seconds=30) == ["Resolved: A run passed its dagrun_timeout (etl)"]
+
+
+def test_a_rule_chooses_by_id_tag_and_owner(site_on_each_database):
+    site = site_on_each_database
+    site.load("sales_eu", task("a", owner="ana, bo"), tags=("c++", "night shift"))
+    site.load("sales.us", task("a", owner="anabel"), tags=("daily",))
+    both = ["sales.us", "sales_eu"]
+    for choice, chosen in [
+        ({}, both),
+        ({"dag_ids": " , "}, both),
+        ({"dag_ids": "sales"}, []),
+        ({"dag_ids": "sales.*"}, ["sales.us"]),
+        ({"dag_ids": "\"Sales_EU\"; 'sales.us',"}, both),
+        ({"tags": "c++, (, \\, é"}, ["sales_eu"]),
+        ({"tags": "night shift"}, ["sales_eu"]),
+        ({"owners": "ana"}, ["sales_eu"]),
+        ({"owners": "bo"}, ["sales_eu"]),
+        ({"owners": "ana*", "tags": "daily"}, ["sales.us"]),
+    ]:
+        assert sorted(dag.pk for dag in site.rule(**choice).chosen_dags()) == chosen, choice
+
+
+def test_a_rule_hears_only_of_its_own_dags(site):
+    site.rule(owners="ana")
+    failed_run(site, owner="ana")
+    failed_run(site, "other")
+    assert site.notices_after(seconds=30) == [FIRING]
+
+
+def test_a_silence_holds_back_its_dags_until_it_ends(site):
+    site.rule()
+    now = timezone.now()
+    Silence.objects.create(reason="move", tags="moving", starts_at=now, ends_at=now + timedelta(hours=1))
+    failed_run(site)
+    failed_run(site, "moved", tags=("moving",))
+    failed_run(site, "mended", "OSError: away", tags=("moving",))
+    site.run_through(site.trigger("mended"))
+    assert site.notices_after(seconds=30) == [FIRING]
+    assert site.notices_after(minutes=59) == []
+    assert site.notices_after(seconds=30) == ["Spreading: ValueError: no rows (moved / load)"]
+
+
+@pytest.mark.parametrize("ending", ["removed", "closed", "disabled", "deleted"])
+def test_an_alert_that_no_success_will_end_is_still_resolved(site, ending):
+    rule = site.rule()
+    failed_run(site)
+    site.notices_after(seconds=30)
+    rule.is_enabled = False
+    {
+        "removed": lambda: site.load("etl", task("renamed")),
+        "closed": lambda: actions.close(Alert.objects.get(), actor="ana"),
+        "disabled": lambda: actions.save(rule, actor="ana"),
+        "deleted": lambda: actions.delete(rule, actor="ana"),
+    }[ending]()
+    site.notices_after(seconds=30)
+    assert [each.title for each in Delivery.objects.order_by("pk")] == [FIRING, RESOLVED]
+
+
+def test_without_rules_each_round_is_one_query(site):
+    for duty in duties():
+        if getattr(duty, "every_seconds", 60) < 60:
+            with CaptureQueriesContext(connection) as queries:
+                duty.make()
+            assert len(queries) == 1, duty.name
