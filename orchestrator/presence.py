@@ -69,7 +69,7 @@ def announcing(role: str) -> Iterator[None]:
 
     def keep_beating() -> None:
         while not leaving.wait(interval):
-            if role != Server.Role.API_SERVER and detector.is_stalled():
+            if detector.is_stalled():
                 heartbeat.admit_stall()
             else:
                 heartbeat.beat()
