@@ -12,6 +12,7 @@ from celery import Celery, bootsteps
 from celery.app.trace import setup_worker_optimizations
 from celery.concurrency.thread import TaskPool
 from celery.worker import state
+from celery.worker.control import inspect_command
 from kombu.asynchronous import get_event_loop, set_event_loop
 
 from windvane import progress
@@ -63,6 +64,12 @@ class Pulse(bootsteps.StartStopStep):  # type: ignore[misc]
     def stop(self, consumer: Any) -> None:
         if self.timer:
             self.timer.cancel()
+
+
+@inspect_command(name="conf")  # type: ignore[untyped-decorator]
+def _withhold_settings(*_: object, **__: object) -> dict[str, object]:
+    """Celery masks only `broker_url`, so its own answer would show the broker's password in Flower."""
+    return {}
 
 
 def _consume(app: Celery, status: WorkerStatus, threads: ThreadPoolExecutor) -> bool:
