@@ -25,7 +25,14 @@ def states_by_task(runs: Sequence[DagRun]) -> dict[DagRun, States]:
     found: dict[int, States] = {run.pk: {} for run in runs}
     groups = TaskInstance.objects.filter(dag_run__in=runs).values_list("dag_run", "state")
     for run, state, task_ids in groups.annotate(task_ids=Joined("task_id", Value(SEPARATOR))):
-        states, once = found[run], (state,)
-        for task_id, count in Counter(task_ids.split(SEPARATOR)).items():
-            states[task_id] = states.get(task_id, ()) + once * count
+        _add(found[run], state, task_ids.split(SEPARATOR))
     return {run: found[run.pk] for run in runs}
+
+
+def _add(states: States, state: str, task_ids: list[str]) -> None:
+    once = dict.fromkeys(task_ids, (state,))
+    if len(once) == len(task_ids) and states.keys().isdisjoint(once):  # unless a task is mapped
+        states |= once
+        return
+    for task_id, count in Counter(task_ids).items():
+        states[task_id] = states.get(task_id, ()) + (state,) * count

@@ -60,7 +60,8 @@ def main():
     parser.add_argument("--all-in-chromium", action="store_true")
     options = parser.parse_args()
 
-    with quietly(), Installation(options.mode, dags={"latency.py": DAGS}) as site, chromium() as browser:
+    site = Installation(options.mode, dags={"latency.py": DAGS}, settings={"workers.task_niceness": None})
+    with quietly(), site, chromium() as browser:
         site.wait_for_dag("fan_out")
         with logged_in(browser, site) as page, ExitStack() as others:
             alone = delays(site, page, "in_line")

@@ -1,6 +1,7 @@
 """The grid's rows. They are joined by hand: a template would take seconds over 25,000 cells."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache, partial
 from html import escape
 
 from dashboard import links, urgency
@@ -25,6 +26,7 @@ def draw(
 ) -> dict[str, str]:
     """HTML by element id. grid.js gives a cell its address when needed: they would double the page."""
     starts = [f'<a role="link" tabindex="-1" data-run="{escape(run.run_id)}"' for run in columns]
+    around_subjects = cache(partial(_around_subjects, starts))  # most rows differ only in their task
     drawn = {}
     for index, row in enumerate(rows):
         if index % BLOCK == 0:
@@ -40,17 +42,23 @@ def draw(
                 f'id="fold-{name}" aria-expanded="{str(row.id not in folded).lower()}">{label}</button>'
             )
             cells = [_merged(row.members, states) for states in columns.values()]
-        subject = f'data-{kind}="{name}"'
-        html = [
-            f"{start} {subject} {_ENDINGS.get(cell) or _ending(cell)}" if cell else "<i></i>"
-            for start, cell in zip(starts, cells, strict=True)
-        ]
+        html = f' data-{kind}="{name}" '.join(around_subjects(tuple(cells)))
         drawn[f"{kind}-{row.id}"] = (
             f'<div class="grid-row" id="{kind}-{name}" data-path="{path}" role="group" aria-label="{name}">'
             f'<div class="grid-label depth-{min(row.depth, DEEPEST_INDENT)}">{heading}</div>'
-            f"{''.join(html)}</div>"
+            f"{html}</div>"
         )
     return drawn | ({"block-end": "</div>"} if rows else {})
+
+
+def _around_subjects(starts: Sequence[str], cells: Sequence[tuple[str, ...] | None]) -> list[str]:
+    """A row's cells, cut where each names its task or group."""
+    pieces = [""]
+    for start, cell in zip(starts, cells, strict=True):
+        pieces[-1] += start if cell else "<i></i>"
+        if cell:
+            pieces.append(_ENDINGS.get(cell) or _ending(cell))
+    return pieces
 
 
 def _ending(states: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """What every server does before and around its own work."""
 
+import gc
 import logging
 import signal
 import threading
@@ -30,6 +31,7 @@ def serving(role: Server.Role) -> Iterator[threading.Event]:
     with announcing(role), ExitStack() as companions:
         for path in settings.COMPANIONS.get(role, ()):
             companions.enter_context(import_string(path)(role))
+        gc.freeze()  # or a full collection stops everything while it visits all that was imported
         logger.info("%s started (Windvane %s)", role.label, __version__)
         yield stop
     logger.info("%s stopped", role.label)

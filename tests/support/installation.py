@@ -62,6 +62,7 @@ class Installation:
             "core.executor": "CeleryExecutor" if mode == "celery" else "LocalExecutor",
             "core.killed_task_cleanup_time": 1,
             "core.load_examples": False,
+            "workers.task_niceness": 0,  # or tasks would give way to every other test
             **(settings or {}),
         }
         self.processes = {}

@@ -63,6 +63,10 @@ def test_it_starts_clean(value_of):
     """) == [[], True, True, True, [], ""]
 
 
+def test_it_gives_way_to_its_worker(value_of):
+    assert value_of("return os.nice(0)") == min(os.nice(0) + 5, 19)
+
+
 def test_no_two_tasks_share_state_or_random_numbers(value_of):
     body = "import random; seen = hasattr(sys, 'seen'); sys.seen = True; return [seen, random.random()]"
     first, second = value_of(body), value_of(body)

@@ -24,6 +24,14 @@ library_templates = Setting(
     "4",
     "How many sets of libraries a worker keeps imported, so that tasks that use them start at once.",
 )
+task_niceness = Setting(
+    "workers",
+    "task_niceness",
+    count,
+    "5",
+    "How far tasks give way when their machine's cores are full, from 0 to 19, as with `nice`. "
+    "It keeps leases renewed and pages live there, and slows no task while a core is free.",
+)
 broker_url = Setting(
     "celery", "broker_url", str, "redis://127.0.0.1:6379/0", "The Celery broker.", secret=True
 )

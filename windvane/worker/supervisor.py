@@ -23,7 +23,7 @@ class Supervisor:
             loading=parsing.import_timeout.get() or float("inf"),
             cleanup=workers.killed_task_cleanup_time.get(),
         )
-        self._nursery = Nursery()
+        self._nursery = Nursery(niceness=workers.task_niceness.get())
         self._changed = threading.Condition()
         self._launches: dict[str, Launch | None] = {}  # None while it is being claimed
         self._stop_reason: str | None = None

@@ -1,5 +1,7 @@
+import gc
 import logging
 import socket
+import sys
 import threading
 from typing import Any
 
@@ -22,6 +24,8 @@ from windvane.config import keys, servers
 logger = logging.getLogger(__name__)
 
 BACKGROUND_CONNECTIONS = 4  # the heartbeat, the watch and the live feed's two threads each keep one
+# The event loop gives the interpreter away at every socket, and waits this long to get it back.
+SWITCH_SECONDS = 0.001
 BACKLOG = 1024  # a fan-out connects all at once
 
 
@@ -41,6 +45,8 @@ def serve() -> None:
         keys.metrics_token()  # Prometheus reads its file before it first asks
         get_resolver().check()  # imports the views, or the first request would wait for that
         connection.close()
+        gc.freeze()  # the views too
+        sys.setswitchinterval(SWITCH_SECONDS)
         LoopingCall(execution.prove_progress).start(servers.heartbeat_interval.get())
         HttpServer(application, address).run_until(stop)
 

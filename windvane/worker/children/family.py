@@ -12,6 +12,7 @@ from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+NICEST = 19
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 libc = ctypes.CDLL(None)
@@ -21,6 +22,16 @@ _prctl = libc.prctl if sys.platform == "linux" else lambda *_: None
 def adopt_orphans() -> None:
     """Keep descendants below this process when their parents exit, as a daemon's does."""
     _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def give_way(niceness: int) -> None:
+    """For this session, which must be our own, and all that is started in it."""
+    if not niceness:
+        return
+    # Linux may share the cores out among sessions first, and then heeds a process's own value only within.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(min(niceness, NICEST)))
+    os.nice(min(niceness, NICEST))
 
 
 def fork(main: Callable[[], int], *, when_orphaned: signal.Signals) -> int:

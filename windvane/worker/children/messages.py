@@ -21,6 +21,7 @@ class Setup(Message):
     folders: tuple[str, ...]  # the user's own, which only children import from
     python_path: str | None  # as the user set it
     preload: bool
+    niceness: int = 0
 
 
 class Loaded(Message):

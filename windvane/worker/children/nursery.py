@@ -28,10 +28,10 @@ TEMPLATE_SECONDS = 60.0  # a template that was used this recently does not make 
 EXIT_SECONDS = 5.0
 
 
-def plain_setup(*, preload: bool) -> tuple[Setup, dict[str, str]]:
+def plain_setup(*, preload: bool, niceness: int = 0) -> tuple[Setup, dict[str, str]]:
     """With the environment, for a template that has no libraries."""
     folders = (core.dags_folder.get(), core.plugins_folder.get())
-    setup = Setup((), tuple(map(str, folders)), os.environ.get("PYTHONPATH"), preload)
+    setup = Setup((), tuple(map(str, folders)), os.environ.get("PYTHONPATH"), preload, niceness)
     return setup, template_environment(folders)
 
 
@@ -90,8 +90,8 @@ class Template:
 class Nursery:
     """Starts jobs in fresh processes. Safe from any thread."""
 
-    def __init__(self, *, fork: bool = sys.platform == "linux") -> None:
-        self._setup, self._environment = plain_setup(preload=fork)
+    def __init__(self, *, fork: bool = sys.platform == "linux", niceness: int = 0) -> None:
+        self._setup, self._environment = plain_setup(preload=fork, niceness=niceness)
         self._room = workers.library_templates.get() if fork else 0
         self._lock = threading.RLock()
         self._templates: dict[tuple[str, ...], Template] = {}

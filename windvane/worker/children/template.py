@@ -34,6 +34,7 @@ def main(parent: socket.socket, setup: Setup) -> None:
     # A fork has only the thread that made it, and whatever locks the others held.
     forkable = setup.preload and threading.active_count() == 1
     child_main = _forked_child(setup) if forkable else partial(_exec_child, setup)
+    family.give_way(setup.niceness)
     sys.stdout.flush()
     gc.collect()
     gc.freeze()  # or each child's collector would copy every page by visiting it
