@@ -8,13 +8,26 @@ from django.contrib.auth.models import Permission, User
 from django.test import Client
 
 from dashboard import links
+from monitoring.models import FailureTally
 from orchestrator.models import Asset, Backfill, TaskInstance
+from tests.monitoring.insights.staffed import watch
 
 SET_APART = ("dt", "dd", "a", "label")
 HTMX = {"HX-Request": "true"}
-DAG_TABS = ("", "graph/", "trends/", "calendar/", "code/", "about/")
-TASK_TABS = ("log", "templates", "xcoms", "history", "details")
-LISTS = ("/", "/dags/", "/runs/", "/tasks/", "/assets/", "/backfills/", "/workers/", "/audit/")
+DAG_TABS = ("", "graph/", "trends/", "calendar/", "why/", "code/", "about/")
+TASK_TABS = ("log", "templates", "xcoms", "time", "history", "details")
+LISTS = (
+    "/",
+    "/dags/",
+    "/runs/",
+    "/tasks/",
+    "/failures/",
+    "/timeline/",
+    "/assets/",
+    "/backfills/",
+    "/workers/",
+    "/audit/",
+)
 
 
 def client_for(name, *rights, **flags):
@@ -35,8 +48,15 @@ def every_page(ti):
         *(dag + tab for tab in DAG_TABS),
         dag + selected,
         run,
+        f"{run}?tab=time",
+        *failure_pages()[:1],
         *(f"{ti.get_absolute_url()}?tab={tab}" for tab in TASK_TABS),
     ]
+
+
+def failure_pages():
+    watch()
+    return [f"/failures/{tally.fingerprint}/" for tally in FailureTally.objects.order_by("pk")]
 
 
 def every_dialog(ti):
@@ -45,6 +65,7 @@ def every_dialog(ti):
         f"{links.dag(ti.dag_id)}trigger/",
         f"{links.dag(ti.dag_id)}backfill/",
         *(f"/assets/{asset.pk}/update/" for asset in Asset.objects.all()),
+        *(f"{page}clear/" for page in failure_pages()),
         *(f"/backfills/{backfill.pk}/cancel/" for backfill in Backfill.objects.all()),
         *(f"{row}{action}/" for row in rows for action in ("clear", "mark", "note")),
         *(f"/runs/{action}/?id={ti.dag_run_id}" for action in ("clear", "mark")),

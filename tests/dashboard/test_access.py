@@ -14,6 +14,7 @@ from windvane.spec import AssetSpec
 def ti(engine):
     dag = engine.load("etl", task("a"), schedule=daily(), assets=(AssetSpec(name="orders", uri="orders"),))
     backfills.start(dag, backfills.Request(*A_WEEK), actor="ada")
+    engine.finish(engine.trigger("etl", run_id="broken"), "a", "failed")
     run = engine.trigger("etl")
     engine.finish(run, "a", xcoms={"k": "for few eyes"}, log="hello\n")
     return engine.instance(run, "a")

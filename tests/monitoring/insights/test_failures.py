@@ -1,0 +1,134 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from monitoring.insights.failures import Failures, clear
+from monitoring.insights.flaky import flaky_tasks
+from monitoring.insights.recording import forget_the_distant_past
+from monitoring.models import FailedTry, FailureTally
+from orchestrator.actions import clearing, dags, deferrals, marking, runs
+from tests.monitoring.insights.staffed import BELL, watch
+from tests.orchestrator.conftest import NOON
+from tests.orchestrator.engine import ACTOR, reloaded, task
+from windvane.errors import NotFoundError
+from windvane.protocol import Failure, Result
+
+
+def groups(days=7, dag_ids=None):
+    watch()
+    failures = Failures(timezone.now() - timedelta(days=days), dag_ids)
+    return failures.groups(list(failures.fingerprints()))
+
+
+def break_two_dags(engine):
+    """One cause fails `a` in `one`, at its second version, and an hour later twice in `two`."""
+    for source in ("first", "second"):
+        engine.load("one", task("a", to="b"), task("b"), task("c"), source=source)
+    engine.load("two", task("a", retries=1, retry_delay=0))
+    one, two = engine.trigger("one"), engine.trigger("two")
+    engine.fail(one, "c", "KeyError: 'id'")
+    engine.fail(one, "a", "OSError: 10.0.0.1 refused")
+    engine.wait(hours=1)
+    for host in (2, 3):
+        engine.fail(two, "a", f"OSError: 10.0.0.{host} refused")
+    return one, two
+
+
+def test_one_cause_is_one_group_across_dags(engine_on_each_database):
+    break_two_dags(engine_on_each_database)
+    refused, other = groups()
+    assert (refused.origin.title, other.origin.title) == ("OSError: … refused", "KeyError: 'id'")
+    assert (refused.recent, refused.total, refused.still_failed, sum(refused.trend)) == (3, 3, 2, 3)
+    assert (refused.origin.first_seen, refused.last_seen) == (NOON, NOON + timedelta(hours=1))
+    assert (refused.dag_ids, refused.origin.first_version) == (["one", "two"], 2)
+
+
+def test_nothing_of_a_dag_out_of_reach_shows_or_is_cleared(engine):
+    one, two = break_two_dags(engine)
+    [refused] = groups(dag_ids=["two"])
+    assert (refused.dag_ids, refused.total, refused.origin.first_version) == (["two"], 2, 1)
+    within = Failures(NOON, ["two"])
+    with pytest.raises(NotFoundError):
+        within.group(groups()[1].fingerprint)
+    clear(within.to_clear(refused.fingerprint), actor=ACTOR)
+    assert (engine.states(one)["a"], engine.states(two)["a"]) == ("failed", "none")
+
+
+def test_clearing_a_group_runs_its_tasks_and_those_below_again_and_no_others(engine_on_each_database):
+    engine = engine_on_each_database
+    one, two = break_two_dags(engine)
+    assert clear(Failures(NOON).to_clear(groups()[0].fingerprint), actor=ACTOR) == 3
+    engine.tick()
+    assert (engine.states(one), engine.states(two)) == (
+        {"a": "queued", "b": "none", "c": "failed"},
+        {"a": "queued"},
+    )
+
+    engine.fail(one, "a", "KeyError: 'id'")
+    assert {group.origin.title: group.still_failed for group in groups()} == {
+        "OSError: … refused": 0,
+        "KeyError: 'id'": 2,
+    }
+
+
+def test_a_period_bounds_the_counts_but_not_the_first_sighting(engine):
+    break_two_dags(engine)
+    engine.wait(days=8)
+    assert groups() == []
+    engine.fail(engine.trigger("one"), "a", "OSError: 10.0.0.9 refused")
+    [group] = groups()
+    assert (group.recent, group.still_failed, group.total, group.origin.first_seen) == (1, 1, 4, NOON)
+
+
+def test_counts_outlive_runs_but_not_their_dag_or_400_days(engine):
+    one, _ = break_two_dags(engine)
+    watch()
+    runs.delete_run(reloaded(one), actor=ACTOR)
+    assert (groups()[0].recent, groups()[0].total) == (2, 3)
+    dags.delete_dag("one", actor=ACTOR)
+    for days, left in [(399, 1), (2, 0)]:
+        engine.wait(days=days)
+        forget_the_distant_past()
+        assert FailureTally.objects.count() == left
+
+
+def test_a_failure_whose_run_is_gone_when_it_is_read_holds_up_nothing(engine):
+    one, _ = break_two_dags(engine)
+    runs.delete_run(reloaded(one), actor=ACTOR)
+    assert [group.dag_ids for group in groups()] == [["two"]]
+
+
+def test_signals_and_triggers_are_causes_and_marks_are_not(engine):
+    engine.load("d", task("killed"), task("deferring", retries=1), task("marked"))
+    run = engine.trigger("d")
+    engine.finish(run, "killed", "failed", failure=Failure(kind="signal", message="Killed"), code=-9)
+    engine.finish(run, "deferring", "deferred", deferral=BELL)
+    ending = Result(outcome="failed", failure=Failure(kind="exception", message="It gave up."))
+    deferrals.settle([(key, ending) for key in deferrals.take(1, triggerer="t")], triggerer="t")
+    marking.mark_tasks(run.task_instances.filter(task_id="marked"), "failed", actor=ACTOR)
+    watch()
+    found = [(each.tally.kind, each.message, each.signal) for each in FailedTry.objects.order_by("pk")]
+    assert found == [("signal", "Killed", "SIGKILL"), ("exception", "It gave up.", None)]
+
+
+@pytest.mark.parametrize(
+    ("mend", "is_flaky"), [("retry", True), ("clear", True), ("edit", False), ("mark", False)]
+)
+def test_a_task_is_flaky_once_it_has_passed_unchanged_after_failing_in_two_runs(engine, mend, is_flaky):
+    spec = task("a", retries=int(mend == "retry"), retry_delay=0)
+    engine.load("d", spec)
+    for number in range(2):
+        assert flaky_tasks() == []
+        engine.fail(run := engine.trigger("d", run_id=f"r{number}"), "a")
+        watch()
+        if mend == "mark":
+            marking.mark_tasks(run.task_instances.all(), "success", actor=ACTOR)
+        elif mend != "retry":
+            engine.load("d", spec, source=f"fix {number}" if mend == "edit" else "")
+            clearing.clear_run(run, actor=ACTOR)
+        engine.tick()
+        assert engine.run_through(run).state == "success"
+    assert [each[:3] for each in flaky_tasks()] == [("d", "a", 2)] * is_flaky
+    engine.wait(days=15)
+    assert flaky_tasks() == []

@@ -1,0 +1,63 @@
+import pytest
+
+from monitoring.insights.fingerprints import TITLE_LENGTH, fingerprint, place
+from windvane.limits import FAILURE_TEXT_LENGTH
+from windvane.protocol import Failure
+
+
+def raised(message, *frames, kind="exception"):
+    lines = [f'  File "{file}", line {line}, in {function}\n    pass' for file, line, function in frames]
+    return Failure(
+        kind=kind, message=message, traceback="\n".join(["Traceback (most recent call last):", *lines])
+    )
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "title"),
+    [
+        ("E: no rows for 2030-01-02T03:04:05+00:00", "E: no rows for 2031-11-12", "E: no rows for …"),
+        ("E: late since Monday, 3 March 2030", "E: late since Wed, 25 Sep 2030", "E: late since …"),
+        ("E: job 3f2a9c1e-77aa-4b7e-beef-0123456789ab died", "E: job j_17 died", "E: job … died"),
+        ("E: off by -1,204.10", "E: off by 3", "E: off by …"),
+        ("E: bad ids ['a1', 'b2', 'c3']", "E: bad ids ['z9']", "E: bad ids ['…']"),
+        ("E: no /tmp/tmpabcdefgh/out.csv", "E: no /tmp/tmp_0x9zzzz/out.csv", "E: no /tmp/…/out.csv"),
+        ("S3Error: <Key at 0x7f3a>", "S3Error: <Key at 0x7fff>", "S3Error: <Key at …>"),
+    ],
+)
+def test_what_varies_makes_no_difference(one, other, title):
+    first = fingerprint(raised(one, ("/dags/one.py", 3, "load")))
+    assert first == fingerprint(raised(other, ("/dags/other.py", 90, "fetch")))
+    assert first.title == title
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("OSError: refused", "ValueError: refused"),
+        ("E: no table 'orders'", "E: no table 'users'"),
+        ("E: it returned a non-zero exit code 1.", "E: it returned a non-zero exit code 127."),
+    ],
+)
+def test_another_cause_has_another_fingerprint(one, other):
+    assert fingerprint(raised(one)).key != fingerprint(raised(other)).key
+
+
+@pytest.mark.parametrize("message", ["KeyError: 'id'", "NotImplementedError"])
+def test_a_message_that_says_little_is_told_apart_by_its_function(message):
+    here, moved, there = (("a.py", 1, "load"), ("b.py", 7, "load"), ("a.py", 1, "send"))
+    assert fingerprint(raised(message, here)) == fingerprint(raised(message, moved))
+    assert fingerprint(raised(message, there)).title == f"{message}, in send"
+
+
+def test_lost_workers_are_one_cause_whatever_their_hosts():
+    assert len({fingerprint(raised(f"Its worker on {host} fell silent", kind="lost")) for host in "ab"}) == 1
+
+
+def test_the_place_is_the_users_innermost_frame():
+    frames = ("/dags/a.py", 4, "load"), ("/dags/db.py", 9, "ask"), ("/v/site-packages/psycopg/c.py", 1, "f")
+    assert str(place(raised("E", *frames))) == "/dags/db.py:9 in ask"
+
+
+@pytest.mark.parametrize("piece", ["x", "1,", "a-", " ", "\ud83d", "Mon "])
+def test_any_message_gets_a_short_title(piece):
+    assert 0 < len(fingerprint(raised(piece * FAILURE_TEXT_LENGTH)).title) <= TITLE_LENGTH + 2

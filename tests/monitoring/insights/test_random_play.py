@@ -1,0 +1,67 @@
+"""Random DAGs, results, interventions and deaths: each wait has a reason, and each second a phase."""
+
+from itertools import pairwise
+
+import pytest
+from django.utils import timezone
+
+from monitoring.insights.causes import explain
+from monitoring.insights.run_times import run_time
+from monitoring.insights.try_times import try_times
+from monitoring.insights.why import Inquiry
+from orchestrator.models import DagRun, Pool, Server, TaskInstance
+from tests.orchestrator.scheduler.random_dags import POOL, random_dag
+from tests.orchestrator.scheduler.test_random_play import Play
+from windvane.rules.reasons import Why
+from windvane.states import FINISHED_STATES, UNFINISHED_STATES
+
+SEEDS = range(4)  # widen it to search for faults
+ENDINGS = {Why.SUCCEEDED, Why.FAILED, Why.SKIPPED, Why.TRIGGER_RULE, Why.BRANCH, Why.MARKED, Why.REMOVED}
+
+
+def check_reasons(is_settled):
+    inquiry = Inquiry()
+    for ti in TaskInstance.objects.filter(state__in=UNFINISHED_STATES).select_related("dag_run"):
+        code, message, since = inquiry.why(ti)
+        assert Why(code) not in ENDINGS, ti
+        assert message.endswith("."), ti
+        assert since <= timezone.now(), ti
+        if code == Why.UPSTREAM and is_settled:
+            assert explain(ti).causes, f"{ti} waits for nothing"
+
+
+def check_times():
+    for run in DagRun.objects.exclude(start_date=None):
+        time = run_time(run)
+        whole = ((run.end_date or timezone.now()) - run.start_date).total_seconds()
+        assert sum(time.split.phases.values()) == pytest.approx(whole)
+        assert all(one.end == other.start for one, other in pairwise(time.split.spells))
+        for above, below in pairwise(step.instance.task_id for step in time.path):
+            assert above in run.graph.prerequisites[below]
+    for ti in TaskInstance.objects.filter(state__in=FINISHED_STATES):
+        spells = [spell for each in try_times(ti) for spell in each.split.spells]
+        assert all(one.start < one.end <= other.start for one, other in pairwise(spells)), ti
+        for launch in ti.launches.filter(kind="task", outcome="success"):
+            assert (launch.try_number, launch.created_at) in {(s.try_number, s.start) for s in spells}, ti
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_unfinished_task_is_ever_without_a_reason(engine, seed):
+    play = Play(engine, seed)
+    Pool.objects.create(name=POOL, slots=2)
+    engine.load_spec(random_dag(play.random))
+    for _ in range(2):
+        engine.trigger("d")
+
+    for _ in range(30):
+        engine.clock.shift(play.random.uniform(0.1, 5))
+        has_scheduler = Server.objects.filter(role="scheduler").exists()
+        if play.random.random() < 0.15:
+            (engine.stop if has_scheduler else engine.start)("scheduler")
+        if play.random.random() < 0.2 or not play.work():
+            play.intervene()
+        check_reasons(is_settled=False)
+        if has_scheduler:
+            engine.tick()
+            check_reasons(is_settled=True)
+    check_times()

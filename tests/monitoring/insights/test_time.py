@@ -1,0 +1,202 @@
+from datetime import timedelta
+
+import pytest
+
+from monitoring.insights.contention import Window, contention
+from monitoring.insights.run_times import run_time
+from monitoring.insights.spells import Phase
+from monitoring.insights.try_times import try_times
+from monitoring.insights.usual import outlook
+from orchestrator.actions import clearing, dags, deferrals, launches, runs
+from orchestrator.models import Pool
+from tests.monitoring.insights.staffed import BELL, hourly
+from tests.orchestrator.conftest import NOON
+from tests.orchestrator.engine import ACTOR, reloaded, runs_of, task
+from windvane.protocol import Exit, Report, Result
+from windvane.spec import Expansion
+
+
+def phases(split):
+    assert sum(split.phases.values()) == split.seconds
+    return {phase.value: seconds for phase, seconds in split.phases.items() if seconds}
+
+
+def path(run):
+    return [step.instance.label for step in run_time(reloaded(run)).path]
+
+
+def at(**later):
+    return NOON + timedelta(**later)
+
+
+def test_a_try_is_split_into_all_that_it_waited_for(engine_on_each_database):
+    engine = engine_on_each_database
+    Pool.objects.create(name="db", slots=1)
+    engine.load(
+        "d", task("a", to="b"), task("hog", pool="db"), task("b", pool="db", retries=1, retry_delay=60)
+    )
+    run = engine.trigger("d")
+    engine.work(run, "a", 10)
+    engine.work(run, "hog", 20)
+    engine.clock.shift(3)
+    first = Exit(code=0, startup_seconds=1, cpu_seconds=2, peak_memory_bytes=700)
+    engine.work(run, "b", 5, "deferred", deferral=BELL, exit=first)
+    engine.wait(seconds=100)
+    deferrals.settle([(key, "1") for key in deferrals.take(1, triggerer="t")], triggerer="t")
+    engine.wait(seconds=2)
+    second = Exit(code=0, startup_seconds=0.5, cpu_seconds=3, peak_memory_bytes=500)
+    engine.work(run, "b", 7, "failed", exit=second)
+    engine.wait(seconds=60)
+    engine.work(run, "b", 8)
+
+    one, two = try_times(engine.instance(run, "b"))
+    waited = {"scheduler": 2, "limits": 20, "queue": 3, "starting": 1.5, "deferred": 100}
+    assert phases(one.split) == {"upstream": 10, **waited, "running": 10.5}
+    assert (one.cpu_seconds, one.peak_memory_bytes) == (5, 700)
+    assert phases(two.split) == {"retry": 60, "running": 8}
+    assert one.split.waits[1][2:] == ("Waiting for 1 slot of 1 in pool 'db'.", "", at(seconds=10), 20)
+
+    run = reloaded(run)
+    assert phases(run_time(run).split) == {**waited, "retry": 60, "running": 28.5}
+    assert run_time(run).split.seconds == (run.end_date - run.start_date).total_seconds()
+
+
+def test_the_critical_path_takes_the_upstream_task_that_ended_last(engine):
+    fan = task("fan", to="end", expansion=Expansion(kind="literal", length=3))
+    engine.load("d", task("start", to="fan quick"), task("quick", to="end"), fan, task("end"))
+    run = engine.trigger("d")
+    engine.work(run, "start", 1)
+    engine.work(run, "quick", 1)
+    for index in (2, 0, 1):
+        engine.work(run, "fan", 1, map_index=index)
+    engine.work(run, "end", 1)
+    assert path(run) == ["start", "fan[1]", "end"]
+
+
+def test_an_upstream_task_that_was_not_waited_for_is_off_the_path(engine):
+    engine.load("d", task("quick", to="end"), task("slow", to="end"), task("end", trigger_rule="one_success"))
+    run = engine.trigger("d")
+    for task_id in ("quick", "slow", "end"):
+        engine.work(run, task_id, 1)
+    assert path(run) == ["quick", "end"]
+
+
+def test_a_cleared_run_counts_from_its_new_start(engine):
+    engine.load("d", task("a", to="b"), task("b"))
+    run = engine.trigger("d")
+    engine.work(run, "a", 10)
+    engine.work(run, "b", 10, "failed")
+    engine.wait(hours=5)
+    clearing.clear_run(run, actor=ACTOR, only_failed=True)
+    engine.tick()
+    engine.work(run, "b", 4)
+    assert (path(run), phases(run_time(reloaded(run)).split)) == (["b"], {"running": 4})
+    assert [each.split.seconds for each in try_times(engine.instance(run, "b"))] == [20, 4]
+
+
+def test_a_deleted_run_of_the_same_id_lends_nothing(engine):
+    engine.load("d", task("a"))
+    for seconds in (50, 3):
+        engine.work(run := engine.trigger("d", run_id="r"), "a", seconds)
+        assert [phases(each.split) for each in try_times(engine.instance(run, "a"))] == [{"running": seconds}]
+        runs.delete_run(run, actor=ACTOR)
+
+
+def delays(run):
+    return [(wait.message, wait.seconds / 60) for wait in run_time(reloaded(run)).delay.waits]
+
+
+def test_a_week_later_a_late_run_still_says_what_held_it(engine_on_each_database):
+    engine = engine_on_each_database
+    engine.load("d", task("a"), schedule=hourly())
+    dags.set_paused("d", True, actor=ACTOR)
+    engine.tick()
+    engine.wait(minutes=85)
+    engine.stop("scheduler")
+    dags.set_paused("d", False, actor=ACTOR)
+    engine.clock.shift(15 * 60)
+    engine.start("scheduler")
+    engine.tick()
+    engine.wait(days=7)
+    assert delays(runs_of("d")[0]) == [("DAG 'd' is paused.", 25), ("No scheduler was alive.", 15)]
+
+
+def test_a_queued_run_says_which_limit_it_waited_for(engine):
+    engine.load("d", task("a"), max_active_runs=1)
+    first, second = engine.trigger("d"), engine.trigger("d", run_id="second")
+    engine.work(first, "a", 40 * 60)
+    assert delays(second) == [("The DAG is at its max_active_runs of 1.", 40)]
+
+
+def test_a_dead_scheduler_is_not_put_down_to_the_upstream_task(engine):
+    engine.load("d", task("a", to="b"), task("b"))
+    run = engine.trigger("d")
+    launch_id = engine.claim(run, "a")
+    engine.stop("scheduler")
+    engine.clock.shift(10)
+    launches.report(launch_id, Report(result=Result(outcome="success"), exit=Exit(code=0)))
+    engine.clock.shift(600)
+    engine.start("scheduler")
+    engine.tick()
+    [only] = try_times(engine.instance(run, "b"))
+    assert [(wait.code, wait.seconds) for wait in only.split.waits] == [
+        ("no_scheduler", 600),
+        ("upstream", 10),
+    ]
+
+
+@pytest.fixture
+def habitual(engine):
+    """A run that has just started, after three in which `a` took 100 s and then `b` 50 s."""
+    engine.load("d", task("a", to="b"), task("b"))
+    for _ in range(3):
+        assert outlook(run := engine.trigger("d")).estimate is None
+        engine.work(run, "a", 100)
+        engine.work(run, "b", 50)
+    return engine.trigger("d")
+
+
+def test_the_estimate_follows_the_run(engine, habitual):
+    def expected_after():
+        return (outlook(reloaded(habitual)).estimate - habitual.start_date).total_seconds()
+
+    launch_id = engine.claim(habitual, "a")
+    engine.clock.shift(30)
+    assert expected_after() == 150
+    engine.clock.shift(100)
+    assert expected_after() == 180
+    engine.report(launch_id)
+    assert (expected_after(), path(habitual)) == (180, ["a", "b"])
+    dags.set_paused("d", True, actor=ACTOR)
+    assert outlook(reloaded(habitual)).estimate is None
+
+
+def test_a_task_is_slow_past_one_and_a_half_times_its_median(engine, habitual):
+    engine.claim(habitual, "a")
+    engine.clock.shift(150)
+    assert outlook(habitual).slow_tasks == []
+    engine.clock.shift(1)
+    assert (outlook(habitual).slow_tasks, outlook(habitual).is_slow) == ([("a", 151, 100, False)], False)
+    engine.clock.shift(75)
+    assert outlook(habitual).is_slow
+
+
+def test_the_timeline_shows_who_waited_in_which_pool(engine_on_each_database):
+    engine = engine_on_each_database
+    Pool.objects.create(name="db", slots=1)
+    for dag_id, pool in [("hog", "db"), ("victim", "db"), ("aside", "default_pool")]:
+        engine.load(dag_id, task("a", pool=pool))
+    hog, victim = engine.trigger("hog"), engine.trigger("victim")
+    engine.work(hog, "a", 600)
+    engine.work(victim, "a", 90)
+    engine.trigger("aside")
+    engine.clock.shift(30)
+    window = Window(at(minutes=5), at(minutes=125))  # a bucket a minute
+
+    found = contention(window)
+    assert found.total.levels[Phase.RUNNING][:8] == [1, 1, 1, 1, 1, 1, 0.5, 0]
+    assert found.pools["db"].levels[Phase.LIMITS][:6] == [1, 1, 1, 1, 1, 0]
+    waited = [(dag_id, load.waiting_seconds) for dag_id, load in found.dags.items()]
+    assert waited == [("victim", 300), ("aside", 30), ("hog", 0)]
+    assert list(contention(window, pool="db").dags) == ["victim", "hog"]
+    assert contention(window, dag_ids=["hog"]).total.waiting_seconds == 0
