@@ -63,6 +63,7 @@ def test_a_connection_is_a_uri_or_its_fields(suffix, content):
     ("name", "content", "cause"),
     [
         ("c.txt", b"", "End it in .json"),
+        ("c.json", b"\n", "The file is empty"),
         ("c.env", b"a=http://a\n\nhunter2\n", "Line 3 is not NAME=value"),
         ("c.env", b'a="hunter2\nb=2', "Line 1 is not NAME=value"),
         ("c.env", b"a=http://a\na=http://b", "'a' twice"),

@@ -45,7 +45,11 @@ def _from_json(content: bytes) -> dict[str, Any]:
         )
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise InvalidError(f"The file is not valid JSON at {place}: {error.msg}.") from None
+        raise InvalidError(
+            f"The file is not valid JSON at {place}: {error.msg}. JSON has no comments and no last comma."
+            if error.doc.strip()
+            else "The file is empty. With no entries, it must hold {}."
+        ) from None
     if not isinstance(entries, dict):
         raise InvalidError('The file must hold one JSON object, such as {"region": "eu"}.')
     return entries
@@ -79,7 +83,7 @@ def _from_yaml(content: bytes) -> dict[str, Any]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidError(
             f"The file is not valid YAML at line {line}. "
-            "Indent with spaces, and put quotes around a value with punctuation."
+            "Use plain spaces, not tabs or no-break ones, and put quotes around a value with punctuation."
         ) from None
     except yaml.YAMLError:
         raise InvalidError(_NOT_UTF_8) from None
