@@ -1,0 +1,46 @@
+"""What the installed providers offer. Asking runs their code, so no server does it in its own process."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from windvane.sdk.entry_points import installed
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str  # of its distribution
+    version: str
+    data: Mapping[str, Any]  # what it says of itself
+
+
+@cache
+def providers() -> tuple[Provider, ...]:
+    """One that is broken must not stop the tasks that do not use it."""
+    found = []
+    for entry in sorted(installed("apache_airflow_provider"), key=lambda entry: entry.value):
+        try:
+            data = entry.load()()
+            found.append(Provider(data.get("package-name") or entry.dist.name, entry.dist.version, data))
+        except Exception as error:
+            log.warning("The provider %s does not load: %s: %s", entry.dist.name, type(error).__name__, error)
+    return tuple(found)
+
+
+def offers(kind: str) -> Iterator[tuple[Provider, Any]]:
+    """The entries of one list in the providers' descriptions, such as `task-decorators`."""
+    return ((provider, entry) for provider in providers() for entry in provider.data.get(kind, ()))
+
+
+def setting_defaults() -> dict[tuple[str, str], str]:
+    return {
+        (section, key): option["default"]
+        for provider in providers()
+        for section, described in provider.data.get("config", {}).items()
+        for key, option in described["options"].items()
+        if option.get("default") is not None
+    }

@@ -1,0 +1,51 @@
+"""The catalogue in the shape in which providers ask for it."""
+
+from typing import NamedTuple
+
+from windvane.sdk import hook_registry
+from windvane.sdk.providers import catalogue
+
+
+class DialectInfo(NamedTuple):
+    name: str
+    dialect_class_name: str
+    provider_name: str
+
+
+class ProvidersManager:
+    @property
+    def providers(self) -> dict[str, catalogue.Provider]:
+        return {provider.name: provider for provider in catalogue.providers()}
+
+    @property
+    def hooks(self) -> dict[str, hook_registry.HookInfo]:
+        return hook_registry.hooks()
+
+    @property
+    def dialects(self) -> dict[str, DialectInfo]:
+        return {
+            entry["dialect-type"]: DialectInfo(
+                entry["dialect-type"], entry["dialect-class-name"], provider.name
+            )
+            for provider, entry in catalogue.offers("dialects")
+        }
+
+    @property
+    def extra_links_class_names(self) -> list[str]:
+        return _listed("extra-links")
+
+    @property
+    def notification_info(self) -> list[str]:
+        return _listed("notifications")
+
+    @property
+    def secrets_backend_class_names(self) -> list[str]:
+        return _listed("secrets-backends")
+
+    @property
+    def filesystem_module_names(self) -> list[str]:
+        return _listed("filesystems")
+
+
+def _listed(kind: str) -> list[str]:
+    return sorted(path for _, path in catalogue.offers(kind))

@@ -1,0 +1,43 @@
+"""Heavy modules that a file's tasks will import although its top level does not. A template can for them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from windvane.sdk.entry_points import installed
+from windvane.sdk.providers import PACKAGE, catalogue, is_installed, provider_of
+
+# Importing these early is known to be harmless. Others may count on what a task does before its import.
+_SAFE = ("boto3.", "botocore.", "google.cloud.", "googleapiclient.", "pandas.")
+
+implied: set[str] = set()  # the modules behind this process's decorators, assets and storage paths
+
+
+def load(path: str) -> Any:
+    """What a provider's description names."""
+    module, _, name = path.rpartition(".")
+    implied.add(module)
+    return getattr(import_module(module), name)
+
+
+def heavy_among(imports: Iterable[str]) -> set[str]:
+    """Of what a file imports anywhere, within its functions too."""
+    modules = (name for name in imports if not name.rpartition(".")[2][0].isupper())
+    return set(filter(_is_heavy, modules))
+
+
+def warm_up() -> None:
+    """Every task loads the providers' plugins, some of which import their clients."""
+    catalogue.providers()
+    for entry in installed("airflow.plugins"):
+        if entry.module.startswith(PACKAGE):
+            with suppress(Exception):  # Each task reports it.
+                import_module(entry.module)
+
+
+def _is_heavy(name: str) -> bool:
+    if provider := provider_of(name):
+        return is_installed(provider)
+    return f"{name}.".startswith(_SAFE) and find_spec(name.partition(".")[0]) is not None
