@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -24,7 +23,8 @@ def try_times(ti: TaskInstance) -> list[TryTime]:
     """A try begins where the one before it ended, and the first when its run started."""
     history, place = RunHistory(ti.dag_run), (ti.task_id, ti.map_index)
     launches = ti.launches.filter(kind=Launch.Kind.TASK)
-    spells = _with_upstream_settled(history.of_tasks([place])[place], history.ends_above(ti.task_id))
+    spells = history.of_tasks([place])[place]
+    spells = _with_upstream_settled(spells, ti.reason_code, history.ends_above(ti.task_id))
     spells = history.with_outages(with_startups(spells, startups(launches).get(ti.pk, [])))
     tries: dict[int, list[Spell]] = {ti.try_number: []} if ti.try_number else {}
     for spell in spells:
@@ -64,11 +64,11 @@ def with_startups(spells: Iterable[Spell], starting: Sequence[Spell]) -> list[Sp
     ]
 
 
-def _with_upstream_settled(spells: list[Spell], ends_above: Sequence[datetime]) -> list[Spell]:
+def _with_upstream_settled(spells: list[Spell], code_now: str, ends_above: Sequence[datetime]) -> list[Spell]:
     """From the end of its last upstream task until it was scheduled, it waited for the scheduler."""
     tails = []
-    for spell, following in pairwise(spells):
-        if spell.code == Why.UPSTREAM != following.code:
+    for spell, next_code in zip(spells, [*(each.code for each in spells[1:]), code_now], strict=False):
+        if spell.code == Why.UPSTREAM != next_code:
             freed_at = next((end for end in ends_above if spell.start <= end <= spell.end), spell.end)
             tails.append(for_the_scheduler(freed_at, spell.end))
     return overlaid(spells, tails)

@@ -150,7 +150,8 @@ def habitual(engine):
     """A run that has just started, after three in which `a` took 100 s and then `b` 50 s."""
     engine.load("d", task("a", to="b"), task("b"))
     for _ in range(3):
-        assert outlook(run := engine.trigger("d")).estimate is None
+        run = engine.trigger("d")
+        assert outlook(run).estimate is None
         engine.work(run, "a", 100)
         engine.work(run, "b", 50)
     return engine.trigger("d")
