@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
 from monitoring.alerts import actions
+from monitoring.models.alert_rules import DagChoice
 from orchestrator.admin import cells
 from orchestrator.admin.resources import ResourceAdmin
 
-DAG_CHOICE = (
+DAG_CHOICE: Any = (
     "Which DAGs",
     {
         "fields": ["dag_ids", "tags", "owners"],
@@ -25,6 +26,8 @@ class AuditedAdmin(ResourceAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         changed = [str(form[name].label) for name in form.changed_data]
         actions.save(obj, actor=request.user.get_username(), changed=changed)
+        if isinstance(obj, DagChoice) and obj.is_narrowed and not obj.chosen_dags().exists():
+            messages.warning(request, f"No DAG meets {obj.describe_dags()} at present. Check the spelling.")
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         actions.delete(obj, actor=request.user.get_username())

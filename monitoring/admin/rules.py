@@ -1,7 +1,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Count, Prefetch, Q, QuerySet
 from django.http import HttpRequest
 
@@ -69,11 +69,6 @@ class RuleAdmin(AuditedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
         rules = super().get_queryset(request).prefetch_related(Prefetch("channels", CHANNELS))
         return rules.annotate(firing=Count("alerts", filter=Q(alerts__resolved_at=None)))
-
-    def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        if obj.is_narrowed and not obj.chosen_dags().exists():
-            messages.warning(request, f"No DAG meets {obj.describe_dags()} at present. Check the spelling.")
 
     @admin.display(ordering="condition")
     def when(self, rule: Rule) -> str:

@@ -1,7 +1,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -60,11 +60,6 @@ class SilenceAdmin(AuditedAdmin):
     actions = ["end_now", "delete_selected"]
     deletion = "What it holds back will be told."
     fieldsets: Any = [(None, {"fields": ["reason", "rule", "starts_at", "ends_at"]}), DAG_CHOICE]
-
-    def save_model(self, request: HttpRequest, obj: Silence, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        if obj.is_narrowed and not obj.chosen_dags().exists():
-            messages.warning(request, f"No DAG meets {obj.describe_dags()} at present. Check the spelling.")
 
     def state(self, silence: Silence) -> str:
         now = timezone.now()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from monitoring.models import Alert, Case, Rule
 from monitoring.models.alerts import FIRING
@@ -24,6 +24,12 @@ def open_cases() -> QuerySet[Case]:
     return Case.objects.filter(ended_at=None).defer("excerpt")
 
 
+def current_cases(rule: Rule, now: datetime) -> QuerySet[Case]:
+    """With those that have only just ended, so that one which comes and goes is told of once."""
+    lately = Q(ended_at=None) | Q(ended_at__gt=now - rule.gathering)
+    return Case.objects.filter(lately, alert__in=rule.alerts.filter(FIRING)).defer("excerpt")
+
+
 def alert_for(rule: Rule, finding: Finding, now: datetime) -> Alert:
     alerts = rule.alerts.filter(FIRING, cause_key=finding.cause_key)
     if not finding.cause_key:
@@ -34,14 +40,15 @@ def alert_for(rule: Rule, finding: Finding, now: datetime) -> Alert:
 
 def case_of(alert: Alert, finding: Finding, now: datetime) -> Case:
     """Not yet saved. More of the same in a DAG that was told of is no news."""
-    is_told = alert.told_at is not None and (alert.cases.filter(dag_id=finding.dag_id, is_told=True).exists())
+    siblings = current_cases(alert.rule, now).filter(alert=alert, dag_id=finding.dag_id)
+    is_told = alert.told_at is not None and siblings.filter(is_told=True).exists()
     shown = {name: getattr(finding, name) for name in ("subject", "cause", "path", "dag_id", "excerpt")}
     return Case(alert=alert, found_at=now, is_told=is_told, **shown)
 
 
 def keep_in_step(rule: Rule, findings: Iterable[Finding], now: datetime) -> None:
     """For a condition that lasts: `findings` are all that meet it now."""
-    known = {case.subject: case for case in open_cases().filter(alert__rule=rule)}
+    known = {case.subject: case for case in current_cases(rule, now)}
     alerts: dict[str, Alert] = {}
     new, changed = [], []
     for finding in {finding.subject: finding for finding in findings}.values():
@@ -49,13 +56,17 @@ def keep_in_step(rule: Rule, findings: Iterable[Finding], now: datetime) -> None
             if finding.cause_key not in alerts:
                 alerts[finding.cause_key] = alert_for(rule, finding, now)
             new.append(case_of(alerts[finding.cause_key], finding, now))
-        elif (case.cause, case.path) != (finding.cause, finding.path):
-            case.cause, case.path, case.excerpt = finding.cause, finding.path, finding.excerpt
+        elif case.ended_at or (case.cause, case.path) != (finding.cause, finding.path):
+            renew(case, finding)
             changed.append(case)
     Case.objects.bulk_create(new)
-    Case.objects.bulk_update(changed, ["cause", "path", "excerpt"])
+    Case.objects.bulk_update(changed, ["cause", "path", "excerpt", "ended_at"])
     end(known.values(), now)
 
 
+def renew(case: Case, finding: Finding) -> None:
+    case.cause, case.path, case.excerpt, case.ended_at = finding.cause, finding.path, finding.excerpt, None
+
+
 def end(cases: Iterable[Case], now: datetime) -> None:
-    Case.objects.filter(pk__in=[case.pk for case in cases]).update(ended_at=now)
+    open_cases().filter(pk__in=[case.pk for case in cases]).update(ended_at=now)

@@ -57,7 +57,7 @@ def forget_what_is_gone(rule: Rule) -> None:
 
 
 def _is_failure(event: Event) -> bool:
-    if not event.old_state != event.new_state == TaskState.FAILED:
+    if event.new_state != TaskState.FAILED or event.old_state == TaskState.FAILED:
         return False
     return event.code in RUN_FAILURES if event.kind == "run" else event.code not in NO_FAULT_OF_ITS_OWN
 
@@ -121,9 +121,10 @@ def _finding(run: DagRun, event: Event, cause: Fingerprint) -> Finding:
 def _add(rule: Rule, finding: Finding, run: DagRun, task_id: str, count: int) -> None:
     now = timezone.now()
     alert = cases.alert_for(rule, finding, now)
-    case = alert.cases.filter(subject=finding.subject).first() or cases.case_of(alert, finding, now)
-    case.cause, case.path, case.excerpt = finding.cause, finding.path, finding.excerpt
-    case.task_id, case.ended_at, case.failures = task_id, None, case.failures + count
+    known = cases.current_cases(rule, now).filter(alert=alert, subject=finding.subject)
+    case = known.first() or cases.case_of(alert, finding, now)
+    cases.renew(case, finding)
+    case.task_id, case.failures = task_id, case.failures + count
     case.run_after = max(run.run_after, case.run_after or run.run_after)
     case.save()
 
@@ -134,14 +135,12 @@ def _note_successes(events: list[Event]) -> None:
     hopeful = {(e.dag_id, e.task_id, e.run_id) for e in events if (e.dag_id, e.task_id) in subjects}
     for dag_id, task_id, run_id in hopeful:
         run = DagRun.objects.filter(dag_id=dag_id, run_id=run_id).defer("conf").first()
-        states = (
-            set(run.task_instances.filter(task_id=task_id).values_list("state", flat=True)) if run else ()
-        )
-        if run and (not task_id or _has_succeeded(set(states))):
+        if run and (not task_id or _has_succeeded(run, task_id)):
             mended = failing.filter(dag_id=dag_id, task_id=task_id, run_after__lte=run.run_after)
             mended.update(ended_at=timezone.now())
 
 
-def _has_succeeded(states: set[str]) -> bool:
+def _has_succeeded(run: DagRun, task_id: str) -> bool:
     """All instances of a mapped task count. One that was only skipped has proved nothing."""
+    states = set(run.task_instances.filter(task_id=task_id).values_list("state", flat=True).distinct())
     return TaskState.SUCCESS in states and states.issubset(WELL_ENDED)

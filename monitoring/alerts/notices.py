@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 from django.utils import timezone
 
 from monitoring.alerts import wording
@@ -18,9 +18,12 @@ KEPT_FOR = timedelta(days=90)
 def write_due() -> None:
     now = timezone.now()
     silences = Silences(now)
-    for alert in Alert.objects.filter(FIRING).select_related("rule").order_by("pk"):
-        # Most are as they were, and for those no transaction is opened.
-        if _may_be_due(alert, now):
+    cases = Case.objects.filter(alert=OuterRef("pk"))
+    firing = Alert.objects.filter(FIRING).annotate(
+        is_unchanged=Exists(cases.filter(ended_at=None)) & ~Exists(cases.filter(is_told=False))
+    )
+    for alert in firing.select_related("rule").order_by("pk"):
+        if not alert.is_unchanged or _is_time_to_remind(alert, now):
             _attend(alert.pk, silences, now)
 
 
@@ -30,7 +33,8 @@ def resolve(alert: Alert, ended_at: datetime, *, closed_by: str = "") -> None:
     alert.resolved_at = ended_at
     alert.save(update_fields=["resolved_at"])
     if alert.told_at and alert.rule.tells_of_recovery:
-        told = list(alert.cases.filter(is_told=True).defer("excerpt").order_by("pk"))
+        cases = alert.cases.filter(is_told=True).defer("excerpt").order_by("pk")
+        told = list({case.subject: case for case in cases}.values())
         informed = Channel.objects.filter(pk__in=alert.deliveries.values("channel"))
         _post(alert, Delivery.Kind.RESOLVED, wording.resolved(alert, told, ended_at, closed_by), informed)
 
@@ -41,19 +45,12 @@ def discard_old() -> None:
     Alert.objects.filter(resolved_at__lt=long_ago).delete()
 
 
-def _may_be_due(alert: Alert, now: datetime) -> bool:
-    is_told_of_all = set(alert.cases.filter(ended_at=None).values_list("is_told", flat=True).distinct()) == {
-        True
-    }
-    return not is_told_of_all or _is_time_to_remind(alert, now)
-
-
 @transaction.atomic
 def _attend(key: int, silences: Silences, now: datetime) -> None:
     lock("alerts")
     if (alert := Alert.objects.filter(FIRING, pk=key).select_related("rule").first()) is None:
         return
-    gathering = timedelta(seconds=alert.rule.gather_seconds)
+    gathering = alert.rule.gathering
     cases = list(alert.cases.defer("excerpt").order_by("pk"))
     audible = [case for case in cases if _is_worth_telling(case) and not silences.over(case)]
     if news := [case for case in audible if not case.is_told]:

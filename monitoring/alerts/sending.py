@@ -49,6 +49,7 @@ def attempt(delivery: Delivery) -> None:
     ours = Delivery.objects.filter(PENDING, pk=delivery.pk)
     if not error:
         ours.update(state=Delivery.State.SENT, sent_at=now, error="")
+        logger.info("Delivered %r", delivery.title)
         return
     logger.warning("Attempt %s to deliver %r failed: %s", number, delivery.title, error)
     is_last = number >= ATTEMPTS or delivery.kind == Delivery.Kind.TEST

@@ -1,5 +1,6 @@
 """Sending through Apprise. It is large, so this module is imported only when there is something to send."""
 
+import logging
 import re
 from urllib.parse import unquote
 
@@ -12,6 +13,9 @@ from monitoring.models import Delivery
 from orchestrator.database import storable
 from orchestrator.redaction import MASK
 from windvane.errors import InvalidError
+
+# Its lines may hold parts of a URL. Its complaints are logged once they are masked.
+logging.getLogger("apprise").propagate = False
 
 SECONDS_TO_SEND = 45
 ERROR_LENGTH = 1000

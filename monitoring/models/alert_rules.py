@@ -111,6 +111,10 @@ class Rule(DagChoice):
     def limit(self) -> timedelta:
         return timedelta(minutes=self.minutes or 0)
 
+    @property
+    def gathering(self) -> timedelta:
+        return timedelta(seconds=self.gather_seconds)
+
 
 class Silence(DagChoice):
     """Holds notices back. What still fires when it ends is told then."""

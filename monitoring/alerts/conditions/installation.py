@@ -49,5 +49,5 @@ def dead_components(rule: Rule, now: datetime) -> Iterator[Finding]:
 
 def _down(name: str, consequence: str, command: str, seen: datetime | None) -> Finding:
     last = f" The last sign of life was at {instant(seen)}." if seen else ""
-    cause = f"{consequence}{last} Start one with: windvane {command}"
+    cause = f"{consequence}{last} Start or restart it with: windvane {command}"
     return Finding(name, cause, "/workers/", title=f"No {name} is running", cause_key=name)

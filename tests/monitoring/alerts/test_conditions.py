@@ -89,6 +89,10 @@ def test_an_import_error_goes_to_the_owners_of_the_file(site):
     assert site.notices_after(seconds=30) == ["Firing: A DAG file does not load (etl.py)"]
     assert "etl.py:3: NameError" in site.latest_body()
     site.load("etl", task("load", owner="ana"))
+    assert site.notices_after(seconds=29) == []
+    registry.record_parse("etl.py", "", ParsedFile(error="etl.py:4: NameError"), seconds=0)
+    assert site.notices_after(hours=1) == []
+    site.load("etl", task("load", owner="ana"))
     assert site.notices_after(seconds=30) == ["Resolved: A DAG file does not load (etl.py)"]
 
 

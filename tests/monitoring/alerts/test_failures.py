@@ -56,7 +56,7 @@ def test_a_notice_waits_to_gather_and_so_does_the_recovery(site_on_each_database
     assert site.notices_after(days=89) == []
     assert Alert.objects.exists()
     site.notices_after(days=2)
-    assert not (Alert.objects.exists() or Delivery.objects.exists())
+    assert (Alert.objects.count(), Delivery.objects.count()) == (0, 0)
 
 
 def test_each_cause_has_its_own_alert(site):
@@ -76,6 +76,18 @@ def test_only_a_further_dag_is_news_and_it_waits_its_turn(site):
     assert site.notices_after(seconds=1) == ["Spreading: ValueError: no rows (other / load)"]
     assert site.notices_after(hours=23, minutes=59) == []
     assert site.notices_after(minutes=1) == ["Still firing: ValueError: no rows (3 failures in 2 DAGs)"]
+
+
+def test_a_dag_that_recovered_and_fails_again_is_news_while_another_keeps_the_alert_firing(site):
+    site.rule()
+    failed_run(site, "chronic")
+    failed_run(site)
+    site.notices_after(seconds=30)
+    site.run_through(site.trigger("etl"))
+    assert site.notices_after(hours=1) == []
+    failed_run(site)
+    site.run_through(site.trigger("etl"))
+    assert site.notices_after(seconds=30) == ["Spreading: ValueError: no rows (etl / load)"]
 
 
 def test_a_failure_is_told_even_if_the_next_run_has_passed_meanwhile(site):

@@ -60,7 +60,7 @@ def test_failures_and_a_dead_scheduler_are_told_of_though_the_sender_is_killed_t
                 lambda: len(webhook.accepted) == len(from_rules.messages) == 2, "a notice for each cause"
             )
             wait_for(lambda: len(from_dags.messages) == 4, "the DAG's own emails")
-            assert sorted(each["Subject"].partition(" in ")[0] for each in from_dags.messages) == [
+            assert sorted(each["Subject"].strip().partition(" in ")[0] for each in from_dags.messages) == [
                 "Failed: etl / die",
                 "Failed: etl / leak",
                 "Late: etl",

@@ -86,6 +86,11 @@ def test_a_missed_sla_calls_back_as_airflow_2_does_and_mails_the_tasks_addresses
     assert [message["Subject"] for message in mailbox.messages] == ["SLA missed: demo in first"]
 
 
+def test_a_notifier_can_answer_a_missed_sla(bench):
+    bench.write(f"{DEADLINES}python(print); dag.sla_miss_callback = Pager('{{{{ slas[0].task_id }}}}')")
+    assert (miss(bench, task_ids=("job",)).outcome, bench.notes) == ("success", ["job"])
+
+
 @pytest.mark.parametrize(
     ("callback", "note"),
     [

@@ -21,8 +21,10 @@ from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.failures import MissingError
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import log
+from windvane.sdk.notifier import BaseNotifier
 from windvane.states import TaskState
 
+SLA_ARGUMENTS = ("dag", "task_list", "blocking_task_list", "slas", "blocking_tis")
 SLA_EMAIL = Markup(
     "<p>These tasks of DAG <b>{}</b> had not succeeded by {}:</p><pre>{}</pre>"
     "<p>These hold them up:</p><pre>{}</pre>"
@@ -81,10 +83,11 @@ def _answer_sla(miss: Miss, dag_run: DagRun) -> None:
     blocking = _blocking(miss, dag_run)
     lists = _lines(slas, dag_run), _lines(blocking, dag_run)
     log.info("These tasks missed their SLA of %s: %s", miss.due_at, ", ".join(miss.task_ids))
+    given = dict(zip(SLA_ARGUMENTS, (dag, *lists, slas, blocking), strict=True))
     errors = []
     for callback in checks.callbacks(dag.sla_miss_callback):
         try:
-            callback(dag, *lists, slas, blocking)
+            callback(*[given] if isinstance(callback, BaseNotifier) else given.values())
         except Exception as error:
             log.exception("The sla_miss_callback failed")
             errors.append(error)
