@@ -1,3 +1,4 @@
-from windvane.sdk import old_paths
+from windvane.sdk.object_storage.path import ObjectStoragePath
+from windvane.sdk.object_storage.stores import attach, get_fs, has_fs
 
-__getattr__ = old_paths.attributes_of(__name__)
+__all__ = ["ObjectStoragePath", "attach", "get_fs", "has_fs"]

@@ -46,7 +46,6 @@ from windvane.sdk.missing import (
     IdentityMapper,
     MinimumCount,
     MonthWindow,
-    ObjectStoragePath,
     PartitionedAssetTimetable,
     PartitionedAtRuntime,
     PartitionMapper,
@@ -68,6 +67,7 @@ from windvane.sdk.missing import (
     result,
 )
 from windvane.sdk.notifier import BaseNotifier
+from windvane.sdk.object_storage.path import ObjectStoragePath
 from windvane.sdk.plugins.plugin import BaseOperatorLink
 from windvane.sdk.resumable import ResumableJobMixin
 from windvane.sdk.sensor import BaseSensorOperator, PokeReturnValue

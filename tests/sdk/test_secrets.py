@@ -11,9 +11,10 @@ from airflow.models.connection import Connection
 from airflow.models.variable import Variable
 from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
 from windvane import calls, limits
-from windvane.sdk import hook_registry
+from windvane.sdk.entry_points import entry_points
 from windvane.sdk.host import Host, hosted_by
 from windvane.sdk.masking import is_sensitive, mask_secret
+from windvane.sdk.providers import catalogue
 
 
 class Installation(Host):
@@ -156,15 +157,15 @@ def provider_info():
 
 def test_a_connection_finds_its_hook_among_the_installed_providers(monkeypatch, tmp_path):
     (tmp_path / "shop-1.dist-info").mkdir()
-    (tmp_path / "shop-1.dist-info/METADATA").write_text("Name: shop")
+    (tmp_path / "shop-1.dist-info/METADATA").write_text("Name: shop\nVersion: 1")
     (tmp_path / "shop-1.dist-info/entry_points.txt").write_text(
         f"[apache_airflow_provider]\nprovider_info = {__name__}:provider_info"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    hook_registry._hook_paths.cache_clear()
+    monkeypatch.setattr("windvane.sdk.entry_points.entry_points", entry_points.__wrapped__)
+    monkeypatch.setattr(catalogue, "providers", catalogue.providers.__wrapped__)
     assert Connection("main", "shop").test_connection() == (True, "reached main")
     assert "No installed provider" in Connection("main", "other").test_connection()[1]
-    hook_registry._hook_paths.cache_clear()
 
 
 def test_fetching_a_connection_masks_its_secrets_and_nothing_else(monkeypatch, host):

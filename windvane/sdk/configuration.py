@@ -13,6 +13,7 @@ from windvane.config import sources
 from windvane.config.setting import DECLARED, Setting, boolean
 from windvane.sdk.exceptions import AirflowConfigException
 from windvane.sdk.masking import is_sensitive, mask_secret
+from windvane.sdk.providers import catalogue
 
 _NO_FALLBACK: Any = object()
 
@@ -106,7 +107,7 @@ def _find(section: str, key: str) -> str | None:
     found = setting.find() if setting else sources.find([name], is_secret=is_secret)
     if found and is_secret:
         mask_secret(found.text)
-    return found.text if found else None
+    return found.text if found else catalogue.setting_defaults().get(name)
 
 
 def _is_secret(name: sources.Name) -> bool:
@@ -146,4 +147,6 @@ def _known_names() -> set[sources.Name]:
             case ["airflow" | "windvane", section, key]:
                 names.add((section, key))
     ours = {setting.names[0] for setting in _declared().values()}
-    return ours | {(section, key.removesuffix("_cmd")) for section, key in names}
+    return {*ours, *catalogue.setting_defaults()} | {
+        (section, key.removesuffix("_cmd")) for section, key in names
+    }

@@ -1,33 +1,47 @@
 """Which hook serves each type of connection, according to the installed providers."""
 
-from functools import cache
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
 from windvane.sdk.exceptions import AirflowException
+from windvane.sdk.providers import catalogue
 
-_BUILT_IN = {
-    "fs": "windvane.standard.hooks.filesystem.FSHook",
-    "package_index": "windvane.standard.hooks.package_index.PackageIndexHook",
-}
+_STANDARD = "airflow.providers.standard.hooks"
+
+
+@dataclass(frozen=True)
+class HookInfo:
+    connection_type: str
+    hook_name: str
+    hook_class_name: str
+    package_name: str = "apache-airflow-providers-standard"
+
+    @property
+    def connection_id_attribute_name(self) -> str:
+        return str(resolve_name(self.hook_class_name).conn_name_attr)
+
+
+_BUILT_IN = (
+    HookInfo("fs", "File (path)", f"{_STANDARD}.filesystem.FSHook"),
+    HookInfo("package_index", "Package Index (Python)", f"{_STANDARD}.package_index.PackageIndexHook"),
+)
+
+
+def hooks() -> dict[str, HookInfo]:
+    """By connection type. None of them is imported."""
+    offered = (
+        HookInfo(kind, entry.get("hook-name", kind), entry["hook-class-name"], provider.name)
+        for provider, entry in catalogue.offers("connection-types")
+        for kind in [entry["connection-type"]]
+    )
+    return {hook.connection_type: hook for hook in (*_BUILT_IN, *offered)}
 
 
 def hook_class_for(conn_type: str | None) -> Any:
-    path = _hook_paths().get(conn_type or "")
-    if path is None:
+    if (hook := hooks().get(conn_type or "")) is None:
         raise AirflowException(
             f"No installed provider has a hook for connections of type {conn_type!r}. "
-            "Install its provider, or correct the connection's type."
+            "Install its provider, or correct the connection's type: `windvane providers hooks` lists them."
         )
-    return resolve_name(path)
-
-
-@cache
-def _hook_paths() -> dict[str, str]:
-    from importlib.metadata import entry_points  # slow to import, and few tasks get here
-
-    return _BUILT_IN | {
-        entry["connection-type"]: entry["hook-class-name"]
-        for provider in entry_points(group="apache_airflow_provider")
-        for entry in provider.load()().get("connection-types", ())
-    }
+    return resolve_name(hook.hook_class_name)

@@ -58,11 +58,12 @@ class HookLineageCollector:
     """Keeps nothing, as on an Airflow where no plugin reads lineage."""
 
     has_collected = False
+    _extra = ()  # without which providers patch this class for an older Airflow
 
     def add_input_asset(self, *args: Any, **kwargs: Any) -> None:
         pass
 
-    add_output_asset = add_input_dataset = add_output_dataset = add_extra = add_input_asset
+    add_output_asset = add_input_dataset = add_output_dataset = add_extra = create_asset = add_input_asset
 
     @property
     def collected_assets(self) -> HookLineage:

@@ -18,6 +18,7 @@ from windvane.sdk.describing import describe_dag
 from windvane.sdk.differences import differences, idle_policies, missing_providers
 from windvane.sdk.import_errors import explain
 from windvane.sdk.plugins import policies
+from windvane.sdk.providers import preloading
 from windvane.sdk.sources import Sources, texts_of
 from windvane.sdk.users_modules import SourceOnlyLoader
 
@@ -54,10 +55,15 @@ def describe_file(path: Path) -> ReviewedFile:
         file for file in users_modules.files_read[already_read:] if not Path(file).is_relative_to(path)
     }
     sources = Sources([*_own_texts(path), *texts_of(helpers)])
+    libraries = {
+        *filter(_is_library, sources.imports),
+        *preloading.heavy_among(sources.imports),
+        *preloading.implied,
+    }
     return ReviewedFile(
         dags=specs,
         error=error,
-        libraries=tuple(sorted(filter(_is_library, sources.imports))),
+        libraries=tuple(sorted(libraries)),
         helpers=tuple(sorted(helpers)),
         warnings=(*differences(dags, sources), *warnings),
         missing_providers=missing_providers(sources),

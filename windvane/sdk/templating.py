@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from windvane.sdk.jinja import is_plain_text, render, template_environment
+from windvane.sdk.object_storage.path import ObjectStoragePath
 
 if TYPE_CHECKING:
     from windvane.sdk.definitions.dag import DAG
@@ -95,6 +96,8 @@ class Templater:
         match content:
             case str():
                 return self._render_text(content, context, environment)
+            case ObjectStoragePath():
+                return content.at(render(environment.from_string(str(content)), context))
             case tuple() if hasattr(content, "_fields"):
                 return type(content)(*map(rendered, content))
             case tuple():

@@ -1,19 +1,19 @@
+from inspect import iscoroutinefunction as is_async_callable
+
 from windvane.sdk.decorators.task import (
     DecoratedOperator,
     TaskDecorator,
     get_unique_task_id,
     task_decorator_factory,
 )
-from windvane.sdk.decorators.task import DecoratedTask as Task
-from windvane.sdk.execution.callables import determine_kwargs
-from windvane.sdk.mapping.operator import MappedOperator as DecoratedMappedOperator
+from windvane.sdk.execution.callables import KeywordParameters, determine_kwargs
 
 __all__ = [
-    "DecoratedMappedOperator",
     "DecoratedOperator",
-    "Task",
+    "KeywordParameters",
     "TaskDecorator",
     "determine_kwargs",
     "get_unique_task_id",
+    "is_async_callable",
     "task_decorator_factory",
 ]

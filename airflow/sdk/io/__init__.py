@@ -1,6 +1,4 @@
-from windvane.sdk import old_paths
-from windvane.sdk.missing import ObjectStoragePath
+from windvane.sdk.object_storage.path import ObjectStoragePath
+from windvane.sdk.object_storage.stores import attach, get_fs, has_fs
 
-__all__ = ["ObjectStoragePath"]
-
-__getattr__ = old_paths.attributes_of(__name__)
+__all__ = ["ObjectStoragePath", "attach", "get_fs", "has_fs"]

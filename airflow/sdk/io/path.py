@@ -1,3 +1,3 @@
-from windvane.sdk.missing import ObjectStoragePath
+from windvane.sdk.object_storage.path import ObjectStoragePath
 
 __all__ = ["ObjectStoragePath"]

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
-from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
+from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit, urlunsplit
 from weakref import WeakValueDictionary
 
 from windvane import limits, spec
 from windvane.config import core
 from windvane.sdk.definitions import checks
+from windvane.sdk.object_storage.path import ObjectStoragePath
+from windvane.sdk.providers import asset_uris
 from windvane.sdk.triggers import BaseEventTrigger
 
 
@@ -194,6 +196,7 @@ class AssetAll(AssetBooleanCondition):
 
 
 def _label(value: Any) -> str:
+    value = str(value) if isinstance(value, ObjectStoragePath) else value
     if not (text := checks.text(value)).strip() or len(text.encode()) > limits.ASSET_NAME_LENGTH:
         raise ValueError(f"use 1 to {limits.ASSET_NAME_LENGTH:,} bytes, and not spaces alone")
     return text
@@ -207,4 +210,5 @@ def _normal_uri(value: Any) -> str:
     if parts.scheme == "airflow":
         raise ValueError("the scheme airflow is reserved, so choose another")
     host, query = parts.netloc.rpartition("@")[2], urlencode(sorted(parse_qsl(parts.query)))
-    return urlunsplit((parts.scheme, host, parts.path.rstrip("/") or "/", query, ""))
+    plain = SplitResult(parts.scheme, host, parts.path.rstrip("/") or "/", query, "")
+    return urlunsplit(asset_uris.normalized(plain))

@@ -8,6 +8,7 @@ from windvane.sdk.decorators import conditions, operators
 from windvane.sdk.decorators.task import DecoratedTask, TaskDecorator, task_decorator_factory
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.operator import BaseOperator
+from windvane.sdk.providers import task_decorators
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -58,10 +59,11 @@ class TaskDecorators:
         return self.python(python_callable, **kwargs)
 
     def __getattr__(self, name: str) -> TaskDecorator:
-        if name not in VARIANTS:
-            cure = checks.suggestion(name, VARIANTS) or f" Choose from {', '.join(VARIANTS)}."
+        if not (decorator := VARIANTS.get(name) or task_decorators.find(name)):
+            names = [*VARIANTS, *task_decorators.paths()]
+            cure = checks.suggestion(name, names) or f" Choose from {', '.join(names)}."
             raise AttributeError(f"There is no @task.{name}.{cure}")
-        return partial(VARIANTS[name], **self._preset)
+        return partial(decorator, **self._preset)
 
 
 task = TaskDecorators()

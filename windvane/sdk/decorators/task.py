@@ -13,6 +13,7 @@ from windvane.sdk.definitions.operator import BaseOperator
 from windvane.sdk.definitions.xcom_arg import XComArg
 from windvane.sdk.mapping.inputs import DictOfListsExpandInput, ExpandInput, ListOfDictsExpandInput
 from windvane.sdk.mapping.operator import MappedOperator, OperatorPartial
+from windvane.standard.isolation.script import source_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,6 +39,9 @@ class DecoratedOperator(BaseOperator):
         self.op_args = op_args or ()
         self.op_kwargs = op_kwargs or {}
         super().__init__(**(kwargs_to_upstream or {}), **kwargs)
+
+    def get_python_source(self) -> str:
+        return source_of(self.python_callable)
 
 
 def get_unique_task_id(task_id: str, dag: Any = None, task_group: Any = None) -> str:

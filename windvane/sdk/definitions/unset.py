@@ -9,7 +9,16 @@ class ArgNotSet:
         return "NOTSET"  # Copies and pickles stay the one instance.
 
 
+class SetDuringExecution(ArgNotSet):
+    def __repr__(self) -> str:
+        return "(set while the task runs)"
+
+    def __reduce__(self) -> str:
+        return "SET_DURING_EXECUTION"
+
+
 NOTSET = ArgNotSet()
+SET_DURING_EXECUTION = SetDuringExecution()
 
 
 def is_arg_set(value: object) -> bool:

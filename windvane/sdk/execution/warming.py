@@ -20,7 +20,7 @@ from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_log import logging_to_stdout
 from windvane.sdk.execution.task_try import try_task
 from windvane.sdk.host import Host, hosted_by
-from windvane.sdk.plugins.registry import entry_points
+from windvane.sdk.providers import preloading
 from windvane.states import RunState, RunType, TaskState
 
 _REHEARSALS = 10  # Python specialises a function's bytecode after several calls.
@@ -41,7 +41,7 @@ _RUN = RunInfo(
 def warm_up() -> None:
     """Run a task of our own, unseen. It starts no thread, and leaves only filled caches behind."""
     codecs.lookup("utf-8-sig")
-    entry_points()
+    preloading.warm_up()
     environment = dict(os.environ)
     os.environ["WINDVANE__CORE__XCOM_BACKEND"] = running.xcom_backend.default  # The user's would store ours.
     # A bad setting is for each task to report, in its own log.

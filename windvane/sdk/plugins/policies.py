@@ -8,9 +8,9 @@ from typing import Any
 
 from windvane.config import sources
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.entry_points import installed
 from windvane.sdk.exceptions import AirflowClusterPolicySkipDag
 from windvane.sdk.plugins.plugin import implementation
-from windvane.sdk.plugins.registry import installed
 
 LOCAL_SETTINGS = "airflow_local_settings"
 

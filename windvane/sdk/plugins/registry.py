@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 from windvane.config import core
 from windvane.parsing.files import list_folder
 from windvane.sdk import users_modules
+from windvane.sdk.entry_points import installed
 from windvane.sdk.import_errors import explain
 from windvane.sdk.plugins.plugin import AirflowPlugin, BaseOperatorLink
 
@@ -78,19 +79,6 @@ def plugins() -> Registry:
         for entry in installed("airflow.plugins"):
             registry.load(Path(entry.value), entry.load)
     return _registries[folder]
-
-
-def installed(group: str) -> list[Any]:
-    return [entry for entry in entry_points() if entry.group == group]
-
-
-@cache
-def entry_points() -> tuple[Any, ...]:
-    """Listing them is slow, so the process that tasks are forked from does it for them."""
-    from importlib import metadata
-
-    found = metadata.entry_points()
-    return (*found.select(group="airflow.plugins"), *found.select(group="airflow.policy"))
 
 
 def _plugin_files(folder: Path) -> Iterator[Path]:

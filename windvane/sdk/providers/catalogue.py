@@ -36,6 +36,7 @@ def offers(kind: str) -> Iterator[tuple[Provider, Any]]:
     return ((provider, entry) for provider in providers() for entry in provider.data.get(kind, ()))
 
 
+@cache
 def setting_defaults() -> dict[tuple[str, str], str]:
     return {
         (section, key): option["default"]

@@ -3,17 +3,17 @@
 import socket
 import subprocess
 
-from windvane.sdk.configuration import conf
+from windvane.config import kerberos
 from windvane.sdk.exceptions import AirflowException
 
 
 def get_kerberos_principal(principal: str | None) -> str:
-    return principal or str(conf.get("kerberos", "principal", "airflow")).replace("_HOST", socket.getfqdn())
+    return principal or kerberos.principal.get().replace("_HOST", socket.getfqdn())
 
 
 def renew_from_kt(principal: str | None, keytab: str, exit_on_fail: bool = True) -> int:
     """Get a ticket with the keytab, and return kinit's exit code."""
-    kinit, cache = conf.get("kerberos", "kinit_path", "kinit"), conf.get("kerberos", "ccache")
+    kinit, cache = kerberos.kinit_path.get(), kerberos.ccache.get()
     command = [kinit, "-k", "-t", keytab, "-c", cache, "--", get_kerberos_principal(principal)]
     code = subprocess.run(command).returncode
     if code and exit_on_fail:
