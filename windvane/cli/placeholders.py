@@ -14,6 +14,22 @@ VERSIONS = {
     "apache-airflow-providers-standard": f"1.999{PLACEHOLDER}",
 }
 PINS = [f"{name}=={version}" for name, version in VERSIONS.items()]
+# Providers import these without requiring them, since Airflow would bring them.
+ASSUMED = (
+    "attrs",
+    "deprecated",
+    "dill",
+    "httpx",
+    "packaging",
+    "pydantic",
+    "python-slugify",
+    "requests",
+    "sqlalchemy",
+    "structlog",
+    "tabulate",
+    "tenacity",
+    "typing-extensions",
+)
 SUMMARY = "Empty. Windvane provides what this distribution would."
 WHEEL = "Wheel-Version: 1.0\nGenerator: windvane\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -21,10 +37,9 @@ WHEEL = "Wheel-Version: 1.0\nGenerator: windvane\nRoot-Is-Purelib: true\nTag: py
 def write_wheel(folder: Path, name: str, version: str) -> None:
     stem = f"{name.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
-    files = {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: {SUMMARY}\n",
-        f"{info}/WHEEL": WHEEL,
-    }
+    facts = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", f"Summary: {SUMMARY}"]
+    facts += [f"Requires-Dist: {library}" for library in ASSUMED if name == "apache-airflow"]
+    files = {f"{info}/METADATA": "".join(f"{fact}\n" for fact in facts), f"{info}/WHEEL": WHEEL}
     record = "".join(f"{path},sha256={_digest(text)},{len(text)}\n" for path, text in files.items())
     with ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         for path, text in {**files, f"{info}/RECORD": f"{record}{info}/RECORD,,\n"}.items():

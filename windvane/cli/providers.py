@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,33 +14,59 @@ from windvane.cli import placeholders
 from windvane.errors import ConfigError, InvalidError
 
 PREFIX = "apache-airflow-providers-"
-REQUIREMENT = re.compile(r"(?P<name>[a-z0-9][a-z0-9._-]*)\s*(?P<details>[\[<>=!~].*)?", re.IGNORECASE)
+REQUIREMENT = re.compile(
+    r"(?P<name>[a-z0-9][a-z0-9._-]*)\s*(?P<extras>\[.*?])?\s*(?P<version>[<>=!~].*)?", re.IGNORECASE
+)
 
 
-def install(names: list[str]) -> None:
-    requirements = [requirement for name in names if (requirement := requirement_for(name))]
+def install(names: list[str], latest: bool = False) -> None:
+    requirements = [requirement for name in names if (requirement := requirement_for(name, latest=latest))]
+    # A choice of the user's may need other versions of the providers that it depends on.
+    is_as_tested = not latest and all(map(_is_as_tested, requirements))
+    pins = [f"{PREFIX}{name}{version}" for name, (_, version) in tested().items() if is_as_tested]
     with TemporaryDirectory(prefix="windvane-providers-") as scratch:
         folder = Path(scratch)
         for name, version in placeholders.VERSIONS.items():
             placeholders.write_wheel(folder, name, version)
-        _install(placeholders.PINS, "--quiet", "--no-index", "--find-links", scratch)
-        if not requirements:
-            print("This environment is ready: installing a provider into it now leaves Airflow out.")
-            return
-        (constraints := folder / "constraints.txt").write_text("\n".join(_constraints()))
-        _install(requirements, "--find-links", scratch, "--constraint", str(constraints))
-    print("Installed. Do the same on every machine that parses or runs DAGs, and restart Windvane there.")
+        (constraints := folder / "constraints.txt").write_text("\n".join([*_constraints(), *pins]))
+        options = ["--find-links", scratch, "--constraint", str(constraints), *(["--upgrade"] * latest)]
+        _install(requirements, *options, *placeholders.PINS)
+    if requirements:
+        print("Installed. Do the same on every machine that parses or runs DAGs, and restart Windvane there.")
+    else:
+        print("This environment is ready: installing a provider into it now leaves Airflow out.")
 
 
-def requirement_for(text: str) -> str | None:
+@cache
+def tested() -> dict[str, tuple[str, str]]:
+    """Each provider's extras and version, such as `[s3fs]` and `==9.0.0`."""
+    lines = Path(__file__).with_name("tested_providers.txt").read_text().split()
+    return {name: (extras, version) for name, extras, version in map(_parts_of, lines)}
+
+
+def requirement_for(text: str, *, latest: bool = False) -> str | None:
     """`cncf.kubernetes>=10` is `apache-airflow-providers-cncf-kubernetes>=10`. `standard` is built in."""
+    name, extras, version = _parts_of(text)
+    tested_extras, tested_version = tested().get(name, ("", ""))
+    details = (extras or tested_extras) + (version or ("" if latest else tested_version))
+    return None if name == "standard" else f"{PREFIX}{name}{details}"
+
+
+def short_name(text: str) -> str:
+    return re.sub(r"[._-]+", "-", text).lower().removeprefix(PREFIX).removeprefix("airflow-providers-")
+
+
+def _parts_of(text: str) -> tuple[str, str, str]:
     if not (parts := REQUIREMENT.fullmatch(text.strip())):
         raise InvalidError(
             f"{text!r} names no provider. Separate names with spaces, as in: postgres cncf-kubernetes"
         )
-    name = re.sub(r"[._-]+", "-", parts["name"]).lower().removeprefix(PREFIX)
-    name = name.removeprefix("airflow-providers-")
-    return None if name == "standard" else f"{PREFIX}{name}{parts['details'] or ''}"
+    return short_name(parts["name"]), parts["extras"] or "", parts["version"] or ""
+
+
+def _is_as_tested(requirement: str) -> bool:
+    name, _, version = _parts_of(requirement)
+    return name in tested() and tested()[name][1] == version
 
 
 def _constraints() -> list[str]:
@@ -51,7 +78,7 @@ def _constraints() -> list[str]:
 def _install(requirements: list[str], *options: str) -> None:
     if subprocess.run([*_installer(), *options, *requirements]).returncode:
         raise InvalidError(
-            f"Could not install {' '.join(requirements)}. The installer's message is above: "
+            f"Could not install {' '.join(requirements) or 'what providers need'}. The installer's message is above: "
             "check the names and versions, and that you may write to this environment."
         )
 
