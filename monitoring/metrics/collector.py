@@ -1,7 +1,6 @@
 """The whole installation's metrics, as prometheus-client wants them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from prometheus_client import metrics_core as families
@@ -16,29 +15,33 @@ from monitoring.metrics.task_ids import task_ids
 from windvane.config import authoring, metrics
 from windvane.states import RunState, TaskState
 
-Series = dict[Labels, Parts]
+Series = tuple[Labels, Parts]
+
+RUN_OUTCOMES = (RunState.SUCCESS, RunState.FAILED)
+TRY_OUTCOMES = (TaskState.SUCCESS, TaskState.FAILED, TaskState.UP_FOR_RETRY)
 
 
 class DatabaseCollector(Collector):
-    """It keeps nothing between scrapes, so any server gives the same answer."""
-
     def collect(self) -> Iterator[families.Metric]:
-        census = Census()
-        series: dict[Metric, Series] = {
-            metric: defaultdict(dict, {labels: {} for labels in metric.always})
-            for metric in DECLARED.values()
-        }
-        for metric, labels in _yet_to_count(census):
-            series[metric][labels] = {}
-        defined = {(dag.dag_id,) for dag in census.dags}
-        for metric, labels, parts in tallies.stored():
-            if metric.kind != "gauge" or labels in defined:  # a removed DAG has no last run to speak of
-                series[metric][labels] = parts
-        for metric, labels, value in gauges(census):
-            parts = series[metric][labels]
-            parts[WHOLE] = parts.get(WHOLE, 0) + value
-        for metric, members in series.items():
-            yield _family(metric, members)
+        return (family(metric, members) for metric, members in read_series().items())
+
+
+def read_series() -> dict[Metric, list[Series]]:
+    """All of it comes from the database, so any server gives the same answer."""
+    census = Census()
+    series: dict[Metric, dict[Labels, Parts]] = {
+        metric: {labels: {} for labels in metric.always} for metric in DECLARED.values()
+    }
+    for metric, labels in _yet_to_count(census):
+        series[metric][labels] = {}
+    defined = {(dag.dag_id,) for dag in census.dags}
+    for metric, labels, parts in tallies.stored():
+        if metric.kind != "gauge" or labels in defined:  # a removed DAG has no last run to speak of
+            series[metric][labels] = parts
+    for metric, labels, value in gauges(census):
+        parts = series[metric].setdefault(labels, {})
+        parts[WHOLE] = parts.get(WHOLE, 0) + value
+    return {metric: sorted(members.items()) for metric, members in series.items()}
 
 
 def _yet_to_count(census: Census) -> Iterator[tuple[Metric, Labels]]:
@@ -49,16 +52,15 @@ def _yet_to_count(census: Census) -> Iterator[tuple[Metric, Labels]]:
     for dag in census.dags:
         yield catalogue.run_start_delay, (dag.dag_id,)
         yield catalogue.run_duration, (dag.dag_id,)
-        for run_state in (RunState.SUCCESS, RunState.FAILED):
+        for run_state in RUN_OUTCOMES:
             yield catalogue.runs_ended, (dag.dag_id, run_state)
         for task_id in tasks.get(dag.dag_id, [""]):
             yield catalogue.task_duration, (dag.dag_id, task_id)
-            for state in (TaskState.SUCCESS, TaskState.FAILED, TaskState.UP_FOR_RETRY):
+            for state in TRY_OUTCOMES:
                 yield catalogue.tasks_ended, (dag.dag_id, task_id, state)
 
 
-def _family(metric: Metric, series: Series) -> families.Metric:
-    members = sorted(series.items())
+def family(metric: Metric, members: Sequence[Series]) -> families.Metric:
     if metric.kind == "histogram":
         histogram = families.HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
         bounds = tallies.bounds(metric)
@@ -72,7 +74,7 @@ def _family(metric: Metric, series: Series) -> families.Metric:
             summary.add_metric(labels, int(parts.get(COUNT, 0)), parts.get(SUM, 0))
         return summary
     kind = families.CounterMetricFamily if metric.kind == "counter" else families.GaugeMetricFamily
-    family = kind(metric.name, metric.help, labels=metric.labels)
+    plain = kind(metric.name, metric.help, labels=metric.labels)
     for labels, parts in members:
-        family.add_metric(labels, parts.get(WHOLE, 0))
-    return family
+        plain.add_metric(labels, parts.get(WHOLE, 0))
+    return plain

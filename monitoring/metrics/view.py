@@ -27,14 +27,8 @@ def scrape(request: HttpRequest) -> HttpResponse:
     expected = keys.metrics_token()
     if not (expected and scheme.lower() == "bearer" and constant_time_compare(token.strip(), expected)):
         return HttpResponse(REFUSAL, TEXT, HTTPStatus.UNAUTHORIZED, headers={"WWW-Authenticate": "Bearer"})
+    from monitoring.metrics.exposition import exposition  # a server that nobody scrapes need not load it
+
     with surviving_outages("reading the metrics"):
-        return HttpResponse(_exposition(), EXPOSITION)
+        return HttpResponse(exposition(), EXPOSITION)
     return HttpResponse("The database does not answer.\n", TEXT, HTTPStatus.SERVICE_UNAVAILABLE)
-
-
-def _exposition() -> bytes:
-    from prometheus_client import generate_latest  # a server that is never scraped need not load it
-
-    from monitoring.metrics.collector import DatabaseCollector
-
-    return generate_latest(DatabaseCollector())

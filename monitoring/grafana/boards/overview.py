@@ -40,7 +40,7 @@ ROWS = {
         Panel(
             "Failed tries, by cause",
             by("cause", rise("windvane_task_failures_total")),
-            "/tasks/?state=failed",
+            "/failures/",
             style="bars",
         ),
         Panel(

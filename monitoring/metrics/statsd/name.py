@@ -21,7 +21,7 @@ class Name:
     def __post_init__(self) -> None:
         DECLARED[self.name] = self
 
-    def __call__(self, value: float = 1, **tags: str) -> Iterator[Stat]:
+    def __call__(self, value: float = 1, /, **tags: str) -> Iterator[Stat]:
         """A timer takes seconds."""
         value = 1000 * value if self.kind == "timer" else value
         if self.legacy and (dot := legacy_dot()):

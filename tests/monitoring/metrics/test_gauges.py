@@ -3,8 +3,10 @@ from datetime import timedelta
 
 from django.db import OperationalError, connection
 from django.test import Client
+from prometheus_client import generate_latest
 
 from monitoring.metrics import tallies
+from monitoring.metrics.collector import DatabaseCollector
 from monitoring.metrics.metric import DECLARED
 from monitoring.metrics.statsd.polling import poll
 from orchestrator.actions import dags, registry
@@ -159,6 +161,16 @@ def test_a_name_stays_text_and_no_limit_is_infinite(engine):
 def test_an_empty_installation_declares_every_metric(engine):
     text = get_metrics().content.decode()
     assert all(f"# TYPE {name} {metric.kind}\n" in text for name, metric in DECLARED.items())
+
+
+def test_the_lines_kept_from_earlier_scrapes_are_what_the_library_would_write(engine):
+    for dag_id in ("changes", "stays", "goes"):
+        engine.load(dag_id, task("a"))
+    get_metrics()
+    engine.run_through(engine.trigger("changes"))
+    dags.delete_dag("goes", actor=ACTOR)
+    count()
+    assert get_metrics().content == generate_latest(DatabaseCollector())
 
 
 def test_a_scrape_needs_the_token(engine, configure, windvane_home):
