@@ -9,7 +9,7 @@ from orchestrator.actions.locking import lock_run
 from orchestrator.actions.xcoms import store_xcoms
 from orchestrator.database import storable
 from orchestrator.journal import Changes
-from orchestrator.models import AT_ONCE, TaskInstance, Trigger
+from orchestrator.models import AT_ONCE, StoredState, TaskInstance, Trigger
 from windvane import limits
 from windvane.config import servers, state_store
 from windvane.errors import InvalidError
@@ -49,7 +49,7 @@ def _keep_products(changes: Changes, ti: TaskInstance, result: Result) -> None:
     if result.emissions and result.outcome == "success":
         assets.emit_from(changes, ti, result.emissions)
     if result.outcome == "success" and state_store.clear_on_success.get():
-        ti.stored_state.all().delete()
+        StoredState.objects.filter(task_instance=ti).delete()
     if result.map_label is not None:
         changes.set(ti, map_label=storable(result.map_label)[: limits.ID_LENGTH])
     changes.set(ti, map_length=result.map_length)

@@ -24,6 +24,12 @@ def test_our_settings_answer_with_their_defaults_under_old_names_too():
     assert conf.getint("api", "port") == conf.getint("webserver", "web_server_port") == 8080
 
 
+def test_the_kubernetes_settings_that_dags_read_have_airflows_defaults(monkeypatch):
+    assert conf.get("kubernetes_executor", "NAMESPACE") == "default"
+    monkeypatch.setenv("AIRFLOW__KUBERNETES_EXECUTOR__NAMESPACE", "data")
+    assert conf.get("kubernetes_executor", "namespace") == "data"
+
+
 def test_a_missing_or_malformed_value_is_named():
     assert not conf.has_option("shop", "colour")
     assert conf.getboolean("shop", "colour", fallback=False) is False

@@ -9,7 +9,16 @@ from airflow.api.common.experimental.get_task_instance import get_task_instance
 from airflow.exceptions import AirflowSkipException, DagRunNotFound
 from airflow.models import DagModel, DagRun
 from airflow.providers.standard.sensors.filesystem import FileSensor
-from airflow.sdk import DAG, Asset, BaseOperator, Metadata, PokeReturnValue, task
+from airflow.sdk import (
+    DAG,
+    Asset,
+    BaseOperator,
+    ExceptionRetryPolicy,
+    Metadata,
+    PokeReturnValue,
+    RetryRule,
+    task,
+)
 from airflow.timetables.base import DataInterval, Timetable
 from airflow.triggers.temporal import TimeDeltaTrigger
 from airflow.triggers.testing import FailureTrigger
@@ -114,3 +123,24 @@ def test_a_pull_of_prior_dates_from_a_dag_without_this_run_finds_nothing():
     with DAG("etl") as dag:
         task(task_id="ask")(lambda ti: [ti.xcom_pull("load", dag_id="other", include_prior_dates=True)])()
     assert dag.test().get_task_instance("ask").xcom_pull("ask") == [None]
+
+
+def test_a_mapped_short_circuit_keeps_its_results_and_a_retry_finds_its_state():
+    @task.short_circuit
+    def gate(number):
+        return number != 2
+
+    policy = ExceptionRetryPolicy([RetryRule(ConnectionError, retry_delay=timedelta(hours=1))])
+
+    @task(retries=1, retry_policy=policy)
+    async def resume(task_state_store):
+        if page := await task_state_store.aget("page"):
+            return page
+        await task_state_store.aset("page", 7)
+        raise ConnectionError
+
+    with DAG("etl") as dag:
+        gate.expand(number=[1, 2, 3]) >> task(task_id="after")(lambda: None)()
+        resume()
+    ti = dag.test().get_task_instance("resume")
+    assert (ti.xcom_pull("gate"), ti.xcom_pull("resume"), ti.try_number) == ([True, False, True], 7, 2)

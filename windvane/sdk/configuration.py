@@ -16,6 +16,13 @@ from windvane.sdk.masking import is_sensitive, mask_secret
 from windvane.sdk.providers import catalogue
 
 _NO_FALLBACK: Any = object()
+# DAG files read these without a fallback, since Airflow answers even where Kubernetes is not in use.
+_AIRFLOWS_DEFAULTS = {
+    ("kubernetes_executor", "namespace"): "default",
+    ("kubernetes_executor", "pod_template_file"): "",
+    ("kubernetes_executor", "worker_container_repository"): "",
+    ("kubernetes_executor", "worker_container_tag"): "",
+}
 
 
 class AirflowConfigParser:

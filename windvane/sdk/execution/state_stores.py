@@ -41,7 +41,7 @@ class StateStore:
     def clear(self) -> None:
         current_host().ask(DeleteState(asset=self._asset(), key=None))
 
-    aget, aset, adelete, aclear = map(in_thread, (get, set, delete, clear))
+    aget, aset, adelete, aclear = in_thread(get), in_thread(set), in_thread(delete), in_thread(clear)
 
     def _asset(self) -> AssetRef | None:
         return None

@@ -149,8 +149,8 @@ def _kill(task: BaseOperator) -> None:
 
 
 def _xcoms_of(ti: TaskInstance, returned: Any) -> dict[str, JsonText]:
-    # In Airflow 3, a task that skips others ends there, before it can return anything.
-    cut_short = ti.skipping and ti.skipping.task_ids and core.dialect.get() == "3"
+    # In Airflow 3, an unmapped task that skips others ends there, before it can return anything.
+    cut_short = ti.skipping and ti.skipping.task_ids and not ti.is_mapped and core.dialect.get() == "3"
     if cut_short or not ti.task.do_xcom_push:
         return {}
     return xcom.encode_returned(ti, returned, multiple_outputs=ti.task.multiple_outputs)

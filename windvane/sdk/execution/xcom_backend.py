@@ -7,8 +7,6 @@ from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any
 
-from msgspec.structs import asdict
-
 from windvane.calls import DeleteXCom, GetXComs
 from windvane.config import core, running
 from windvane.sdk import serde
@@ -99,9 +97,7 @@ class BaseXCom:
             include_prior_dates=include_prior_dates,
             limit=limit,
         )
-        return Rows(
-            StoredXCom(**asdict(row) | {"value": serde.loads(row.value), "text": row.value}) for row in found
-        )
+        return Rows(map(StoredXCom.from_row, found))
 
     @classmethod
     def delete(

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import asdict
+
 from windvane.calls import FindXComs, XComRow
+from windvane.sdk import serde
 from windvane.sdk.execution.run_questions import Texts, texts
 from windvane.sdk.host import current_host
 from windvane.sdk.timetables.builtin import plain_utc
@@ -22,6 +25,11 @@ class StoredXCom:
     timestamp: datetime
     value: Any = field(repr=False)  # With a custom backend, the reference that it stored.
     text: str = field(repr=False)
+
+    @classmethod
+    def from_row(cls, row: XComRow) -> "StoredXCom":
+        fields: dict[str, Any] = asdict(row) | {"value": serde.loads(row.value)}
+        return cls(**fields, text=row.value)
 
     @property
     def execution_date(self) -> datetime | None:

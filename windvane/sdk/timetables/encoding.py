@@ -22,4 +22,5 @@ def encode_relativedelta(delta: relativedelta) -> dict[str, Any]:
 
 
 def decode_relativedelta(parts: dict[str, Any]) -> relativedelta:
-    return relativedelta(**parts | ({"weekday": weekday(*parts["weekday"])} if "weekday" in parts else {}))
+    day: dict[str, Any] = {"weekday": weekday(*parts["weekday"])} if "weekday" in parts else {}
+    return relativedelta(**parts | day)

@@ -47,7 +47,7 @@ def _plain_events(events: TriggeringAssetEvents) -> dict[str, list[SimpleNamespa
 
 def _plain_event(event: AssetEvent) -> SimpleNamespace:
     asset = SimpleNamespace(name=event.asset.name, uri=event.uri, extra=event.asset.extra)
-    ours = {"asset": asset, "dataset": asset, "source_dag_run": None, "source_aliases": []}
+    ours: dict[str, Any] = {"asset": asset, "dataset": asset, "source_dag_run": None, "source_aliases": []}
     return SimpleNamespace(**vars(event) | ours, uri=event.uri)
 
 
