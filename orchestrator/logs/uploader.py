@@ -57,7 +57,7 @@ def _send(batch: list[uploads.Upload]) -> dict[uploads.Upload, str]:
         return dict.fromkeys(batch, str(error))
     with ThreadPoolExecutor(AT_ONCE, "log-upload") as threads:
         sendings = {each: threads.submit(each.send, to) for each, to in zip(batch, stores, strict=True)}
-    return {upload: str(error) for upload, sending in sendings.items() if (error := sending.exception())}
+    return {upload: str(cause) for upload, sending in sendings.items() if (cause := sending.exception())}
 
 
 def _run(leaving: threading.Event) -> None:

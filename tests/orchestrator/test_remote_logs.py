@@ -136,7 +136,7 @@ def test_a_log_can_grow_after_its_file_is_gone(on_sqlite, archive, monkeypatch):
         clearing.clear_run(run, actor=ACTOR)
         engine.tick()
 
-    runs.delete_run(reloaded(run), actor=ACTOR)
+    runs.delete_run(engine.run_through(run), actor=ACTOR)
     assert not RemoteLog.objects.exists()
 
 
