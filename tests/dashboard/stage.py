@@ -11,8 +11,7 @@ from tests.support.installation import Installation
 
 @contextmanager
 def api_server_alone(mode="embedded"):
-    with Installation(mode, start=False) as site:
-        site.cli("db", "migrate")
+    with Installation(mode, start=False, migrated=True) as site:
         site.start("api-server")
         site.wait_for_api()
         url = site.postgres.url() if site.postgres else f"sqlite:///{site.home}/windvane.db"

@@ -13,7 +13,6 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import textwrap
 import urllib.error
@@ -25,13 +24,13 @@ from urllib.parse import quote
 import psutil
 import psycopg
 
+from tests.support import set_up
 from tests.support.servers import Postgres, Redis, free_port
+from tests.support.set_up import PASSWORD, USER, WINDVANE
 from tests.support.waiting import wait_for
 
 MODES = ("embedded", "local", "celery")  # standalone on SQLite; PostgreSQL; PostgreSQL, Redis and Celery
 SERVERS = ("api-server", "scheduler", "dag-processor", "triggerer")
-USER, PASSWORD = "admin", "a password for tests"
-WINDVANE = (sys.executable, "-P", "-m", "windvane")
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -40,10 +39,10 @@ class Installation:
     """A component is named for its command. Add `#2` for a second one: `site.start("scheduler#2")`.
 
     Settings are named `section.key`; a name in capitals is a variable, and None removes it.
-    DAGs start unpaused. With `start=False` the databases are up, and nothing else has happened yet.
+    DAGs start unpaused. With `start=False` the databases are up and, unless `migrated`, empty.
     """
 
-    def __init__(self, mode="embedded", *, dags=None, settings=None, start=True):
+    def __init__(self, mode="embedded", *, dags=None, settings=None, start=True, migrated=False):
         assert mode in MODES
         self.mode = mode
         self.home = Path(tempfile.mkdtemp(prefix="windvane-site-"))
@@ -67,7 +66,7 @@ class Installation:
         }
         self.processes = {}
         self._known = set()
-        self._starts = start
+        self._starts, self._is_migrated = start, start or migrated
         self._held = ExitStack()
         for name, source in (dags or {}).items():
             self.write_dag(name, source)
@@ -77,8 +76,11 @@ class Installation:
             self._held.callback(shutil.rmtree, self.home, ignore_errors=True)
             self._held.callback(self._show_logs)
             if self.mode != "embedded":
-                self.postgres = self._held.enter_context(Postgres())
+                original = set_up.postgres_folder() if self._is_migrated else None
+                self.postgres = self._held.enter_context(Postgres(copy_of=original))
                 self.settings.setdefault("database.sql_alchemy_conn", self.postgres.url())
+            elif self._is_migrated:
+                shutil.copy(set_up.sqlite_file(), self.home)
             if self.mode == "celery":
                 self.redis = self._held.enter_context(Redis())
                 self.settings.setdefault("celery.broker_url", self.redis.url)
@@ -118,7 +120,8 @@ class Installation:
         if self.mode == "embedded":
             self.start("standalone")
         else:
-            self.cli("db", "migrate")
+            if not self._is_migrated:
+                self.cli("db", "migrate")
             for name in (*SERVERS, *(["worker"] if self.mode == "celery" else [])):
                 self.start(name)
         self.wait_for_api()

@@ -73,11 +73,15 @@ class Postgres(Server):
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     stop_signal = signal.SIGQUIT  # takes its backends with it
 
-    def __init__(self):
+    def __init__(self, copy_of=None):
+        """`copy_of` is the folder of a server that has stopped."""
         super().__init__()
         self._numbers = itertools.count(1)
         if self.user:
             shutil.chown(self.folder, self.user)
+        if copy_of:
+            subprocess.run(["cp", "-Rp", copy_of / "data", self.folder], check=True)
+            return
         options = ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(
             [program("initdb"), *options], user=self.user, cwd=self.folder, check=True, stdout=subprocess.PIPE
