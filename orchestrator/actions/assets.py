@@ -6,12 +6,13 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from orchestrator.actions.locking import lock_dag
 from orchestrator.database import atomically, lock, storable
 from orchestrator.journal import Changes
 from orchestrator.models import Asset, AssetAlias, AssetDelivery, AssetEvent, AssetLink, Dag, TaskInstance
 from orchestrator.models.asset import PENDING
 from windvane import limits
-from windvane.errors import InvalidError
+from windvane.errors import ConflictError, InvalidError, NotFoundError
 from windvane.protocol import Emission
 from windvane.rules.assets import refs_in
 from windvane.spec import AssetRef, AssetSpec, DagSpec, JsonText
@@ -66,6 +67,30 @@ def emit_from(changes: Changes, ti: TaskInstance, emissions: Iterable[Emission])
 def emit_by_hand(asset: Asset, extra: dict[str, Any], *, actor: str) -> AssetEvent:
     with Changes(actor) as changes:
         return emit(changes, asset, json.dumps(extra))
+
+
+@atomically
+def drop_queued(deliveries: QuerySet[AssetDelivery], *, actor: str) -> int:
+    """The DAGs go back to waiting for these assets. Returns how many updates were dropped."""
+    pending, count = deliveries.filter(PENDING), 0
+    with Changes(actor) as changes:
+        for dag_id in sorted(set(pending.values_list("dag_id", flat=True))):
+            dag = lock_dag(dag_id)
+            count += pending.filter(dag=dag).delete()[0]
+            changes.record("dequeued", "Updates of assets that had queued were dropped.", **dag.subject())
+            changes.nudge_dag(dag_id)
+    return count
+
+
+def producer_of(asset: Asset, links: QuerySet[AssetLink] | None = None) -> str:
+    """The id of the one DAG whose run updates it."""
+    outlets = links_to(asset.refs()).filter(role=AssetLink.Role.OUTLET, dag__is_stale=False)
+    dag_ids = sorted(set((outlets if links is None else outlets & links).values_list("dag_id", flat=True)))
+    if not dag_ids:
+        raise NotFoundError(f"No DAG has asset {asset.name!r} among its outlets. Post an event instead.")
+    if len(dag_ids) > 1:
+        raise ConflictError(f"DAGs {', '.join(dag_ids[:5])} all update asset {asset.name!r}. Trigger one.")
+    return dag_ids[0]
 
 
 def emit(

@@ -10,6 +10,7 @@ from orchestrator.database import atomically
 from orchestrator.journal import Changes
 from orchestrator.models import DagRun, TaskInstance
 from windvane.rules.reasons import Reason, Why
+from windvane.spec import TaskSpec
 from windvane.states import UNFINISHED_STATES, TaskState
 
 REMOVED = Reason(Why.REMOVED, "The task is not in the version of the DAG that this run now follows.")
@@ -37,6 +38,20 @@ def clear_run(run: DagRun, *, actor: str, only_failed: bool = False, latest_vers
     return len(selected)
 
 
+def new_tasks(run: DagRun) -> list[TaskSpec]:
+    """Those that the DAG's latest version has, and the run has not."""
+    present = set(run.task_instances.values_list("task_id", flat=True))
+    return [task for task in run.dag.graph.spec.tasks if task.task_id not in present]
+
+
+@atomically
+def add_new_tasks(run: DagRun, *, actor: str) -> None:
+    """Move the run to the latest version, and run only what that adds."""
+    run = lock_run(run)
+    if new_tasks(run):
+        _clear_in_run(run, list(lock_members(run)), set(), actor, latest_version=True)
+
+
 def reset(changes: Changes, ti: TaskInstance, reason: Reason) -> None:
     graph = ti.dag_run.graph
     if not (task := graph.tasks.get(ti.task_id)):
@@ -60,6 +75,8 @@ def _clear_in_run(
     with Changes(actor) as changes:
         if latest_version and run.version_id != run.dag.version_id:
             selected = selected | _adopt_latest_version(changes, run, members)
+        else:
+            _create_missing(changes, run, {ti.task_id for ti in members})  # that were deleted
         for ti in members:
             if ti.pk in selected:
                 reset(changes, ti, reason)
@@ -73,8 +90,7 @@ def _adopt_latest_version(changes: Changes, run: DagRun, members: list[TaskInsta
     changes.record("version", f"The run now follows version {run.dag.version.number}.", **run.subject())
     graph = run.graph
     fitting = {ti for ti in members if ti.task_id in (graph.mapped if ti.map_index >= 0 else graph.tasks)}
-    present = {ti.task_id for ti in fitting}
-    instances.create_instances(changes, run, [task for task in run.tasks() if task.task_id not in present])
+    _create_missing(changes, run, {ti.task_id for ti in fitting})
     _reconsider_unlaunched(changes, run, members)
     dropped = {
         ti.pk
@@ -85,6 +101,10 @@ def _adopt_latest_version(changes: Changes, run: DagRun, members: list[TaskInsta
     remapped = was_mapped ^ graph.mapped
     reshaped = {ti.pk for ti in fitting if ti.task_id in remapped and ti.state in UNFINISHED_STATES}
     return dropped | restored | reshaped
+
+
+def _create_missing(changes: Changes, run: DagRun, present: set[str]) -> None:
+    instances.create_instances(changes, run, [task for task in run.tasks() if task.task_id not in present])
 
 
 def _reconsider_unlaunched(changes: Changes, run: DagRun, members: list[TaskInstance]) -> None:

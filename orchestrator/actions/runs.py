@@ -9,7 +9,7 @@ from orchestrator.actions.instances import create_instances
 from orchestrator.actions.locking import lock_run
 from orchestrator.database import atomically, storable
 from orchestrator.journal import Changes
-from orchestrator.logs import discard_run_logs
+from orchestrator.logs import Log, discard_run_logs
 from orchestrator.models import AT_ONCE, Dag, DagRun, TaskInstance
 from windvane import limits
 from windvane.errors import ConflictError, InvalidError
@@ -62,6 +62,21 @@ def delete_run(run: DagRun, *, actor: str) -> None:
         DagRun.objects.filter(pk=run.pk).delete()
         changes.nudge_dag(run.dag_id)
     transaction.on_commit(lambda: discard_run_logs(run))
+
+
+@atomically
+def delete_task_instance(ti: TaskInstance, *, actor: str) -> None:
+    """With its tries, XComs and logs. Clearing its run gives the task a new one."""
+    run = lock_run(ti.dag_run)
+    if run.end_date is None or ti.launches.exclude(deadline=None).exists():
+        raise ConflictError(
+            f"{ti} is part of a run that is not over. Mark the run failed or let it end, then delete it."
+        )
+    with Changes(actor) as changes:
+        changes.record("deleted", "The task instance was deleted.", old_state=ti.state, **ti.subject())
+        TaskInstance.objects.filter(pk=ti.pk).delete()
+    for number in range(1, ti.try_number + 1):
+        transaction.on_commit(Log.of_try(ti, number).discard)
 
 
 @atomically

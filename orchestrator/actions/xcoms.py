@@ -31,6 +31,14 @@ def store_xcoms(ti: TaskInstance, values: Mapping[str, JsonText], now: datetime)
 
 
 @atomically
+def set_xcom(ti: TaskInstance, key: str, value: JsonText, *, actor: str) -> XCom:
+    with Changes(actor) as changes:
+        store_xcoms(ti, {key: value}, changes.now)
+        changes.record("xcom_set", f"Its XCom {key!r} was set.", **ti.subject())
+    return ti.xcoms.get(key=key)
+
+
+@atomically
 def delete_xcom(xcom: XCom, *, actor: str) -> None:
     XCom.objects.filter(pk=xcom.pk).delete()
     with Changes(actor) as changes:

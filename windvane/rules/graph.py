@@ -77,6 +77,13 @@ class Graph:
         group = self.tasks[one].mapped_group_id if one in self.tasks else None
         return group is not None and other in self.tasks and group == self.tasks[other].mapped_group_id
 
+    def members(self, group_id: str) -> list[str]:
+        """The tasks of a group, and of the groups within it."""
+        groups = {group_id}
+        for group in self.spec.groups:
+            groups |= {group.group_id} if group.parent_id in groups else set()
+        return [task.task_id for task in self.spec.tasks if task.group_id in groups]
+
     def expanding_with(self, task: TaskSpec) -> list[TaskSpec]:
         if task.mapped_group_id is None:
             return [task]

@@ -1,0 +1,62 @@
+"""Writing to the state stores of task instances and of assets."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orchestrator.database import atomically
+from orchestrator.journal import Changes
+from orchestrator.models import Asset, StoredState, TaskInstance
+from windvane import limits
+from windvane.errors import InvalidError
+from windvane.spec import JsonText
+
+Owner = Asset | TaskInstance
+
+
+def state_of(owner: Owner) -> QuerySet[StoredState]:
+    return owner.stored_state.exclude(expires_at__lte=timezone.now())
+
+
+def store(owner: Owner, key: str, value: JsonText, expires_at: datetime | None) -> None:
+    if not 0 < len(key) <= limits.XCOM_KEY_LENGTH or not key.isprintable():
+        raise InvalidError(
+            f"{key[:80]!r} cannot be a key in a state store. "
+            f"Use 1 to {limits.XCOM_KEY_LENGTH} printable characters."
+        )
+    if len(value) > limits.STATE_BYTES:
+        raise InvalidError(
+            f"The state {key!r} is over the limit of {limits.STATE_BYTES // limits.MIB} MiB. "
+            "Write the data to a file or a table, and keep its name."
+        )
+    column = "asset" if isinstance(owner, Asset) else "task_instance"
+    columns = {"value": value, "updated_at": timezone.now(), "expires_at": expires_at}
+    StoredState.objects.bulk_create(
+        [StoredState(**{column: owner}, key=key, **columns)],
+        update_conflicts=True,
+        unique_fields=[column, "key"],
+        update_fields=list(columns),
+    )
+
+
+@atomically
+def store_by_hand(
+    owner: Owner, key: str, value: JsonText, expires_at: datetime | None, *, actor: str
+) -> None:
+    store(owner, key, value, expires_at)
+    _announce(owner, "state_set", f"The state {key!r} of {owner} was set.", actor)
+
+
+@atomically
+def forget_by_hand(owner: Owner, key: str | None, *, actor: str) -> None:
+    """Without a key, all of it."""
+    found = owner.stored_state.all() if key is None else owner.stored_state.filter(key=key)
+    if found.delete()[0]:
+        what = "The stored state" if key is None else f"The state {key!r}"
+        _announce(owner, "state_deleted", f"{what} of {owner} was deleted.", actor)
+
+
+def _announce(owner: Owner, code: str, message: str, actor: str) -> None:
+    with Changes(actor) as changes:
+        changes.record(code, message, **{"kind": "asset"} if isinstance(owner, Asset) else owner.subject())

@@ -1,0 +1,19 @@
+"""What the REST API offers beyond the permissions of its users."""
+
+from windvane.config.setting import Setting, one_of
+
+expose_config = Setting(
+    "api",
+    "expose_config",
+    lambda text: one_of("true", "false", "non-sensitive-only")(text.lower()) != "false",
+    "False",
+    "Whether the REST API shows the settings. It never shows a secret one.",
+    formerly=(("webserver", "expose_config"),),
+)
+test_connection = Setting(
+    "core",
+    "test_connection",
+    lambda text: one_of("enabled", "disabled", "hidden")(text.lower()) == "enabled",
+    "Disabled",
+    "Whether the REST API may have a worker test a Connection: `Enabled` or `Disabled`. The admin always may.",
+)
