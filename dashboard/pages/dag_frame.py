@@ -9,7 +9,6 @@ from dashboard import links
 from dashboard.live import Context, Fragment, Move
 from dashboard.pages.backfills import progress_of
 from dashboard.pages.serving import SEE_RUNS
-from monitoring.insights.why import Inquiry
 from orchestrator.actions import assets
 from orchestrator.actions.backfills import NOT_PERIODIC
 from orchestrator.models import Dag, DagFile, Event
@@ -79,7 +78,6 @@ class DagHeader(DagFragment, frozen=True):
         return {
             "dag": dag,
             "schedule": schedule,
-            "why": Inquiry().why(dag),
             "file": DagFile.objects.filter(path=dag.file).first() if dag.has_import_errors else None,
             "assets": [asset for ref in awaited for asset in assets.named(ref).defer("extra")[:1]],
             "can_backfill": not dag.is_stale and schedule.timetable not in NOT_PERIODIC,

@@ -7,7 +7,8 @@ from itertools import groupby
 
 from django.utils import timezone
 
-from monitoring.alerts import cases, paths
+from monitoring import paths
+from monitoring.alerts import cases
 from monitoring.alerts.cases import Finding
 from monitoring.alerts.wording import EXCERPT_BYTES, last_lines
 from monitoring.insights.fingerprints import Fingerprint, fingerprint

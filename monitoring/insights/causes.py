@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from monitoring.alerts import paths
+from monitoring import paths
 from monitoring.insights.why import Answer, Inquiry, Subject, frontier
 from orchestrator.actions import assets
 from orchestrator.models import Dag, DagRun, Pool, TaskInstance

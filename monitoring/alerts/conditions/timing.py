@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import F, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from monitoring.alerts import paths
+from monitoring import paths
 from monitoring.alerts.cases import Finding
 from monitoring.models import Rule
 from monitoring.models.alert_rules import listed, pattern_of

@@ -1,4 +1,4 @@
-"""The dashboard's pages that notices link to."""
+"""The dashboard's pages that notices and reasons link to."""
 
 from urllib.parse import quote
 
