@@ -12,7 +12,7 @@ from dashboard import links
 from dashboard.live import Context, Fragment
 from dashboard.pages.listing import by_dag
 from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
-from monitoring.insights.failures import USUAL_PERIOD, Failures, Group
+from monitoring.insights.failures import TREND_BUCKETS, USUAL_PERIOD, Failures, Group
 from monitoring.insights.flaky import flaky_tasks
 from orchestrator.models import Event
 
@@ -46,6 +46,7 @@ def chosen(request: HttpRequest) -> dict[str, Any]:
 class FailuresFragment(Fragment, frozen=True):
     requires = SEE_RUNS
     least_rest = 1.0
+    buckets = TREND_BUCKETS
 
     days: int = USUAL_PERIOD.days
     dag: str = ""
@@ -80,10 +81,12 @@ class FailureList(FailuresFragment, frozen=True):
     def context(self) -> Context:
         failures = self.failures()
         keys = failures.fingerprints(self.q)
-        groups = failures.groups(list(keys[:SHOWN]))
+        shown = list(keys[:SHOWN])
+        groups, trends = failures.groups(shown), failures.trends(shown)
         return {
             "groups": [
-                (group, _bars(group.trend), group.origin.first_seen >= failures.since) for group in groups
+                (group, _bars(trends.get(group.fingerprint, ())), group.origin.first_seen >= failures.since)
+                for group in groups
             ],
             "more": keys.count() - SHOWN if len(groups) == SHOWN else 0,
             "flaky": flaky_tasks(self.dag_ids())[:SHOWN],
@@ -104,8 +107,7 @@ class FailureGroup(FailuresFragment, frozen=True):
         flaky = {(each.dag_id, each.task_id) for each in flaky_tasks(group.dag_ids)}
         return {
             "group": group,
-            "since": failures.since,
-            "bars": _bars(group.trend),
+            "bars": _bars(failures.trends([self.fingerprint]).get(self.fingerprint, ())),
             "periods": [(days, name, links.query(days=days, dag=self.dag)) for days, name in PERIODS.items()],
             "tallies": [(each, (each.dag_id, each.task_id) in flaky) for each in group.tallies[:SHOWN]],
             "more_tallies": max(len(group.tallies) - SHOWN, 0),

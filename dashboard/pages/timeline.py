@@ -65,17 +65,17 @@ class RunBar(NamedTuple):
 class Timeline(Fragment, frozen=True):
     template = "dashboard/timeline/timeline.html"
     requires = SEE_RUNS
-    least_rest = 3.0
+    least_rest = 5.0
 
     hours: int = USUAL_HOURS
     until: datetime | None = None  # None follows the present
     pool: str = ""
 
     def concerns(self, event: Event) -> bool:
-        return self.until is None and event.old_state != event.new_state
+        return self.until is None and self.hours <= USUAL_HOURS and event.kind == "run"
 
     def good_for(self, context: Context) -> float:
-        return 300 if self.until else 15
+        return 600 if self.until else 5 * self.hours  # a sixth of a bucket
 
     def context(self) -> Context:
         span, steps = timedelta(hours=self.hours), SPANS[self.hours][1]
@@ -120,8 +120,8 @@ class Timeline(Fragment, frozen=True):
 
 def _rounded_up(level: float) -> float:
     """Tasks that take a second average far below one, and must show all the same."""
-    digits = max(-math.floor(math.log10(level)), 0) if level else 0
-    return round(max(math.ceil(round(level * 10**digits, 6)), 1) / 10**digits, digits)
+    unit = math.pow(10, min(max(math.floor(math.log10(level)), -3), 0)) if level else 1
+    return max(math.ceil(round(level / unit, 6)), 1) * unit
 
 
 def _outline(levels: list[float], top: float) -> str:

@@ -1,12 +1,13 @@
 """What a reason points at: the tasks that hold a pool, the upstream task, the asset that is awaited."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from monitoring import paths
+from monitoring.insights.scope import DagIds, of_dags
 from monitoring.insights.why import Answer, Inquiry, Subject, frontier
 from orchestrator.actions import assets
 from orchestrator.models import Dag, DagRun, Pool, TaskInstance
@@ -48,10 +49,10 @@ class Explanation(NamedTuple):
 
 class Found(NamedTuple):
     heading: str
-    rows: QuerySet[Dag] | QuerySet[DagRun] | QuerySet[TaskInstance]
+    rows: QuerySet[Any]  # of subjects
 
 
-def explain(subject: Subject, dag_ids: Collection[str] | None = None) -> Explanation:
+def explain(subject: Subject, dag_ids: DagIds = None) -> Explanation:
     """With `dag_ids`, causes in other DAGs are counted and not named."""
     inquiry = Inquiry()
     answer = inquiry.why(subject)
@@ -61,7 +62,7 @@ def explain(subject: Subject, dag_ids: Collection[str] | None = None) -> Explana
         return Explanation(answer, page, "Assets", awaited[:SHOWN], max(len(awaited) - SHOWN, 0))
     if (found := _behind(subject, answer.code)) is None:
         return Explanation(answer, page)
-    rows = list((found.rows if dag_ids is None else found.rows.filter(dag_id__in=dag_ids))[:SHOWN])
+    rows = list(of_dags(found.rows, dag_ids)[:SHOWN])
     total = len(rows) if len(rows) < SHOWN and dag_ids is None else found.rows.count()
     causes = [_cause(row, inquiry.why(row), seen_from=subject) for row in rows]
     return Explanation(answer, page, found.heading, causes, max(total - len(rows), 0))

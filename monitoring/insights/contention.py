@@ -1,14 +1,16 @@
 """One stretch of time across all DAGs: how many tasks ran, and how many had to wait, by pool and by DAG."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from monitoring.insights.scope import DagIds, of_dags
 from monitoring.insights.spells import Phase
 from orchestrator.models import DagRun, Launch, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
@@ -33,26 +35,33 @@ class Window(NamedTuple):
         return min(max((moment - self.start) / self.bucket, 0), BUCKETS)
 
 
-@dataclass
 class Load:
-    """For each phase and bucket, how many tasks were in it on average."""
-
-    window: Window
-    levels: dict[Phase, list[float]] = field(
-        default_factory=lambda: {each: [0.0] * BUCKETS for each in PHASES}
-    )
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        # A stretch costs the same however long it is: one step up, one down, and its two ragged ends.
+        self._steps = {phase: [0] * (BUCKETS + 1) for phase in PHASES}
+        self._ends = {phase: [0.0] * (BUCKETS + 1) for phase in PHASES}
 
     def add(self, phase: Phase, left: float, right: float) -> None:
-        levels = self.levels[phase]
-        for bucket in range(int(left), min(int(right) + 1, BUCKETS)):
-            levels[bucket] += min(right, bucket + 1) - max(left, bucket)
+        for position, sign in ((left, 1), (right, -1)):
+            self._steps[phase][int(position)] += sign
+            self._ends[phase][int(position)] -= sign * (position % 1)
+
+    @cached_property
+    def levels(self) -> dict[Phase, list[float]]:
+        """For each phase and bucket, how many tasks were in it on average."""
+        return {
+            phase: [
+                max(whole + end, 0)
+                for whole, end in zip(
+                    accumulate(self._steps[phase]), self._ends[phase][:BUCKETS], strict=False
+                )
+            ]
+            for phase in PHASES
+        }
 
     def seconds(self, phase: Phase) -> float:
         return sum(self.levels[phase]) * self.window.bucket.total_seconds()
-
-    @property
-    def running_seconds(self) -> float:
-        return self.seconds(Phase.RUNNING)
 
     @property
     def waiting_seconds(self) -> float:
@@ -85,11 +94,11 @@ class Contention(NamedTuple):
     is_partial: bool  # there was more than is read, and the earliest is left out
 
 
-def contention(window: Window, *, pool: str = "", dag_ids: Collection[str] | None = None) -> Contention:
+def contention(window: Window, *, pool: str = "", dag_ids: DagIds = None) -> Contention:
     now, runs = timezone.now(), _runs(window, dag_ids)
     tasks = TaskInstance.objects.filter(dag_run__in=[run.id for run in runs])
     tasks = tasks.filter(pool=pool) if pool else tasks
-    launched, held = list(_launched(tasks)), list(_held(tasks))
+    launched, held = list(_launched(tasks, window)), list(_held(tasks))
 
     total = Load(window)
     pools: dict[str, Load] = defaultdict(lambda: Load(window))
@@ -106,17 +115,19 @@ def contention(window: Window, *, pool: str = "", dag_ids: Collection[str] | Non
     return Contention(total, _ranked(pools), _ranked({id: dags[id] for id in by_dag}), by_dag, is_partial)
 
 
-def _runs(window: Window, dag_ids: Collection[str] | None) -> list[Run]:
+def _runs(window: Window, dag_ids: DagIds) -> list[Run]:
     """The latest first. There are two queries so that each can use its index."""
-    runs = DagRun.objects.filter(queued_at__lt=window.end, run_after__lt=window.end)
-    runs = runs if dag_ids is None else runs.filter(dag_id__in=dag_ids)
+    runs = of_dags(DagRun.objects.filter(queued_at__lt=window.end, run_after__lt=window.end), dag_ids)
     active = runs.filter(ACTIVE).order_by("-state").values_list(*Run._fields)
     ended = runs.filter(end_date__gte=window.start).order_by("-end_date").values_list(*Run._fields)
     return list(map(Run._make, [*active[: MOST_RUNS // 2], *ended[:MOST_RUNS]]))[:MOST_RUNS]
 
 
-def _launched(tasks: QuerySet[TaskInstance]) -> Iterator[Stretch]:
-    launches = Launch.objects.filter(task_instance__in=tasks, kind=Launch.Kind.TASK).order_by("-created_at")
+def _launched(tasks: QuerySet[TaskInstance], window: Window) -> Iterator[Stretch]:
+    launches = Launch.objects.filter(
+        task_instance__in=tasks, kind=Launch.Kind.TASK, created_at__lt=window.end
+    )
+    launches = launches.exclude(ended_at__lt=window.start).order_by("-created_at")
     columns = "task_instance__dag_id", "task_instance__pool", "created_at", "claimed_at", "ended_at"
     for dag_id, pool, created_at, claimed_at, ended_at in launches.values_list(*columns)[:MOST_TRIES]:
         yield Stretch(dag_id, pool, Phase.QUEUE, created_at, claimed_at)

@@ -1,7 +1,7 @@
 """Failures across DAGs, grouped by their cause. A question costs what its period holds, and no more."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from django.db.models import Count, F, Max, Q, QuerySet
 from django.utils import timezone
 
+from monitoring.insights.scope import DagIds, of_dags
 from monitoring.models import FailedTry, FailureTally
 from orchestrator.actions import clearing
 from orchestrator.actions.selecting import TaskName, select
@@ -27,9 +28,8 @@ STILL_FAILED = Q(task_instance__state=TaskState.FAILED, task_instance__try_numbe
 class Group(NamedTuple):
     fingerprint: str
     tallies: Sequence[FailureTally]  # the first to have failed comes first
-    recent: int  # these three are within the period
+    recent: int  # these two are within the period
     still_failed: int
-    trend: Sequence[int]
 
     @property
     def origin(self) -> FailureTally:
@@ -54,7 +54,7 @@ class Failures:
     """Those since a moment. With `dag_ids`, nothing of any other DAG is named, counted or cleared."""
 
     since: datetime
-    dag_ids: Collection[str] | None = None
+    dag_ids: DagIds = None
 
     def fingerprints(self, containing: str = "") -> QuerySet[FailureTally, str]:
         """The latest to be seen first."""
@@ -69,10 +69,18 @@ class Failures:
         for tally in self._tallies().filter(fingerprint__in=fingerprints).order_by("first_seen", "pk"):
             tallies[tally.fingerprint].append(tally)
         counted = self._tries(fingerprints).values_list("tally__fingerprint")
-        rows = counted.annotate(recent=Count("id"), failed=Count("id", filter=STILL_FAILED), **self._trend())
-        counts = {key: (recent, failed, trend) for key, recent, failed, *trend in rows}
-        none = 0, 0, [0] * TREND_BUCKETS
-        return [Group(key, tallies[key], *counts.get(key, none)) for key in fingerprints if key in tallies]
+        rows = counted.annotate(recent=Count("id"), failed=Count("id", filter=STILL_FAILED))
+        counts = {key: (recent, failed) for key, recent, failed in rows}
+        return [Group(key, tallies[key], *counts.get(key, (0, 0))) for key in fingerprints if key in tallies]
+
+    def trends(self, fingerprints: Sequence[str]) -> dict[str, list[int]]:
+        """How many failures fell in each of the period's equal parts."""
+        step = (timezone.now() - self.since) / TREND_BUCKETS
+        edges = [self.since + n * step for n in range(TREND_BUCKETS)]
+        buckets = [*(Q(at__gte=start, at__lt=end) for start, end in pairwise(edges)), Q(at__gte=edges[-1])]
+        counts = {f"bucket_{n}": Count("id", filter=bucket) for n, bucket in enumerate(buckets)}
+        rows = self._tries(fingerprints).values_list("tally__fingerprint").annotate(**counts)
+        return {key: trend for key, *trend in rows}
 
     def group(self, fingerprint: str) -> Group:
         if found := self.groups([storable(fingerprint)]):
@@ -97,18 +105,11 @@ class Failures:
         return [select(run, names[run.pk], downstream=downstream) for run in runs]
 
     def _tallies(self) -> QuerySet[FailureTally]:
-        tallies = FailureTally.objects.all()
-        return tallies if self.dag_ids is None else tallies.filter(dag_id__in=self.dag_ids)
+        return of_dags(FailureTally.objects.all(), self.dag_ids)
 
     def _tries(self, fingerprints: Sequence[str]) -> QuerySet[FailedTry]:
         tallies = self._tallies().filter(fingerprint__in=fingerprints)
         return FailedTry.objects.filter(tally__in=tallies, at__gte=self.since)
-
-    def _trend(self) -> dict[str, Count]:
-        step = (timezone.now() - self.since) / TREND_BUCKETS
-        edges = [self.since + n * step for n in range(TREND_BUCKETS)]
-        buckets = [*(Q(at__gte=start, at__lt=end) for start, end in pairwise(edges)), Q(at__gte=edges[-1])]
-        return {f"bucket_{n}": Count("id", filter=bucket) for n, bucket in enumerate(buckets)}
 
 
 def clear(selections: Sequence[QuerySet[TaskInstance]], *, actor: str, latest_version: bool = True) -> int:

@@ -1,12 +1,12 @@
 """Tasks that fail, and then pass with nothing changed."""
 
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Count, F, Max
 from django.utils import timezone
 
+from monitoring.insights.scope import DagIds, of_dags
 from monitoring.models import FailedTry, FailureTally
 from windvane.rules.reasons import Why
 
@@ -25,11 +25,10 @@ class Flaky(NamedTuple):
         return f"It failed, and then passed unchanged, in {self.runs} runs of the last {PERIOD.days} days."
 
 
-def flaky_tasks(dag_ids: Collection[str] | None = None, task_id: str = "") -> list[Flaky]:
+def flaky_tasks(dag_ids: DagIds = None, task_id: str = "") -> list[Flaky]:
     """The worst first. Passing after the DAG was edited is a fix, and being marked is no pass."""
     since = timezone.now() - PERIOD
-    tallies = FailureTally.objects.filter(last_seen__gte=since)
-    tallies = tallies if dag_ids is None else tallies.filter(dag_id__in=dag_ids)
+    tallies = of_dags(FailureTally.objects.filter(last_seen__gte=since), dag_ids)
     recovered = FailedTry.objects.filter(
         tally__in=tallies.filter(task_id=task_id) if task_id else tallies,
         at__gte=since,

@@ -15,7 +15,7 @@ from windvane.states import FAILED_STATES, UNFINISHED_STATES, RunState, TaskStat
 
 RUNS_COMPARED = 20
 FEWEST_SAMPLES = 3
-MOST_TASKS = 50_000  # in all the runs compared; a DAG of very many tasks gets fewer runs
+MOST_TASKS = 50_000  # instances in all the runs compared, so a very large run is compared with fewer
 SLOWER_BY = 1.5
 NOTICEABLE_SECONDS = 5
 
@@ -95,7 +95,7 @@ Ended = tuple[int, str, datetime | None, datetime | None]  # a run's key, state,
 
 def _compared_with(run: DagRun) -> list[Ended]:
     """The latest runs to have ended before this one was queued."""
-    count = max(min(RUNS_COMPARED, MOST_TASKS // max(len(run.graph.tasks), 1)), FEWEST_SAMPLES)
+    count = max(min(RUNS_COMPARED, MOST_TASKS // max(run.task_instances.count(), 1)), FEWEST_SAMPLES)
     earlier = DagRun.objects.filter(dag_id=run.dag_id, run_after__lte=run.queued_at).exclude(pk=run.pk)
     ended = earlier.filter(state__in=[RunState.SUCCESS, RunState.FAILED]).order_by("-run_after")
     return list(ended.values_list("pk", "state", "start_date", "end_date")[:count])

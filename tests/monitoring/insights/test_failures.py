@@ -39,7 +39,8 @@ def test_one_cause_is_one_group_across_dags(engine_on_each_database):
     break_two_dags(engine_on_each_database)
     refused, other = groups()
     assert (refused.origin.title, other.origin.title) == ("OSError: … refused", "KeyError: 'id'")
-    assert (refused.recent, refused.total, refused.still_failed, sum(refused.trend)) == (3, 3, 2, 3)
+    assert (refused.recent, refused.total, refused.still_failed) == (3, 3, 2)
+    assert Failures(NOON).trends([refused.fingerprint]) == {refused.fingerprint: [1, *[0] * 26, 2]}
     assert (refused.origin.first_seen, refused.last_seen) == (NOON, NOON + timedelta(hours=1))
     assert (refused.dag_ids, refused.origin.first_version) == (["one", "two"], 2)
 
