@@ -45,7 +45,7 @@ def test_every_old_name_that_needs_no_provider_is_found():
         (module, name)
         for module, homes in old_paths._homes().items()
         for name, home in homes.items()
-        if not home.startswith("airflow.providers.")
+        if not home.startswith(("airflow.providers.", "windvane."))
     ]
     assert len(names) > 30
     assert [(module, name) for module, name in names if not hasattr(import_module(module), name)] == []

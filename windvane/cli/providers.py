@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from windvane.cli import placeholders
 from windvane.errors import ConfigError, InvalidError
+from windvane.sdk.providers import is_installed
 
 PREFIX = "apache-airflow-providers-"
 REQUIREMENT = re.compile(
@@ -23,7 +24,8 @@ def install(names: list[str], latest: bool = False) -> None:
     requirements = [requirement for name in names if (requirement := requirement_for(name, latest=latest))]
     # A choice of the user's may need other versions of the providers that it depends on.
     is_as_tested = not latest and all(map(_is_as_tested, requirements))
-    pins = [f"{PREFIX}{name}{version}" for name, (_, version) in tested().items() if is_as_tested]
+    absent = [name for name in tested() if not is_installed(name)]
+    pins = [f"{PREFIX}{name}{tested()[name][1]}" for name in absent] if is_as_tested else []
     with TemporaryDirectory(prefix="windvane-providers-") as scratch:
         folder = Path(scratch)
         for name, version in placeholders.VERSIONS.items():
@@ -78,7 +80,8 @@ def _constraints() -> list[str]:
 def _install(requirements: list[str], *options: str) -> None:
     if subprocess.run([*_installer(), *options, *requirements]).returncode:
         raise InvalidError(
-            f"Could not install {' '.join(requirements) or 'what providers need'}. The installer's message is above: "
+            f"Could not install {' '.join(requirements) or 'what providers need'}. "
+            "The installer's message is above: "
             "check the names and versions, and that you may write to this environment."
         )
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from dateutil.relativedelta import relativedelta
 
 from windvane.config import authoring, core, schedules
-from windvane.sdk import old_paths, providers, session
+from windvane.sdk import session
 from windvane.sdk.assets.describing import assets_among
 from windvane.sdk.definitions import checks
 from windvane.sdk.definitions.dag import DAG
@@ -53,13 +53,6 @@ def differences(dags: Iterable[DAG], sources: Sources) -> tuple[str, ...]:
 def idle_policies() -> tuple[str, ...]:
     idle = filter(policies.named, POLICIES_WITHOUT_EFFECT)
     return tuple(f"The cluster policy {name} is never called. Use task_policy." for name in idle)
-
-
-def missing_providers(sources: Sources) -> tuple[str, ...]:
-    """All that the files import, where running them stops at the first and skips those inside functions."""
-    names = [name for name in sources.imports if name.startswith("airflow.") and name not in sys.modules]
-    needed = {providers.provider_of(name) or old_paths.missing_provider(name) for name in names}
-    return tuple(sorted(name for name in needed if name and not providers.is_installed(name)))
 
 
 def _defaults(dag: DAG, theirs: str) -> Iterator[str]:

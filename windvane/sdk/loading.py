@@ -15,10 +15,11 @@ from windvane.sdk.definitions import scope
 from windvane.sdk.definitions.dag import DAG
 from windvane.sdk.definitions.origin import blaming, is_users_file
 from windvane.sdk.describing import describe_dag
-from windvane.sdk.differences import differences, idle_policies, missing_providers
+from windvane.sdk.differences import differences, idle_policies
 from windvane.sdk.import_errors import explain
 from windvane.sdk.plugins import policies
 from windvane.sdk.providers import preloading
+from windvane.sdk.providers.needs import missing_providers
 from windvane.sdk.sources import Sources, texts_of
 from windvane.sdk.users_modules import SourceOnlyLoader
 

@@ -10,12 +10,15 @@ class Sources:
     def __init__(self, texts: Iterable[bytes]) -> None:
         self.imports: set[str] = set()  # modules, and the names taken from them: `a.b` and `a.b.C`
         self.calls: list[ast.Call] = []
+        self.decorators: list[ast.expr] = []  # without their arguments
         for text in texts:
             with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # Executing it told why.
                 for node in ast.walk(ast.parse(text)):
                     self.imports.update(_imported_by(node))
                     if isinstance(node, ast.Call):
                         self.calls.append(node)
+                    for decorator in getattr(node, "decorator_list", ()):
+                        self.decorators.append(getattr(decorator, "func", decorator))
 
     def calls_of(self, name: str) -> list[ast.Call]:
         """Those of a function or a method by this name."""

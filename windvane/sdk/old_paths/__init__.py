@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from windvane.sdk.providers import MissingProviderError, is_installed, provider_of
+from windvane.sdk.providers import PACKAGE, MissingProviderError, is_installed, provider_of
 from windvane.sdk.unavailable import unavailable
 
 
@@ -29,6 +29,8 @@ class OldModules(Loader):
     ) -> ModuleSpec | None:
         if not name.startswith("airflow."):
             return None
+        if name.startswith(PACKAGE) and provider_of(name.rpartition(".")[0]) is None:
+            return None  # or a provider would seem to be installed
         known = _homes().keys() | _absent().keys()
         is_package = any(module.startswith(f"{name}.") for module in known)
         return ModuleSpec(name, self, is_package=is_package) if is_package or name in known else None
@@ -40,12 +42,31 @@ class OldModules(Loader):
         vars(module).update(__getattr__=attributes_of(name), __all__=list(_homes().get(name, ())))
 
 
+class OldNamesInProviders(SourceFileLoader):
+    """Comes first among the finders. It gives a provider's module the names that it has dropped."""
+
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not provider_of(name) or (name not in _homes() and name not in _absent()):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = cls(name, spec.loader.path)
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module).setdefault("__getattr__", attributes_of(module.__name__))
+
+
 _FINDER = OldModules()
 
 
 def install() -> None:
     if _FINDER not in sys.meta_path:
-        sys.meta_path.append(_FINDER)
+        sys.meta_path[:] = [OldNamesInProviders, *sys.meta_path, _FINDER]
 
 
 def attributes_of(module: str) -> Callable[[str], Any]:
@@ -59,6 +80,17 @@ def missing_provider(module: str) -> str | None:
     if not providers or any(provider is None or is_installed(provider) for provider in providers):
         return None
     return max(providers, key=providers.count)
+
+
+def modules_behind(old: str) -> list[str]:
+    """Where an old name, given with its module, leads, step by step."""
+    module, _, name = old.rpartition(".")
+    if not (home := _homes().get(module, {}).get(name)):
+        return []
+    return [
+        home.partition(":")[0],
+        *([] if home == f"{module}:{name}" else modules_behind(home.replace(":", "."))),
+    ]
 
 
 def _attribute(module: str, name: str) -> Any:
@@ -96,7 +128,8 @@ def _homes() -> dict[str, dict[str, str]]:
             old, new, names = line.split("\t")
             for name in names.split():
                 was, _, now = name.partition("=")
-                homes[f"airflow.{old}"][was] = f"airflow.{new}:{now or was}"
+                home = __name__ + new if new.startswith(".") else f"airflow.{new}"
+                homes[f"airflow.{old}"][was] = f"{home}:{now or was}"
     return dict(homes)
 
 
