@@ -12,6 +12,7 @@ from django.urls import URLPattern, path
 
 from orchestrator.actions import connection_tests
 from orchestrator.admin import cells
+from orchestrator.admin.connection_types import ConnectionTypeInput
 from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Connection
@@ -34,8 +35,11 @@ class ConnectionForm(MaskingForm):
     class Meta:
         model = Connection
         fields = ["conn_id", "conn_type", "description", "host", "port", "schema", "login", "extra"]
-        widgets = {"login": forms.TextInput({"autocomplete": "off", "class": "vTextField"})}
-        help_texts = {"conn_type": "As the hook's provider names it: postgres, http, aws."}
+        widgets = {
+            "conn_type": ConnectionTypeInput(),
+            "login": forms.TextInput({"autocomplete": "off", "class": "vTextField"}),
+        }
+        help_texts = {"conn_type": "Choose one of the installed providers' types, or write another."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -1,8 +1,16 @@
+from windvane.cli.arguments import OUTPUT
 from windvane.cli.tree import Argument, Command, Group
+
+
+def _listing(name: str, help: str, handler: str, *arguments: Argument) -> Command:
+    return Command(
+        name, help, f"windvane.cli.provider_listing:{handler}", [*arguments, OUTPUT], needs_django=False
+    )
+
 
 GROUP = Group(
     "providers",
-    "Add Airflow's providers.",
+    "Add Airflow's providers, and see what they offer.",
     [
         Command(
             "install",
@@ -13,11 +21,26 @@ GROUP = Group(
                     "names",
                     nargs="*",
                     metavar="NAME",
-                    help="Such as postgres, cncf-kubernetes, 'amazon[s3fs]' or http==5.3.0. "
+                    help="Such as postgres, cncf-kubernetes, 'postgres[pandas]' or http==5.3.0. "
                     "With none, only prepare the environment for pip or uv to install providers.",
-                )
+                ),
+                Argument(
+                    "--latest", action="store_true", help="Take the newest versions, not the tested ones."
+                ),
             ],
             needs_django=False,
-        )
+        ),
+        _listing("list", "List the installed providers.", "list_providers"),
+        _listing(
+            "get",
+            "Show one provider's version.",
+            "get",
+            Argument("name", help="Such as postgres, or apache-airflow-providers-postgres."),
+            Argument("-f", "--full", action="store_true", help="Show all that it says of itself."),
+        ),
+        _listing("hooks", "List the types of connection, with their hooks.", "hooks"),
+        _listing("links", "List the providers' extra links.", "links"),
+        _listing("notifications", "List the providers' notifiers.", "notifications"),
+        _listing("secrets", "List the providers' secrets backends.", "secrets"),
     ],
 )
