@@ -113,4 +113,4 @@ def test_a_decorated_commands_processed_output_may_be_several(bench):
             return "echo rows=3"
         job()
     """)
-    assert bench.run().xcoms == {"rows": '"3"', "return_value": '{"rows": "3"}'}
+    assert bench.run().xcoms == {"rows": '"3"', "return_value": '{"rows":"3"}'}

@@ -120,8 +120,8 @@ class BaseXCom:
             )
         for xcom in [xcoms] if isinstance(xcoms, StoredXCom) else xcoms:
             place = _place_of(xcom)
+            current_host().ask(DeleteXCom(**place))  # first, so that a refusal loses nothing
             resolve_xcom_backend().purge(_as_stored(xcom.text, **place), session)
-            current_host().ask(DeleteXCom(**place))
 
     @classmethod
     def clear(
