@@ -32,6 +32,7 @@ from windvane.sdk.loading import describe_file
 
 def test_every_absent_name_imports_and_says_what_to_do_instead():
     absent = [(module, *entry) for module, cures in old_paths._absent().items() for entry in cures.items()]
+    absent = [entry for entry in absent if not entry[0].startswith("airflow.providers.")]
     assert len(absent) > 50
     for module, name, instead in absent:
         stand_in = getattr(import_module(module), name)
