@@ -127,6 +127,20 @@ def test_the_graph_follows_states_and_new_versions(page):
     assert cell(page, "b").bounding_box() == place
 
 
+def test_moves_lie_over_a_rendering_and_leave_no_trace(page):
+    visit(page, GRID)
+    states = page.evaluate("""async () => {
+        const { layMoves, liftMoves } = await import("/static/dashboard/js/moves.js");
+        const cell = [...document.querySelectorAll('[data-task="check_totals"]')].at(-1);
+        const move = (state) => [cell.dataset.task, cell.dataset.run, state];
+        layMoves(document.body, [move("queued"), ["no such task", cell.dataset.run, "queued"], move("running")]);
+        const laid = cell.dataset.state;
+        liftMoves(document.body);
+        return [laid, cell.dataset.state];
+    }""")
+    assert states == ["running", "failed"]
+
+
 def test_a_bar_of_the_chart_leads_to_its_run(page):
     visit(page, f"{GRID}trends/")
     plot = page.locator(".u-over")
