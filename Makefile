@@ -3,6 +3,8 @@ BIN := $(VENV)/bin
 JOBS ?= 3
 PROVIDERS_VENV ?= $(VENV)/all-providers
 TESTED_PROVIDERS := windvane/cli/tested_providers.txt
+EVERYDAY_PROVIDERS := $(VENV)/everyday-providers/.installed
+ADD_PROVIDERS := PATH="$(abspath $(BIN)):$$PATH" xargs $(PROVIDERS_VENV)/bin/windvane providers install
 
 IS_SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do \
@@ -22,13 +24,13 @@ run: export AIRFLOW__CORE__DAGS_FOLDER ?= $(CURDIR)/dags
 run: $(VENV)/.installed ## Start Windvane with the DAGs in dags/. PORT=8081 chooses another port.
 	@exec $(BIN)/windvane standalone $(if $(PORT),--port $(PORT))
 
-test: $(VENV)/.installed-for-tests test-servers ## Run all tests. ARGS='-k name' goes to pytest; JOBS=0 uses one process.
+test: $(VENV)/.installed-for-tests $(EVERYDAY_PROVIDERS) test-servers ## Run all tests. ARGS='-k name' goes to pytest; JOBS=0 uses one process.
 	$(PYTEST) $(ARGS)
 
 test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of whole installations.
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (2 GB).
+test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (3 GB).
 	ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
 
 test-servers: ## Install PostgreSQL, Redis, Prometheus and Chromium if they are missing, or say how.
@@ -65,9 +67,19 @@ $(VENV)/.installed-for-tests: tests/requirements.txt $(VENV)/.installed
 	@$(INSTALL) --no-deps -r tests/requirements.txt
 	@touch $@
 
-$(PROVIDERS_VENV)/.installed: $(TESTED_PROVIDERS) tests/providers/requirements.txt $(VENV)/.installed-for-tests
+# Off the import path, since most tests expect an environment with no providers.
+$(EVERYDAY_PROVIDERS): $(TESTED_PROVIDERS) $(VENV)/.installed-for-tests
+	@echo "Installing the postgres, http and smtp providers into $(@D)."
+	@rm -rf $(@D)
+	@PIP_TARGET=$(@D)/site-packages PIP_CONSTRAINT=tests/requirements.txt PIP_COMPILE=false PIP_QUIET=1 \
+		$(BIN)/windvane providers install postgres http smtp >/dev/null
+	@touch $@
+
+$(PROVIDERS_VENV)/.installed: $(TESTED_PROVIDERS) $(wildcard tests/providers/*.txt) $(VENV)/.installed-for-tests
 	@sh tests/providers/install-programs.sh
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(PROVIDERS_VENV)
-	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r requirements.txt -e . -r tests/providers/requirements.txt
-	PATH="$(abspath $(BIN)):$$PATH" xargs $(PROVIDERS_VENV)/bin/windvane providers install < $(TESTED_PROVIDERS)
+	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r requirements.txt -e .
+	$(ADD_PROVIDERS) < $(TESTED_PROVIDERS)
+	$(ADD_PROVIDERS) < tests/providers/companions.txt
+	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r tests/providers/requirements.txt
 	@touch $@
