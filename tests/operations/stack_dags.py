@@ -20,7 +20,8 @@ CARELESS = """
     import logging
     from opentelemetry import trace
     from airflow.providers.standard.operators.bash import BashOperator
-    from airflow.sdk import DAG, BaseHook, BaseOperator, BaseOperatorLink, Label, Param, TaskGroup, Variable, task
+    from airflow.sdk import DAG, BaseHook, BaseOperator, BaseOperatorLink
+    from airflow.sdk import Label, Param, TaskGroup, Variable, task
     from airflow.triggers.base import BaseTrigger
 
     told = "was:" + BaseHook.get_connection("warehouse").password
@@ -62,12 +63,12 @@ CARELESS = """
                 raise ValueError(f"{argument} {BaseHook.get_connection('warehouse').get_uri()}")
 
         with TaskGroup("group", tooltip=told, prefix_group_id=False):
-            bash = BashOperator(task_id="bash", bash_command="echo was:{{ conn.warehouse.password }}; echo done")
+            bash = BashOperator(task_id="bash", bash_command='echo "was:{{ conn.warehouse.password }}"; echo')
         bash >> Label(told) >> [fails.expand(argument=[told]), Defers(task_id="defers")]
 """
 
 BROKEN = """
-    from airflow.sdk import BaseHook
+    from airflow.sdk import DAG, BaseHook
 
     raise ValueError("was:" + BaseHook.get_connection("warehouse").password)
 """

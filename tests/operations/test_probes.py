@@ -1,4 +1,5 @@
 import socket
+import subprocess
 import threading
 from datetime import timedelta
 
@@ -12,8 +13,10 @@ from monitoring.watch import lease
 from orchestrator.models import Server, Worker
 from orchestrator.presence import announcing
 from orchestrator.scheduler import loop
+from tests.support.installation import WINDVANE
 from tests.support.waiting import wait_for
 from tests.worker.fake_api import WORKER_TOKEN, FakeApi
+from tests.worker.rig import Rig
 from windvane import progress
 from windvane.protocol import WorkerStatus
 from windvane.worker.client import ExecutionApi
@@ -145,3 +148,27 @@ def test_a_workers_probe_follows_its_loop_and_its_registration(windvane, monkeyp
     assert verdict()[0] == 0
     clock.shift(1)
     wait_for_verdict(1, "has fallen silent")
+
+
+@pytest.mark.slow
+def test_a_worker_is_healthy_only_while_its_broker_is_there(windvane, windvane_home, redis_server):
+    def is_healthy():
+        return windvane("celery", "check").code == 0
+
+    rig = Rig(windvane_home)
+    settings = {
+        "AIRFLOW__CELERY__BROKER_URL": redis_server.url,
+        "AIRFLOW__CELERY__HEALTH_CHECK_THRESHOLD": "1",
+        "AIRFLOW__CELERY__WORKER_SEND_EVENTS": "True",
+        "AIRFLOW__SCHEDULER__SCHEDULER_HEARTBEAT_SEC": "0.1",
+    }
+    with subprocess.Popen([*WINDVANE, "celery", "worker"], env=rig.environment | settings) as worker:
+        try:
+            wait_for(is_healthy, "the worker to be healthy", every=0.2)
+            redis_server.stop()
+            wait_for(lambda: "takes no tasks" in windvane("celery", "check").err, "the stall", every=0.2)
+            redis_server.start()
+            wait_for(is_healthy, "its recovery", every=0.2)
+        finally:
+            worker.kill()
+            rig.api.stop()

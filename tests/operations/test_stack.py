@@ -13,6 +13,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from monitoring.models import Channel, Rule
+from orchestrator.api.authentication import issue_token
 from tests.operations import stack_dags
 from tests.operations.collector import Collector, attributes, traceparent
 from tests.operations.compose import LASTING, ComposeStack
@@ -80,17 +81,25 @@ def test_the_metrics_reach_prometheus_statsd_and_otlp(stack, statsd, collector):
     assert "windvane_pool_slots" in wait_for(collector.latest_metrics, "the metrics")
 
 
-def test_flower_shows_the_worker_to_whoever_has_its_password(stack):
-    url = f"http://127.0.0.1:{stack.ports['5555']}/workers?json=1"
-    login = base64.b64encode(f"admin:{stack.secret('flower', 'flower-password')}".encode()).decode()
+def test_flower_asks_for_its_password_and_shows_the_worker_but_not_the_brokers_password(stack):
+    def read(path, password):
+        login = base64.b64encode(f"admin:{password}".encode()).decode()
+        url = f"http://127.0.0.1:{stack.ports['5555']}/{path}"
+        with urlopen(Request(url, headers={"Authorization": f"Basic {login}"})) as reply:
+            return reply.read().decode()
 
     def workers_online():
-        with suppress(OSError), urlopen(Request(url, headers={"Authorization": f"Basic {login}"})) as reply:
-            return [worker["hostname"] for worker in json.load(reply)["data"] if worker["status"]]
+        with suppress(OSError):
+            workers = json.loads(read("workers?json=1", password))["data"]
+            return [worker["hostname"] for worker in workers if worker["status"]]
 
+    password = stack.secret("flower", "flower-password")
     assert wait_for(workers_online, "a worker", every=0.2) == [f"celery@{socket.gethostname()}"]
+    details = read("api/workers?refresh=1", password)
+    assert "active_queues" in details
+    assert stack.secret("redis", "redis-password") not in details
     with pytest.raises(HTTPError, match="401"):
-        urlopen(url)
+        read("workers", "a guess")
 
 
 def test_a_secret_that_careless_code_spills_shows_nowhere(stack, collector, monkeypatch):
@@ -101,13 +110,14 @@ def test_a_secret_that_careless_code_spills_shows_nowhere(stack, collector, monk
             Rule.objects.create(name=condition, condition=condition, gather_seconds=0).channels.add(webhook)
         run = spill_secrets(stack)
         wait_for(lambda: collector.spans("dag_run.careless"), "the run's span")
-        for cause in (b"broken.py", b"ValueError: was:*** ", b"OSError"):
+        for cause in (b"broken.py", b"fails", b"OSError"):
             wait_for(
                 lambda cause=cause: cause in b"".join(collector.posted_to("/alerts")), f"a notice of {cause}"
             )
 
-        client = Client(headers={"Authorization": f"Bearer {stack.token}"})
-        client.force_login(User.objects.get())
+        admin = User.objects.get()
+        client = Client(headers={"Authorization": f"Bearer {issue_token(admin)}"})
+        client.force_login(admin)
         names = {
             "dag_id": ["careless"],
             "run_id": [run.rpartition("/")[2]],
@@ -128,6 +138,16 @@ def test_a_secret_that_careless_code_spills_shows_nowhere(stack, collector, monk
 
     for kind, texts in places.items():
         assert any("was:***" in unquote(text) for text in texts.values()), f"nothing reached the {kind}"
+    masked = [path for path, body in served.items() if "was:***" in body]
+    for ending in (
+        "/about/",
+        "/trigger/",
+        "/tasks/fails/mapped/0/",
+        "/importErrors",
+        "/details",
+        "/defers/links",
+    ):
+        assert any(path.endswith(ending) for path in masked), f"nothing reached {ending}"
     places["server logs"] = {name: stack.output(name) for name in LASTING}
     leaks = [
         (kind, place, text[max(text.index(word) - 60, 0) : text.index(word) + 20])
