@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import uuid
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
@@ -57,8 +56,7 @@ def _answer_deadline(miss: Miss, number: int, run: RunInfo, dag_run: DagRun) -> 
         raise MissingError(f"The DAG {run.dag_id!r} no longer has the deadline that this run missed.")
     alert = alerts[number]
     context = {
-        "dag_run": msgspec.to_builtins(msgspec.structs.asdict(run))
-        | {"dag_run_id": run.run_id, "conf": json.loads(run.conf)},
+        "dag_run": _as_json(run, dag_run),
         "deadline": {
             "id": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{run.dag_id}/{run.run_id}/{number}/{miss.due_at}")),
             "name": alert.name,
@@ -68,6 +66,19 @@ def _answer_deadline(miss: Miss, number: int, run: RunInfo, dag_run: DagRun) -> 
     log.info("The run missed its deadline of %s. Running %s", miss.due_at, alert.callback.path)
     if inspect.isawaitable(outcome := alert.callback.call(context)):
         asyncio.run(_awaiting(outcome))
+
+
+def _as_json(run: RunInfo, dag_run: DagRun) -> dict[str, Any]:
+    """Under the REST API's names, as Airflow gives it."""
+    return {
+        **msgspec.to_builtins(msgspec.structs.asdict(run)),
+        "dag_run_id": run.run_id,
+        "dag_display_name": dag_run.get_dag().dag_display_name,
+        "duration": (run.end_date - run.start_date).total_seconds()
+        if run.start_date and run.end_date
+        else None,
+        "conf": dag_run.conf,
+    }
 
 
 async def _awaiting(outcome: Awaitable[Any]) -> None:
