@@ -14,7 +14,8 @@ from dashboard.outline import group_members
 from dashboard.pages.run_fragment import RunFragment
 from dashboard.pages.run_time import RunOutlook, RunTimes
 from dashboard.pages.serving import number
-from monitoring.insights.causes import explain
+from monitoring.insights.causes import Explanation, explain
+from monitoring.insights.why import Inquiry
 from orchestrator.logs import Log
 from orchestrator.models import Asset, DagRun, Event, TaskInstance
 from windvane.errors import UnavailableError
@@ -53,11 +54,12 @@ class RunSummary(RunFragment, frozen=True):
 
     def context(self) -> Context:
         run = self.run()
-        why = explain(run)
+        answer = Inquiry().why(run)
+        is_waiting = not run.end_date and answer.code != Why.RUNNING
         return {
             "run": run,
-            "why": why,
-            "is_waiting": not run.end_date and why.answer.code != Why.RUNNING,
+            "why": explain(run) if is_waiting else Explanation(answer, page=None),
+            "is_waiting": is_waiting,
             "version": run.dag.versions.values_list("number", flat=True).get(pk=run.version_id),
             **_standing(run.task_instances.all()),
             "assets": Asset.objects.filter(events__deliveries__dag_run=run)

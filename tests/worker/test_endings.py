@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import psutil
 import pytest
@@ -30,6 +31,12 @@ def test_the_cause_is_recorded_and_logged(run, body, kind, code, message):
     assert message in launch.result.failure.message
     assert message in launch.log
     assert not launch.exit.ran_callback
+
+
+def test_the_start_up_leaves_out_the_tasks_own_time(run):
+    before = time.monotonic()
+    launch = run("import time; time.sleep(0.3)")
+    assert 0 < launch.exit.startup_seconds < time.monotonic() - before - 0.3
 
 
 @pytest.mark.parametrize("mebibytes", [60, 200])
