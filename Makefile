@@ -31,7 +31,8 @@ test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of 
 	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (3 GB).
-	ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
+	PATH="$$PATH:$(abspath $(PROVIDERS_VENV))/conda/bin" \
+		ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
 
 test-servers: ## Install PostgreSQL, Redis, Prometheus and Chromium if they are missing, or say how.
 	@sh tests/support/install-servers.sh
@@ -80,6 +81,8 @@ $(PROVIDERS_VENV)/.installed: $(TESTED_PROVIDERS) $(wildcard tests/providers/*.t
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(PROVIDERS_VENV)
 	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r requirements.txt -e .
 	$(ADD_PROVIDERS) < $(TESTED_PROVIDERS)
+	@command -v vault >/dev/null || micromamba create --quiet --yes --prefix $(abspath $(PROVIDERS_VENV))/conda -c conda-forge vault \
+		|| { echo "The providers' tests need Vault. Put it on the PATH, or install micromamba."; exit 1; }
 	$(ADD_PROVIDERS) < tests/providers/companions.txt
 	$(BIN)/uv pip install --quiet --python $(PROVIDERS_VENV) -r tests/providers/requirements.txt
 	@touch $@

@@ -42,7 +42,7 @@ def test_vault_serves_until_it_refuses_or_is_down(use):
         vault.put("connections/shop", conn_type="postgres", login="ada", password="hunter2", port="5432")
         vault.put("variables/till", value={"number": 7})
         use(vault.backend, vault.arguments(token="an-expired-token"))
-        with pytest.raises(UnavailableError, match=r"VaultBackend is down, or refused.*Forbidden"):
+        with pytest.raises(UnavailableError, match=r"VaultBackend is down, or refused.*Authentication"):
             Variable.get("till", default=None)
         use(vault.backend, vault.arguments())
         assert_it_serves_the_shop()
