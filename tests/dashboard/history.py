@@ -33,9 +33,8 @@ def add_long_history(dag, runs):
             FROM orchestrator_taskinstance ti, orchestrator_dagrun run
             WHERE ti.dag_run_id = %s AND run.id = ANY(%s) RETURNING *
         )
-        INSERT INTO orchestrator_event (
-            at, actor, kind, dag_id, run_id, task_id, map_index, try_number, old_state, new_state, code, message
-        )
+        INSERT INTO orchestrator_event (at, actor, kind, dag_id, run_id, task_id, map_index, try_number,
+            old_state, new_state, code, message)
         SELECT added.end_date, 'worker', 'task', run.dag_id, run_id, task_id, -1, 1, 'running', 'success',
             'succeeded', 'It succeeded.'
         FROM added JOIN orchestrator_dagrun run ON run.id = dag_run_id

@@ -133,7 +133,7 @@ def test_moves_lie_over_a_rendering_and_leave_no_trace(page):
         const { layMoves, liftMoves } = await import("/static/dashboard/js/moves.js");
         const cell = [...document.querySelectorAll('[data-task="check_totals"]')].at(-1);
         const move = (state) => [cell.dataset.task, cell.dataset.run, state];
-        layMoves(document.body, [move("queued"), ["no such task", cell.dataset.run, "queued"], move("running")]);
+        layMoves(document.body, [move("queued"), ["gone", cell.dataset.run, "queued"], move("running")]);
         const laid = cell.dataset.state;
         liftMoves(document.body);
         return [laid, cell.dataset.state];
