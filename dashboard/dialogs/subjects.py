@@ -11,7 +11,6 @@ from django.http import HttpRequest
 
 from dashboard import links
 from dashboard.formats import counted
-from dashboard.outline import group_members
 from dashboard.pages.listing import PAGE_SIZE, key_in
 from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.actions.selecting import TaskName, select
@@ -63,7 +62,7 @@ def tasks_named(
         return Tasks(counted(len(instances), "task"), "/tasks/", by_run)
     run = find_run(dag_id, run_id)
     if group_id:
-        if not (members := group_members(run.graph.spec)[group_id]):
+        if not (members := run.graph.members(group_id)):
             raise NotFoundError(f"Run {run_id!r} of DAG {dag_id!r} has no group {group_id!r}.")
         return Tasks(group_id, links.run(dag_id, run_id) + links.query(group=group_id), {run: [*members]})
     if map_index is None and run.task_instances.filter(task_id=task_id).exists():

@@ -42,6 +42,19 @@ def forget_files(present: Collection[str]) -> None:
 
 
 @atomically
+def request_parse(file: DagFile, *, actor: str) -> None:
+    DagFile.objects.filter(pk=file.pk).update(is_requested=True)
+    with Changes(actor) as changes:
+        changes.record("parse_requested", f"A parse of {file.path} was asked for.", kind="file")
+
+
+def take_requests() -> list[str]:
+    if paths := list(DagFile.objects.filter(is_requested=True).values_list("path", flat=True)):
+        DagFile.objects.filter(path__in=paths).update(is_requested=False)
+    return paths
+
+
+@atomically
 def _record(path: str, source: str, parsed: ParsedFile, seconds: float) -> None:
     lock("registry")
     ids = [spec.dag_id for spec in parsed.dags]
@@ -121,4 +134,4 @@ def _record_file(changes: Changes, path: str, error: str, seconds: float) -> Non
         changes.record(code, f"{path} {news}.", kind="file")
     file.error_since = (file.error_since or changes.now) if error else None
     file.error, file.parsed_at, file.parse_seconds = error, changes.now, seconds
-    file.save()
+    file.save(update_fields=file.pk and ["error", "error_since", "parsed_at", "parse_seconds"])

@@ -9,6 +9,7 @@ class DagFile(models.Model):
     error_since = models.DateTimeField(null=True)
     parsed_at = models.DateTimeField()
     parse_seconds = models.FloatField()
+    is_requested = models.BooleanField(default=False)  # somebody asked for it to be parsed now
 
     class Meta:
         verbose_name = "DAG file"

@@ -51,6 +51,7 @@ class Processor:
         self._news = threading.Event()
         self._hinted = threading.Event()
         self._list_at = -math.inf
+        self._ask_at = -math.inf
         self._absent_since = math.inf
 
     def run(self, stop: threading.Event) -> None:
@@ -73,6 +74,10 @@ class Processor:
             self._list()
         self._collect()
         now = time.monotonic()
+        if now >= self._ask_at:
+            self._ask_at = now + self._longest_sleep
+            for path in self._store.requested(self._agenda.entries):
+                self._agenda.entries[path].hurry()
         self._start_due(nursery, threads, now)
         watcher.cover(self._agenda.folders)
         progress.made()

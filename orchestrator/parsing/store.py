@@ -29,6 +29,13 @@ class Store:
                 self._said = {name: news for name, news in self._said.items() if name in present}
         return not attempt.failed
 
+    def requested(self, paths: Iterable[Path]) -> list[Path]:
+        """Those that somebody asked to have parsed. None, while the database is away."""
+        with surviving_outages("looking for requests to parse"):
+            if names := registry.take_requests():
+                return [path for path in paths if self._name(path) in names]
+        return []
+
     def record(self, parse: Parse, parsed: ParsedFile) -> bool:
         name = self._name(parse.path)
         with surviving_outages(f"recording {name}") as attempt:

@@ -15,5 +15,5 @@ test_connection = Setting(
     "test_connection",
     lambda text: one_of("enabled", "disabled", "hidden")(text.lower()) == "enabled",
     "Disabled",
-    "Whether the REST API may have a worker test a Connection: `Enabled` or `Disabled`. The admin always may.",
+    "Whether the REST API may test a Connection: `Enabled` or `Disabled`. The admin always may.",
 )

@@ -28,7 +28,12 @@ _DEFINES_PLUGIN = re.compile(rb"^\s*class\s+\w+\s*\([^)]*Plugin", re.MULTILINE)
 @dataclass
 class Registry:
     plugins: dict[str, type[AirflowPlugin]] = field(default_factory=dict)
-    errors: list[str] = field(default_factory=list)
+    origins: dict[str, Path] = field(default_factory=dict)  # by a plugin's name
+    broken: dict[Path, str] = field(default_factory=dict)
+
+    @property
+    def errors(self) -> list[str]:
+        return list(self.broken.values())
 
     @property
     def listeners(self) -> list[Any]:
@@ -61,10 +66,10 @@ class Registry:
                 plugin.validate()
                 if (name := str(plugin.name)) not in self.plugins:
                     plugin.on_load()
-                    self.plugins[name] = plugin
+                    self.plugins[name], self.origins[name] = plugin, origin
         except (Exception, SystemExit) as error:
-            self.errors.append(explain(error, origin))
-            log.warning("A plugin does not load: %s", self.errors[-1])
+            self.broken[origin] = explain(error, origin)
+            log.warning("A plugin does not load: %s", self.broken[origin])
 
 
 _registries: dict[Path, Registry] = {}

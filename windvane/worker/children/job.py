@@ -31,6 +31,7 @@ from windvane.worker.children.messages import (
     Finished,
     Job,
     Leaving,
+    ListPlugins,
     ParseFile,
     Ready,
     Reply,
@@ -91,6 +92,10 @@ def _do(job: Job, host: ParentHost) -> object:
             return _parse(job)
         case AskTimetable():
             return answering.answer(job)
+        case ListPlugins():
+            from windvane.sdk.plugins.describing import take_inventory
+
+            return take_inventory()
         case AwaitTriggers():
             from windvane.triggerer.vigil import keep_vigil  # asyncio would make every task's fork dearer
 

@@ -85,7 +85,11 @@ class AskBackend(Message):
     name: str
 
 
-Job = AskBackend | RunWork | ParseFile | AwaitTriggers | AskTimetable
+class ListPlugins(Message):
+    pass
+
+
+Job = ListPlugins | AskBackend | RunWork | ParseFile | AwaitTriggers | AskTimetable
 
 
 class Ready(Message):
