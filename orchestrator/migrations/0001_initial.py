@@ -101,6 +101,7 @@ class Migration(migrations.Migration):
                 ("error_since", models.DateTimeField(null=True)),
                 ("parsed_at", models.DateTimeField()),
                 ("parse_seconds", models.FloatField()),
+                ("is_requested", models.BooleanField(default=False)),
             ],
             options={
                 "verbose_name": "DAG file",
