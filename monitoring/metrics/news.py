@@ -1,4 +1,4 @@
-"""A batch of events, with what the metrics need to know beyond them. It takes three queries at most."""
+"""A batch of events, with what the metrics need to know beyond them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

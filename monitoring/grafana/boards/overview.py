@@ -11,7 +11,12 @@ ROWS = {
         figure(
             "Worker slots", "sum(windvane_worker_slots) or 0 * max(windvane_info)", "/workers/", bad="zero"
         ),
-        figure("Failing DAGs", "sum(windvane_dag_last_run_failed)", "/", bad="above zero"),
+        figure(
+            "Failing DAGs",
+            "sum(windvane_dag_last_run_failed * (1 - windvane_dag_paused))",
+            "/",
+            bad="above zero",
+        ),
         figure("Import errors", "sum(windvane_import_errors)", "/", bad="above zero"),
         figure("Stuck tasks", f"sum(windvane_tasks_waiting{{{STUCK}}})", "/", bad="above zero"),
         figure("Running tasks", 'sum(windvane_tasks{state="running"})', "/tasks/?state=running"),
