@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from threading import Thread
+from typing import Any
 
 from django.db.migrations.recorder import MigrationRecorder
 from opentelemetry.sdk.metrics import export
@@ -73,7 +74,7 @@ def _distributions(family: Metric, since: int, now: int) -> Iterator[export.Hist
         # Prometheus counts all below a bound, and OTLP only what is above the bound before.
         counts = [int(upper - lower) for lower, upper in pairwise([0, *parts.values(), count])]
         bounds = [float(bound) for bound in parts]
-        extremes = {"min": None, "max": None}  # not known; the protocol lets them be absent
+        extremes: dict[str, Any] = {"min": None, "max": None}  # not known, and optional in OTLP
         yield export.HistogramDataPoint(
             dict(labels), since, now, int(count), total, counts, bounds, **extremes
-        )  # type: ignore[arg-type]
+        )
