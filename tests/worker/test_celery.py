@@ -30,7 +30,8 @@ def send(rig, publisher):
 @pytest.fixture
 def start_worker(spawn, publisher):
     def start_worker(queues=None, slots=2):
-        return spawn("-c", f"from windvane.worker.celery_worker import serve; serve({queues}, {slots}, 'w1')")
+        chosen = ["--queues", ",".join(queues)] if queues else []
+        return spawn("-m", "windvane", "celery", "worker", "-c", str(slots), "-H", "w1", *chosen)
 
     return start_worker
 
