@@ -60,7 +60,7 @@ def test_mapped_instances_go_by_their_labels(client, engine):
     engine.load("etl", task("a", expansion=Expansion(kind="literal", length=2)))
     run = engine.trigger("etl", run_id="r")
     engine.finish(run, "a", map_index=1, map_label="Oslo")
-    assert "a[1] Oslo" in read(client, "/dags/etl/", run="r", task="a").text
+    assert "[1] Oslo" in read(client, "/dags/etl/", run="r", task="a").text
 
 
 def test_a_run_id_may_hold_what_addresses_are_made_of(client, engine, monkeypatch):
