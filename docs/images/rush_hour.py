@@ -76,7 +76,7 @@ def _failure(ti, age, chance):
 
 def fill():
     until = datetime.now(UTC)
-    start = until - timedelta(days=8)
+    start = until - timedelta(days=7, hours=12)
     source = DAGS.replace("UNTIL", repr(until.isoformat()))
     sample.bring_processes_to_life(start)
     with patch.dict(os.environ, sample.SETTINGS), time_machine.travel(start, tick=False) as clock:
