@@ -6,8 +6,8 @@ from dashboard import links
 from dashboard.bars import Part, parts
 from dashboard.live import Context
 from dashboard.pages.run_fragment import RunFragment
+from monitoring.insights.outlook import outlook
 from monitoring.insights.run_times import RunTime, Step, run_time
-from monitoring.insights.usual import outlook
 from orchestrator.models import DagRun
 
 STEPS_SHOWN = 60

@@ -5,10 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from monitoring.api.subjects import TaskEndpoint
+from monitoring.insights.outlook import Slow
 from monitoring.insights.run_times import RunTime, Step, run_time
 from monitoring.insights.spells import Phase, Split, Wait
 from monitoring.insights.try_times import TryTime, try_times
-from monitoring.insights.usual import Slow, usual_duration
+from monitoring.insights.usual import usual_duration
 from orchestrator.api import reach
 from orchestrator.api.endpoint import Collection, Endpoint
 from orchestrator.api.permissions import needs

@@ -46,6 +46,11 @@ class Entry(NamedTuple):
     map_index: int
 
 
+class Stories(NamedTuple):
+    spells: dict[Place, list[Spell]]
+    known_since: datetime | None  # if their beginnings were purged, or are past what is read
+
+
 class RunHistory:
     def __init__(self, run: DagRun) -> None:
         self.run, self.now = run, timezone.now()
@@ -53,13 +58,15 @@ class RunHistory:
 
     def delay(self) -> list[Spell]:
         """From when the run was due, or was cleared, until it started."""
+        if not self._own:
+            return []
         run, start = self.run, max(self.run.queued_at, self.run.due_at)
         spells = overlaid([for_the_scheduler(start, run.start_date or self.now)], self._queued)
         if run.run_type in CREATED_BY_THE_SCHEDULER and not run.clear_number:
             spells = self._before_creation() + spells
         return self.with_outages(spells)
 
-    def of_tasks(self, places: Sequence[Place]) -> dict[Place, list[Spell]]:
+    def of_tasks(self, places: Sequence[Place]) -> Stories:
         stories: dict[Place, list[Entry]] = {place: [] for place in places}
         task_ids, indexes = {task_id for task_id, _ in places}, {index for _, index in places}
         entries = _latest(
@@ -68,7 +75,7 @@ class RunHistory:
         for entry in entries:
             stories.get((entry.task_id, entry.map_index), []).append(entry)
         is_whole = len(entries) < MOST_EVENTS
-        return {
+        spells = {
             place: overlaid(
                 [*(self._first_wait(place[0], story) if is_whole else ()), *self._told_by(story)],
                 self._queued,
@@ -76,6 +83,9 @@ class RunHistory:
             )
             for place, story in stories.items()
         }
+        if is_whole and self._own:
+            return Stories(spells, None)
+        return Stories(spells, entries[0].at if entries else self.now)
 
     def ends_above(self, task_id: str) -> list[datetime]:
         """When the tasks that it depends on ended, the latest first."""
@@ -110,7 +120,7 @@ class RunHistory:
 
     def _before_creation(self) -> list[Spell]:
         run = self.run
-        if run.queued_at - run.due_at < PROMPTLY or not self._own:
+        if run.queued_at - run.due_at < PROMPTLY:
             return [for_the_scheduler(run.due_at, run.queued_at)]
         of_dag = Event.objects.filter(
             dag_id=run.dag_id, run_id="", task_id="", kind="dag", id__lt=self._own[0].id

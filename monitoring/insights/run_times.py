@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from monitoring.insights.history import RunHistory
+from monitoring.insights.outlook import Outlook, outlook
 from monitoring.insights.spells import Split, for_the_scheduler, overlaid
 from monitoring.insights.try_times import startups, with_startups
-from monitoring.insights.usual import Outlook, outlook
 from orchestrator.models import DagRun, Launch
 from windvane.rules.graph import Graph
 from windvane.rules.reasons import Why
@@ -54,12 +54,12 @@ def run_time(run: DagRun) -> RunTime:
     rows = map(Instance._make, run.task_instances.values_list(*Instance._fields))
     # What ended before the run was last cleared has no part in this time.
     path = critical_path(run.graph, (ti for ti in rows if (ti.ended_at or end) >= start), expected.finishes)
-    stories = history.of_tasks([(ti.task_id, ti.map_index) for ti in path])
+    stories, known_since = history.of_tasks([(ti.task_id, ti.map_index) for ti in path])
     starting = startups(
         Launch.objects.filter(kind=Launch.Kind.TASK, task_instance__in=[ti.id for ti in path])
     )
 
-    spells, reached = [], start
+    spells, reached = [], min(max(start, known_since or start), end)
     for ti in path:
         until = min(max(ti.ended_at or end, reached), end)
         # The step before is the upstream task, and it is over.
@@ -90,14 +90,8 @@ def critical_path(
     def last_of(candidates: Sequence[Instance]) -> Instance | None:
         def order(ti: Instance) -> tuple[bool, float, int, bool, int]:
             end = ti.ended_at or finishes.get(ti.task_id)
-            is_running = ti.state == TaskState.RUNNING
-            return (
-                not ti.ended_at,
-                end.timestamp() if end else 0,
-                graph.position[ti.task_id],
-                is_running,
-                ti.id,
-            )
+            ties = graph.position[ti.task_id], ti.state == TaskState.RUNNING, ti.id
+            return not ti.ended_at, end.timestamp() if end else 0, *ties
 
         return max(candidates, key=order, default=None)
 

@@ -30,7 +30,7 @@ WORKING = frozenset({Phase.STARTING, Phase.RUNNING})
 HOLDS = frozenset(
     {
         *(Why.PAUSED, Why.POOL_MISSING, Why.POOL_TOO_SMALL, Why.POOL_FULL, Why.TASK_LIMIT, Why.RUN_LIMIT),
-        *(Why.PARALLELISM, Why.MAX_ACTIVE_RUNS, Why.BACKFILL, Why.IMPORT_ERROR),
+        *(Why.PARALLELISM, Why.MAX_ACTIVE_RUNS, Why.BACKFILL, Why.IMPORT_ERROR, Why.REMOVED),
     }
 )
 

@@ -23,7 +23,7 @@ def try_times(ti: TaskInstance) -> list[TryTime]:
     """A try begins where the one before it ended, and the first when its run started."""
     history, place = RunHistory(ti.dag_run), (ti.task_id, ti.map_index)
     launches = ti.launches.filter(kind=Launch.Kind.TASK)
-    spells = history.of_tasks([place])[place]
+    spells = history.of_tasks([place]).spells[place]
     spells = _with_upstream_settled(spells, ti.reason_code, history.ends_above(ti.task_id))
     spells = history.with_outages(with_startups(spells, startups(launches).get(ti.pk, [])))
     tries: dict[int, list[Spell]] = {ti.try_number: []} if ti.try_number else {}

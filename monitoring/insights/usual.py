@@ -1,14 +1,13 @@
-"""How long a DAG's runs and tasks usually take, and what follows from that for one run."""
+"""How long a DAG's runs and tasks usually take."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import lru_cache
 from statistics import median, quantiles
 from typing import NamedTuple
 
 from django.db.models import Count, Max, Min, Q
-from django.utils import timezone
 
 from orchestrator.models import DagRun, TaskInstance
 from windvane.states import FAILED_STATES, UNFINISHED_STATES, RunState, TaskState
@@ -18,6 +17,8 @@ FEWEST_SAMPLES = 3
 MOST_TASKS = 50_000  # instances in all the runs compared, so a very large run is compared with fewer
 SLOWER_BY = 1.5
 NOTICEABLE_SECONDS = 5
+
+Ended = tuple[int, str, datetime | None, datetime | None]  # a run's key, state, start and end
 
 
 class Usual(NamedTuple):
@@ -54,47 +55,13 @@ class Habits(NamedTuple):
     spans: Mapping[str, float]  # with its wait for a slot, and nothing where it was skipped
 
 
-class Slow(NamedTuple):
-    task_id: str
-    seconds: float
-    usual: float
-    is_over: bool
-
-
-class Outlook(NamedTuple):
-    usual: Usual | None  # of the whole run
-    is_slow: bool
-    slow_tasks: list[Slow]  # the most time lost first
-    finishes: dict[str, datetime]  # when each unfinished task is expected to
-    estimate: datetime | None
-
-
-def outlook(run: DagRun) -> Outlook:
-    now, others = timezone.now(), _compared_with(run)
-    habits = _habits(tuple(others))
-    courses = {course.task_id: course for course in _courses([run.pk])}
-    usual = Usual.of([_seconds(start, end) for _, state, start, end in others if state == RunState.SUCCESS])
-    goes_on = run.state == RunState.RUNNING and not run.dag.is_paused
-    finishes = _finishes(run, courses, habits, now)
-    return Outlook(
-        usual=usual,
-        is_slow=bool(usual and usual.finds_slow(_seconds(run.start_date, run.end_date or now))),
-        slow_tasks=sorted(_slow(courses.values(), habits, now), key=lambda slow: slow.usual - slow.seconds),
-        finishes=finishes,
-        estimate=max(finishes.values(), default=now) if usual and goes_on else None,
-    )
-
-
 def usual_duration(ti: TaskInstance) -> Usual | None:
     """None for one instance of many, since their inputs differ."""
-    return _habits(tuple(_compared_with(ti.dag_run))).durations.get(ti.task_id) if ti.map_index < 0 else None
+    return habits_in(tuple(compared_with(ti.dag_run))).durations.get(ti.task_id) if ti.map_index < 0 else None
 
 
-Ended = tuple[int, str, datetime | None, datetime | None]  # a run's key, state, start and end
-
-
-def _compared_with(run: DagRun) -> list[Ended]:
-    """The latest runs to have ended before this one was queued."""
+def compared_with(run: DagRun) -> list[Ended]:
+    """The latest ended runs that were due by the time this one was queued."""
     count = max(min(RUNS_COMPARED, MOST_TASKS // max(run.task_instances.count(), 1)), FEWEST_SAMPLES)
     earlier = DagRun.objects.filter(dag_id=run.dag_id, run_after__lte=run.queued_at).exclude(pk=run.pk)
     ended = earlier.filter(state__in=[RunState.SUCCESS, RunState.FAILED]).order_by("-run_after")
@@ -102,22 +69,24 @@ def _compared_with(run: DagRun) -> list[Ended]:
 
 
 @lru_cache(maxsize=64)
-def _habits(runs: tuple[Ended, ...]) -> Habits:
+def habits_in(runs: tuple[Ended, ...]) -> Habits:
     """A run that is cleared gets another end, and so these another key."""
     durations, spans = defaultdict(list), defaultdict(list)
-    for course in _courses([key for key, *_ in runs]):
+    for course in courses_in([key for key, *_ in runs]):
         if course.failed:
             continue
-        spans[course.task_id].append(_seconds(course.scheduled, course.ended) if course.succeeded else 0)
+        spans[course.task_id].append(
+            seconds_between(course.scheduled, course.ended) if course.succeeded else 0
+        )
         if course.succeeded and course.scheduled:  # or else it was marked, and never ran
-            durations[course.task_id].append(_seconds(course.started, course.ended))
+            durations[course.task_id].append(seconds_between(course.started, course.ended))
     return Habits(
         {task_id: usual for task_id, samples in durations.items() if (usual := Usual.of(samples))},
         {task_id: median(samples) for task_id, samples in spans.items()},
     )
 
 
-def _courses(runs: Sequence[int]) -> list[Course]:
+def courses_in(runs: Sequence[int]) -> list[Course]:
     tasks = TaskInstance.objects.filter(dag_run__in=runs).values_list("dag_run", "task_id")
     rows = tasks.annotate(
         scheduled=Min("scheduled_at"),
@@ -131,41 +100,5 @@ def _courses(runs: Sequence[int]) -> list[Course]:
     return list(map(Course._make, rows))
 
 
-def _slow(courses: Iterable[Course], habits: Habits, now: datetime) -> Iterable[Slow]:
-    for course in courses:
-        awaits_retry = course.unfinished and (course.failed or _has_ended_a_try(course))
-        seconds = _seconds(course.started, now if course.unfinished and not awaits_retry else course.ended)
-        if (usual := habits.durations.get(course.task_id)) and usual.finds_slow(seconds):
-            yield Slow(course.task_id, seconds, usual.median, is_over=not course.unfinished)
-
-
-def _has_ended_a_try(course: Course) -> bool:
-    return bool(course.scheduled and course.ended and course.ended <= course.scheduled)
-
-
-def _finishes(
-    run: DagRun, courses: Mapping[str, Course], habits: Habits, now: datetime
-) -> dict[str, datetime]:
-    """Down the graph: a task takes its usual time, once all above it have taken theirs."""
-    finishes: dict[str, datetime] = {}
-    for task_id, parents in run.graph.parents.items():
-        if not (course := courses.get(task_id)) or not course.unfinished:
-            continue
-        usual = habits.durations.get(task_id)
-        duration = timedelta(seconds=usual.median if usual else 0)
-        span = timedelta(seconds=habits.spans.get(task_id, 0))
-        if course.failed and course.resumes:
-            finish = course.resumes + duration
-        elif course.started and not _has_ended_a_try(course):
-            finish = max(course.started + duration, course.resumes or now)
-        elif course.scheduled:
-            finish = max(now + duration, course.scheduled + span)
-        else:
-            ready = max([now, *(finishes[parent] for parent in parents if parent in finishes)])
-            finish = ready + span
-        finishes[task_id] = max(finish, now)
-    return finishes
-
-
-def _seconds(start: datetime | None, end: datetime | None) -> float:
+def seconds_between(start: datetime | None, end: datetime | None) -> float:
     return max((end - start).total_seconds(), 0) if start and end else 0

@@ -22,7 +22,7 @@ BELL = Deferral(trigger=TriggerSpec(class_path="my.Bell"), method="go")
 class StaffedEngine(Engine):
     def __init__(self, clock):
         super().__init__(clock)
-        usual._habits.cache_clear()  # another test's runs had the same keys and times
+        usual.habits_in.cache_clear()  # another test's runs had the same keys and times
         for role in ("scheduler", "triggerer"):
             self.start(role)
         Worker.objects.create(name="worker-1", queues=["default"], slots=4, **_life())

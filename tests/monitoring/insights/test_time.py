@@ -2,13 +2,14 @@ from datetime import timedelta
 
 import pytest
 
+from monitoring.insights import history
 from monitoring.insights.contention import Window, contention
+from monitoring.insights.outlook import outlook
 from monitoring.insights.run_times import run_time
 from monitoring.insights.spells import Phase
 from monitoring.insights.try_times import try_times
-from monitoring.insights.usual import outlook
 from orchestrator.actions import clearing, dags, deferrals, launches, runs
-from orchestrator.models import Pool
+from orchestrator.models import Event, Pool
 from tests.monitoring.insights.staffed import BELL, hourly
 from tests.orchestrator.conftest import NOON
 from tests.orchestrator.engine import ACTOR, reloaded, runs_of, task
@@ -100,6 +101,17 @@ def test_a_deleted_run_of_the_same_id_lends_nothing(engine):
         engine.work(run := engine.trigger("d", run_id="r"), "a", seconds)
         assert [phases(each.split) for each in try_times(engine.instance(run, "a"))] == [{"running": seconds}]
         runs.delete_run(run, actor=ACTOR)
+
+
+def test_time_that_the_journal_cannot_tell_of_is_left_out(engine, monkeypatch):
+    engine.load("d", task("a", to="b"), task("b"))
+    run = engine.trigger("d")
+    engine.work(run, "a", 10)
+    engine.work(run, "b", 4)
+    monkeypatch.setattr(history, "MOST_EVENTS", 3)
+    assert phases(run_time(reloaded(run)).split) == {"running": 4}
+    Event.objects.all().delete()
+    assert phases(run_time(reloaded(run)).split) == {}
 
 
 def delays(run):
