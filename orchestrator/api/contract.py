@@ -17,7 +17,7 @@ class Contract(NamedTuple):
     body: Shape | None = None  # by default the view's `body_class`
     reply: Shape | None = None  # by default the view's `serializer_class`
     many: bool | None = None  # whether the reply is a collection; by default a Collection's GET is
-    either: bool = False  # a dry run answers with the collection, and otherwise the reply is `reply`
+    is_empty: bool = False  # as a 204 always is
 
 
 def described(**terms: Any) -> Callable[[Handler], Handler]:

@@ -12,7 +12,9 @@ from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
 from orchestrator.api.contract import Shape
-from orchestrator.api.inputs import AnyField, masked, parameter, validated
+from orchestrator.api.errors import RefusalSerializer
+from orchestrator.api.formats import JsonRenderer
+from orchestrator.api.inputs import AnyField, masked, missing, parameter, validated
 from windvane.errors import NotFoundError
 
 
@@ -22,6 +24,9 @@ class Endpoint(APIView):
     serializer_class: Shape  # of the item that it shows
     body_class: Shape
     options: Mapping[str, AnyField] = {}  # in the query string
+    required_options: tuple[str, ...] = ()
+    error_class: Shape = RefusalSerializer
+    error_renderer = JsonRenderer
 
     @property
     def actor(self) -> str:
@@ -42,7 +47,8 @@ class Endpoint(APIView):
         return masked(self.body_class, sent, self.query.getlist("update_mask"))
 
     def option(self, name: str) -> Any:
-        field = self.options[name]
+        if (field := self.options.get(name)) is None:
+            return None  # the other version of the API has it
         return parameter(self.query, name, field, None if field.default is empty else field.default)
 
     def serializer(self, **context: Any) -> Serializer[Any]:
@@ -55,6 +61,14 @@ class Endpoint(APIView):
         super().initial(request, *args, **kwargs)
         if "\0" in request.path:  # PostgreSQL refuses even to look for it
             raise NotFoundError("Nothing has a NUL character in its name.")
+        for name in self.required_options:
+            if name not in self.query:
+                raise missing("query", name)
+
+    def handle_exception(self, exc: Exception) -> Response:
+        renderer = self.request.accepted_renderer = self.error_renderer()  # whatever was asked for
+        self.request.accepted_media_type = renderer.media_type
+        return super().handle_exception(exc)
 
 
 class Collection(Endpoint):

@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import IO, Any
 
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.parsers import BaseParser
+from rest_framework.renderers import BaseRenderer
 
 from windvane import limits
 
@@ -25,8 +27,10 @@ class JsonParser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        text = stream.read(LARGEST_BODY + 1)
-        if len(text) > LARGEST_BODY:
+        announced = parser_context["request"].headers.get("Content-Length", "") if parser_context else ""
+        if announced.isdecimal() and int(announced) > LARGEST_BODY:
+            raise BodyTooLarge
+        if len(text := stream.read(LARGEST_BODY + 1)) > LARGEST_BODY:
             raise BodyTooLarge
         try:
             body = json.loads(text, parse_float=_finite, parse_constant=_finite)
@@ -36,6 +40,49 @@ class JsonParser(BaseParser):
         except ValueError as error:
             raise ParseError(f"The body is not valid JSON: {error}") from None
         return body
+
+
+class JsonRenderer(BaseRenderer):
+    media_type = "application/json"
+    charset = None
+    format = "json"
+    utc_suffix = "Z"
+
+    def render(
+        self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None
+    ) -> bytes:
+        return json_text(data, self.utc_suffix).encode()
+
+
+class TextRenderer(BaseRenderer):
+    media_type = "text/plain"
+    format = "text"
+
+    def render(
+        self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None
+    ) -> bytes:
+        return self.text(data).encode(errors="backslashreplace")
+
+    def text(self, data: Any) -> str:
+        raise NotImplementedError
+
+
+class JsonLinesRenderer(TextRenderer):
+    media_type = "application/x-ndjson"
+
+    def text(self, data: Any) -> str:
+        return "".join(f"{json_text(line)}\n" for line in data["content"])
+
+
+def json_text(data: Any, utc_suffix: str = "Z") -> str:
+    """In ASCII, whose escapes carry what UTF-8 cannot: a lone surrogate in a user's value."""
+
+    def spelled(value: object) -> str:
+        if not isinstance(value, datetime):
+            raise TypeError(f"A reply cannot hold a {type(value).__name__}.")
+        return value.astimezone(UTC).isoformat().replace("+00:00", utc_suffix)
+
+    return json.dumps(data, default=spelled, allow_nan=False, separators=(",", ":"))
 
 
 def stored_json(text: str) -> Any:
@@ -56,5 +103,6 @@ def _check_depth(body: Any) -> None:
         level = [
             child for item in containers for child in (item.values() if isinstance(item, dict) else item)
         ]
-    if level:
-        raise RecursionError
+        if not level:
+            return
+    raise RecursionError

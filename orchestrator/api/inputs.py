@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.exceptions import ErrorDetail, ValidationError
+from rest_framework.fields import empty
 
 from windvane import limits
 from windvane.errors import InvalidError
+from windvane.sdk.serde import CLASSNAME
 
 if TYPE_CHECKING:
     AnyField = serializers.Field[Any, Any, Any, Any]
@@ -79,6 +82,16 @@ class Seconds(serializers.FloatField):
         return seconds
 
 
+class UsersValue(serializers.JSONField):
+    """A value for tasks to read, as JSON text. It cannot make them rebuild an object."""
+
+    def run_validation(self, data: Any = empty) -> Any:
+        text = json.dumps(super().run_validation(data))
+        if f'"{CLASSNAME}":' in text:
+            raise ValidationError(f"The key {CLASSNAME} is reserved. Rename it.")
+        return text
+
+
 class Body(serializers.Serializer[None]):
     """A request's body. A misspelt field is an error, and not a request to do the default."""
 
@@ -90,7 +103,7 @@ class Body(serializers.Serializer[None]):
 
 
 def validated(shape: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
-    serializer = shape(data={} if data is None else data)
+    serializer = shape(data=data or {} if data is None or isinstance(data, QueryDict) else data)
     if not serializer.is_valid():
         raise ValidationError({"body": serializer.errors})
     return dict(serializer.validated_data)
@@ -103,30 +116,22 @@ def masked(
     names = {name.strip() for listed in mask for name in listed.split(",")}
     if unknown := names - set(shape().fields):
         raise InvalidError(
-            f"update_mask names {min(unknown)[: limits.ID_LENGTH]!r}. It can name {', '.join(shape().fields)}."
+            f"update_mask names {min(unknown)[:80]!r}. It can name {', '.join(shape().fields)}."
         )
     return {name: value for name, value in sent.items() if not names or name in names}
 
 
-def parameter(query: QueryDict, name: str, field: AnyField, default: Any = None) -> Any:
-    if name not in query:
+def parameter(
+    given: Mapping[str, Any], name: str, field: AnyField, default: Any = None, place: str = "query"
+) -> Any:
+    if name not in given:
         return default
+    is_list = isinstance(given, QueryDict) and isinstance(field, serializers.ListField)
     try:
-        return field.run_validation(
-            query.getlist(name) if isinstance(field, serializers.ListField) else query[name]
-        )
+        return field.run_validation(cast(QueryDict, given).getlist(name) if is_list else given[name])
     except ValidationError as error:
-        raise ValidationError({"query": {name: error.detail}}) from None
+        raise ValidationError({place: {name: error.detail}}) from None
 
 
-def patch_fields(shape: type[Body], request: Any) -> dict[str, Any]:
-    """The fields to change: those that were sent, and with an `update_mask` only those that it names."""
-    body = validated(shape, request.data)
-    mask = [
-        name.strip() for names in request.query_params.getlist("update_mask") for name in names.split(",")
-    ]
-    if unknown := set(mask) - set(shape().fields):
-        raise InvalidError(f"update_mask names {min(unknown)!r}. It can name {', '.join(shape().fields)}.")
-    return {
-        name: value for name, value in body.items() if name in request.data and (not mask or name in mask)
-    }
+def missing(place: str, name: str) -> ValidationError:
+    return ValidationError({place: {name: ["It is required."]}}, "required")

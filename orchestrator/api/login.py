@@ -8,9 +8,10 @@ from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
 from orchestrator.api.authentication import issue_token
+from orchestrator.api.contract import described
 from orchestrator.api.endpoint import PublicEndpoint
 from orchestrator.api.formats import JsonParser
-from orchestrator.api.inputs import Text, validated
+from orchestrator.api.inputs import Text
 from windvane.errors import InvalidError
 
 
@@ -19,11 +20,19 @@ class Credentials(Serializer[None]):
     password = Text(max_length=1000)
 
 
+class TokenSerializer(Serializer[None]):
+    access_token = Text()
+
+
 class LoginView(PublicEndpoint):
+    serializer_class = TokenSerializer
+    body_class = Credentials
     parser_classes = [JsonParser, FormParser]
 
+    @described(status=201)
     def post(self, request: Request) -> Response:
-        credentials = validated(Credentials, request.data)
+        """Get a token for a name and a password"""
+        credentials = self.body
         if not all(credentials.values()):
             raise InvalidError("Give both a username and a password.")
         user = authenticate(request, **credentials)

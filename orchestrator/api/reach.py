@@ -88,10 +88,10 @@ def find_run(request: Request, dag_id: str, run_id: str) -> DagRun:
     return run or finding.find_run(find_dag(request, dag_id).pk, run_id)
 
 
-def find_task_instance(
-    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int = -1
-) -> TaskInstance:
-    return finding.find_member(find_run(request, dag_id, run_id), task_id, map_index)
+def find_file(request: Request, path: str) -> DagFile:
+    if file := files(request).filter(path=path).first():
+        return file
+    raise NotFoundError(f"{path} is no longer a DAG file.")
 
 
 def find_backfill(request: Request, backfill_id: int) -> Backfill:

@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django_htmx",
+    "drf_spectacular_sidecar",
 ]
 # Context managers that take the server's role, and run beside its own work.
 COMPANIONS = {
@@ -87,11 +88,20 @@ REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orchestrator.api.authentication.TokenAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["orchestrator.api.permissions.DeclaredPermission"],
     "DEFAULT_PARSER_CLASSES": ["orchestrator.api.formats.JsonParser"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["orchestrator.api.formats.JsonRenderer"],
     "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "orchestrator.api.errors.error_response",
-    "UNICODE_JSON": False,  # escapes carry what UTF-8 cannot: a lone surrogate in a user's value
+    "DEFAULT_SCHEMA_CLASS": "orchestrator.api.openapi.inspection.Operation",
+    "DATETIME_FORMAT": None,  # each version's renderer spells times in its own way
     "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": r"/api/v\d",
+    "PATH_CONVERTER_OVERRIDES": {"index": int, "run_id": str},
+    "COMPONENT_SPLIT_PATCH": False,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": [],  # which would give each list of choices a name
 }
 
 TIME_ZONE = "UTC"

@@ -1,47 +1,58 @@
 """Updates of assets: all of them, those that a run took, and those that still wait for a run."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, cast
 
 from django.db.models import F, Min, OuterRef, Prefetch, QuerySet, Subquery
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions.assets import emit_by_hand
-from orchestrator.actions.finding import find_run
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Bound, Integer, Unsupported, parameter, validated
+from orchestrator.actions.assets import drop_queued, emit_by_hand
+from orchestrator.api import reach
+from orchestrator.api.endpoint import Collection, Endpoint
+from orchestrator.api.inputs import OPTIONAL, Body, Bound, Integer, Unsupported
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.assets import find_asset
-from orchestrator.api.v2.fields import Always, MaskedJson, TextOrNull
-from orchestrator.api.v2.filters import dates, equal, patterns
+from orchestrator.api.v2.fields import Always, MaskedJson, TextOrNull, TimeOrNull
+from orchestrator.api.v2.filters import dates, display_name, equal, patterns
 from orchestrator.api.v2.listing import Listing, same_names
-from orchestrator.models import AssetDelivery, AssetEvent
+from orchestrator.models import Asset, AssetDelivery, AssetEvent
 from orchestrator.models.asset import PENDING
 from windvane.errors import NotFoundError
+
+NONE_QUEUED = "No such update of an asset is waiting for a run."
+QUEUE_COLUMNS = {
+    "dag_id": "dag_id",
+    "asset_id": "event__asset",
+    "uri": "event__asset__uri",
+    "before": "event__timestamp__lt",
+}
 
 
 class CreatedRunSerializer(serializers.Serializer[AssetDelivery]):
     run_id = serializers.CharField(source="dag_run.run_id")
     dag_id = serializers.CharField()
-    logical_date = serializers.DateTimeField(source="dag_run.logical_date")
+    logical_date = TimeOrNull(source="dag_run.logical_date")
     start_date = serializers.SerializerMethodField()
-    end_date = serializers.DateTimeField(source="dag_run.end_date")
+    end_date = TimeOrNull(source="dag_run.end_date")
     state = serializers.CharField(source="dag_run.state")
-    data_interval_start = serializers.DateTimeField(source="dag_run.data_interval_start")
-    data_interval_end = serializers.DateTimeField(source="dag_run.data_interval_end")
+    data_interval_start = TimeOrNull(source="dag_run.data_interval_start")
+    data_interval_end = TimeOrNull(source="dag_run.data_interval_end")
     partition_key = Always(None)
     triggering = serializers.SerializerMethodField()
 
-    def get_start_date(self, delivery: Any) -> Any:
-        return delivery.dag_run.start_date or delivery.dag_run.queued_at  # Airflow's clients refuse null
+    def get_start_date(self, delivery: Any) -> datetime:
+        return cast(
+            datetime, delivery.dag_run.start_date or delivery.dag_run.queued_at
+        )  # Airflow's clients refuse null
 
     def get_triggering(self, delivery: Any) -> bool:
         return bool(delivery.event_id == delivery.last_event_id)
 
 
-class EventSerializer(serializers.Serializer[AssetEvent]):
-    """For rows of `events()`."""
+class AssetEventSerializer(serializers.Serializer[AssetEvent]):
+    """For rows of `events`."""
 
     id = serializers.IntegerField()
     asset_id = serializers.IntegerField()
@@ -58,17 +69,18 @@ class EventSerializer(serializers.Serializer[AssetEvent]):
     partition_key = Always(None)
 
 
-class EventBody(Body):
+class AssetEventBody(Body):
     asset_id = Integer()
     extra = serializers.DictField(**OPTIONAL)
     partition_key = Unsupported()
     access_control = Unsupported()
 
 
-def events() -> QuerySet[AssetEvent]:
+def events(request: Request) -> QuerySet[AssetEvent]:
     of_same_run = AssetDelivery.objects.filter(dag_run=OuterRef("dag_run"))
     taken = (
-        AssetDelivery.objects.exclude(PENDING)
+        reach.deliveries(request)
+        .exclude(PENDING)
         .annotate(last_event_id=Subquery(of_same_run.order_by("-event_id").values("event_id")[:1]))
         .select_related("dag_run")
         .defer("dag_run__conf")
@@ -81,24 +93,10 @@ def events() -> QuerySet[AssetEvent]:
     )
 
 
-def queued(request: Request, dag_id: str | None = None, asset_id: int | None = None) -> list[dict[str, Any]]:
-    """One entry for each asset and DAG, however many of its events have gathered."""
-    named = {"dag_id": dag_id, "event__asset": asset_id}
-    pending = AssetDelivery.objects.filter(
-        PENDING, **{column: value for column, value in named.items() if value is not None}
-    )
-    if before := parameter(request.query_params, "before", Bound()):
-        pending = pending.filter(event__timestamp__lt=before)
-    pairs = pending.values("dag_id", asset_id=F("event__asset"), dag_display_name=F("dag__display_name"))
-    return [
-        {**pair, "dag_display_name": pair["dag_display_name"] or pair["dag_id"]}
-        for pair in pairs.annotate(created_at=Min("event__timestamp")).order_by("dag_id", "asset_id")
-    ]
-
-
 class EventList(Listing):
     collection = "asset_events"
-    serializer_class = EventSerializer
+    serializer_class = AssetEventSerializer
+    body_class = AssetEventBody
     filters = {
         "asset_id": equal("asset_id", Integer()),
         "source_dag_id": equal("source_run__dag_id"),
@@ -117,34 +115,74 @@ class EventList(Listing):
 
     @needs("view_assetevent")
     def get(self, request: Request) -> Response:
-        return self.page(events())
+        """List the updates of assets"""
+        return self.page(events(request))
 
     @needs("add_assetevent")
     def post(self, request: Request) -> Response:
-        body = validated(EventBody, request.data)
-        extra = {**(body.get("extra") or {}), "from_rest_api": True}
-        event = emit_by_hand(find_asset(body["asset_id"]), extra, actor=self.actor)
-        return Response(EventSerializer(events().get(pk=event.pk)).data)
+        """Record an update of an asset"""
+        extra = {**(self.body.get("extra") or {}), "from_rest_api": True}
+        event = emit_by_hand(self.updated_asset(), extra, actor=self.actor)
+        return self.shown(events(request).get(pk=event.pk))
+
+    def updated_asset(self) -> Asset:
+        return find_asset(self.body["asset_id"])
 
 
-class UpstreamEventList(Endpoint):
+class UpstreamEventList(Collection):
+    collection = "asset_events"
+    serializer_class = AssetEventSerializer
+
     @needs("view_assetevent")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
-        taken = events().filter(deliveries__dag_run=find_run(dag_id, run_id)).order_by("timestamp", "pk")
-        items = list(map(EventSerializer().to_representation, taken))
-        return Response({"asset_events": items, "total_entries": len(items)})
+        """List the updates that started a run"""
+        taken = events(request).filter(deliveries__dag_run=reach.find_run(request, dag_id, run_id))
+        return self.listed(taken.order_by("timestamp", "pk"))
 
 
-class QueuedEventList(Endpoint):
+class QueuedEventSerializer(serializers.Serializer[Any]):
+    dag_id = serializers.CharField()
+    asset_id = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+    dag_display_name = serializers.CharField()
+
+
+class Queue(Endpoint):
+    serializer_class = QueuedEventSerializer
+    options = {"before": Bound()}
+
+    def pending(self) -> QuerySet[AssetDelivery]:
+        given = {**self.kwargs, "before": self.option("before")}
+        named = {column: given[name] for name, column in QUEUE_COLUMNS.items() if given.get(name) is not None}
+        return reach.deliveries(self.request).filter(PENDING, **named)
+
+    def entries(self) -> list[Any]:
+        """One for each asset and DAG, however many of its events have gathered."""
+        asset = {"asset_id": F("event__asset"), "uri": F("event__asset__uri")}
+        pairs = self.pending().values("dag_id", **asset, dag_display_name=display_name("dag__"))
+        return list(pairs.annotate(created_at=Min("event__timestamp")).order_by("dag_id", "asset_id"))
+
+    @needs("delete_assetevent")
+    def delete(self, request: Request, **path: Any) -> Response:
+        """Drop updates that wait for a run"""
+        if not drop_queued(self.pending(), actor=self.actor):
+            raise NotFoundError(NONE_QUEUED)
+        return Response(status=204)
+
+
+class QueuedEventList(Queue, Collection):
+    collection = "queued_events"
+
     @needs("view_assetevent")
     def get(self, request: Request, **path: Any) -> Response:
-        items = queued(request, **path)
-        return Response({"queued_events": items, "total_entries": len(items)})
+        """List the updates that wait for a run"""
+        return self.listed(self.entries())
 
 
-class QueuedEventView(Endpoint):
+class QueuedEventView(Queue):
     @needs("view_assetevent")
-    def get(self, request: Request, dag_id: str, asset_id: int) -> Response:
-        if items := queued(request, dag_id, asset_id):
-            return Response(items[0])
-        raise NotFoundError(f"No event of asset {asset_id} is waiting for a run of DAG {dag_id!r}.")
+    def get(self, request: Request, **path: Any) -> Response:
+        """Get the updates of one asset that wait for a run of one DAG"""
+        if entries := self.entries():
+            return self.shown(entries[0])
+        raise NotFoundError(NONE_QUEUED)

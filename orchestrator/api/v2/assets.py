@@ -8,16 +8,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from orchestrator.actions.assets import producer_of
+from orchestrator.actions.triggering import trigger
+from orchestrator.api import reach
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import Text, parameter
+from orchestrator.api.inputs import OPTIONAL, Instant, Texts
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import Always, MaskedJson
-from orchestrator.api.v2.filters import Filter, patterns
+from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.api.v2.run_shapes import RunSerializer
+from orchestrator.api.v2.run_shapes import Trigger as RunRequest
 from orchestrator.models import Asset, AssetAlias, AssetEvent, AssetLink, Trigger
 from windvane.errors import NotFoundError
-
-LIVE_LINKS = AssetLink.objects.filter(dag__is_stale=False)
 
 
 class AliasSerializer(serializers.Serializer[AssetAlias]):
@@ -91,8 +94,8 @@ def assets() -> QuerySet[Asset]:
     )
 
 
-def links_of(page: list[Asset]) -> dict[str, Any]:
-    found = LIVE_LINKS.filter(value__in=[ref.value for asset in page for ref in asset.refs()])
+def links_of(request: Request, page: list[Asset]) -> dict[str, Any]:
+    found = reach.asset_links(request).filter(value__in=[ref.value for asset in page for ref in asset.refs()])
     links = defaultdict(list)
     for row in found.values_list("role", "kind", "value", "dag_id", "task_id", "dag__version__created_at"):
         links[row[:3]].append(row[3:])
@@ -114,29 +117,47 @@ def find_asset(asset_id: int, among: QuerySet[Asset] | None = None) -> Asset:
 class AssetList(Listing):
     collection = "assets"
     serializer_class = AssetSerializer
-    filters = {
-        **patterns("name"),
-        **patterns("uri"),
-        "dag_ids": Filter(
-            serializers.ListField(child=Text()), lambda dag_ids: named_by(LIVE_LINKS.filter(dag__in=dag_ids))
-        ),
-    }
+    options = {"only_active": serializers.BooleanField(default=True), "dag_ids": Texts()}
+    filters = {**patterns("name"), **patterns("uri")}
     orderings = same_names("id", "name", "uri", "created_at", "updated_at")
 
     @needs("view_asset")
     def get(self, request: Request) -> Response:
-        only_active = parameter(self.query, "only_active", serializers.BooleanField(), True)
-        return self.page(assets().filter(named_by(LIVE_LINKS)) if only_active else assets())
+        """List assets"""
+        links = reach.asset_links(request)
+        if dag_ids := self.option("dag_ids"):
+            return self.page(assets().filter(named_by(links.filter(dag__in=dag_ids))))
+        return self.page(
+            assets() if self.option("only_active") is False else assets().filter(named_by(links))
+        )
 
     def context_for(self, items: list[Any]) -> dict[str, Any]:
-        return links_of(items)
+        return links_of(self.request, items)
 
 
 class AssetView(Endpoint):
+    serializer_class = AssetSerializer
+
     @needs("view_asset")
     def get(self, request: Request, asset_id: int) -> Response:
+        """Get an asset"""
         asset = find_asset(asset_id, assets())
-        return Response(AssetSerializer(asset, context=links_of([asset])).data)
+        return self.shown(asset, **links_of(request, [asset]))
+
+
+class Materializing(RunRequest):
+    logical_date = Instant(**OPTIONAL)
+
+
+class MaterializeView(Endpoint):
+    serializer_class = RunSerializer
+    body_class = Materializing
+
+    @needs("add_dagrun")
+    def post(self, request: Request, asset_id: int) -> Response:
+        """Trigger the DAG that updates an asset"""
+        dag_id = producer_of(find_asset(asset_id), reach.asset_links(request))
+        return self.shown(trigger(dag_id, actor=self.actor, **self.body))
 
 
 class AliasList(Listing):
@@ -147,12 +168,16 @@ class AliasList(Listing):
 
     @needs("view_asset")
     def get(self, request: Request) -> Response:
+        """List the aliases of assets"""
         return self.page(aliases())
 
 
 class AliasView(Endpoint):
+    serializer_class = AliasSerializer
+
     @needs("view_asset")
     def get(self, request: Request, alias_id: int) -> Response:
+        """Get an alias"""
         if alias := aliases().filter(pk=alias_id).first():
-            return Response(AliasSerializer(alias).data)
+            return self.shown(alias)
         raise NotFoundError(f"There is no asset alias {alias_id}. GET /api/v2/assets/aliases lists them.")

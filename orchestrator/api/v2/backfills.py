@@ -5,11 +5,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestrator.actions import backfills
-from orchestrator.actions.finding import find_dag
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, validated
+from orchestrator.api import reach
+from orchestrator.api.contract import described
+from orchestrator.api.endpoint import Collection, Endpoint
+from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2.fields import DagDisplayName, StoredJson
+from orchestrator.api.v2.fields import Always, DagDisplayName, StoredJson, TimeOrNull
 from orchestrator.api.v2.filters import equal
 from orchestrator.api.v2.listing import Listing, same_names
 from orchestrator.models import Backfill, Dag
@@ -26,7 +27,7 @@ class BackfillSerializer(serializers.Serializer[Backfill]):
     reprocess_behavior = serializers.CharField(source="reprocess")
     max_active_runs = serializers.IntegerField()
     created_at = serializers.DateTimeField()
-    completed_at = serializers.DateTimeField()
+    completed_at = TimeOrNull()
     updated_at = serializers.DateTimeField()
     dag_display_name = DagDisplayName(source="dag.graph")
 
@@ -46,54 +47,80 @@ class BackfillBody(Body):
     run_on_latest_version = serializers.BooleanField(**OPTIONAL)
 
 
-def wanted(body: Any) -> tuple[Dag, backfills.Request]:
-    fields = validated(BackfillBody, body)
-    dag, on_latest = find_dag(fields.pop("dag_id")), fields.pop("run_on_latest_version", None)
-    request = backfills.Request(**fields)
-    if on_latest is False and request.reprocess != Backfill.Reprocess.NONE:
+class BackfillDateSerializer(serializers.Serializer[backfills.Step]):
+    logical_date = serializers.DateTimeField(source="plan.logical_date")
+    partition_key = Always(None)
+    partition_date = Always(None)
+
+
+def wanted(request: Request, body: dict[str, Any]) -> tuple[Dag, backfills.Request]:
+    fields = dict(body)
+    dag, on_latest = reach.find_dag(request, fields.pop("dag_id")), fields.pop("run_on_latest_version", None)
+    if dag.graph.spec.schedule.timetable in backfills.NOT_PERIODIC:  # Airflow answers this one with 422
+        fault = f"DAG {dag.dag_id!r} has no periodic schedule to fill in. Trigger its runs instead."
+        raise serializers.ValidationError({"body": {"dag_id": [fault]}})
+    period = backfills.Request(**fields)
+    if on_latest is False and period.reprocess != Backfill.Reprocess.NONE:
         raise InvalidError("A backfill redoes runs on the DAG's latest version. Omit run_on_latest_version.")
-    return dag, request
+    return dag, period
 
 
 class BackfillList(Listing):
     collection = "backfills"
     serializer_class = BackfillSerializer
+    body_class = BackfillBody
     filters = {"dag_id": equal("dag_id")}
     orderings = same_names("id")
 
     @needs("view_backfill")
     def get(self, request: Request) -> Response:
-        return self.page(Backfill.objects.select_related("dag"))
+        """List backfills"""
+        return self.page(reach.backfills(request).select_related("dag"))
 
     @needs("add_backfill")
     def post(self, request: Request) -> Response:
-        return Response(BackfillSerializer(backfills.start(*wanted(request.data), actor=self.actor)).data)
+        """Start a backfill"""
+        return self.shown(backfills.start(*wanted(request, self.body), actor=self.actor))
 
 
-class DryRunView(Endpoint):
+class DryRunView(Collection):
+    collection = "backfills"
+    serializer_class = BackfillDateSerializer
+    body_class = BackfillBody
+
     @needs("add_backfill")
+    @described(many=True)
     def post(self, request: Request) -> Response:
-        dates = [
-            {"logical_date": step.plan.logical_date, "partition_key": None, "partition_date": None}
-            for step in backfills.preview(*wanted(request.data))
-            if step.action != "leave"
-        ]
-        return Response({"backfills": dates, "total_entries": len(dates)})
+        """List the dates that a backfill would run"""
+        return self.listed(
+            step for step in backfills.preview(*wanted(request, self.body)) if step.action != "leave"
+        )
 
 
 class BackfillView(Endpoint):
+    serializer_class = BackfillSerializer
+
     @needs("view_backfill")
     def get(self, request: Request, backfill_id: int) -> Response:
-        return Response(BackfillSerializer(backfills.find(backfill_id)).data)
+        """Get a backfill"""
+        return self.shown(reach.find_backfill(request, backfill_id))
 
 
 class PauseView(Endpoint):
+    serializer_class = BackfillSerializer
+
     @needs("change_backfill")
     def put(self, request: Request, backfill_id: int, paused: bool) -> Response:
-        return Response(BackfillSerializer(backfills.set_paused(backfill_id, paused, actor=self.actor)).data)
+        """Pause or unpause a backfill"""
+        return self.shown(
+            backfills.set_paused(reach.find_backfill(request, backfill_id).pk, paused, actor=self.actor)
+        )
 
 
 class CancelView(Endpoint):
+    serializer_class = BackfillSerializer
+
     @needs("change_backfill")
     def put(self, request: Request, backfill_id: int) -> Response:
-        return Response(BackfillSerializer(backfills.cancel(backfill_id, actor=self.actor)).data)
+        """Cancel a backfill"""
+        return self.shown(backfills.cancel(reach.find_backfill(request, backfill_id).pk, actor=self.actor))

@@ -1,6 +1,7 @@
 """Lists across DAGs, which take their filters in a body."""
 
 from functools import cached_property
+from typing import Any
 
 from django.http import QueryDict
 from rest_framework import serializers
@@ -8,28 +9,37 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.api.inputs import OPTIONAL, Body, validated
+from orchestrator.api import reach
+from orchestrator.api.contract import described
+from orchestrator.api.inputs import MOST_VALUES, OPTIONAL, Body
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.filters import EVERY, any_of
 from orchestrator.api.v2.listing import Listing
-from orchestrator.api.v2.runs import RunList
-from orchestrator.api.v2.task_instances import NO_STATE, TaskInstanceList
+from orchestrator.api.v2.runs import RunListing
+from orchestrator.api.v2.task_instances import NO_STATE, TaskInstanceListing
 
 RENAMED = {"page_offset": "offset", "page_limit": "limit", "states": "state"}
-MOST_VALUES = 10_000
+OF_RUNS = {"dag_ids": any_of("dag_id")}
+OF_TASKS = {
+    "dag_ids": any_of("dag_run__dag_id"),
+    "dag_run_ids": any_of("dag_run__run_id"),
+    "task_ids": any_of("task_id"),
+}
 
 
 class Batch(Listing):
-    http_method_names = ["post"]
     page_size = 100
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        fields = {name: serializers.JSONField(**OPTIONAL) for name in [*cls.filters, *RENAMED, "order_by"]}
+        cls.body_class = type(f"{cls.__name__}Body", (Body,), fields)
 
     @cached_property
     def query(self) -> QueryDict:
         """The body, as the query string that would ask the same."""
-        names = [*self.filters, *RENAMED, "order_by", "executor"]
-        shape = type("Filters", (Body,), {name: serializers.JSONField(**OPTIONAL) for name in names})
         query = QueryDict(mutable=True)
-        for name, value in validated(shape, self.request.data).items():
+        for name, value in self.body.items():
             values = value if isinstance(value, list) else [] if value is None else [value]
             if len(values) > MOST_VALUES:
                 raise ValidationError({"body": {name: [f"Name up to {MOST_VALUES:,} at a time."]}})
@@ -39,22 +49,21 @@ class Batch(Listing):
         return query
 
 
-class RunBatch(Batch, RunList):
-    filters = {**RunList.filters, "dag_ids": any_of("dag_id")}
+class RunBatch(Batch, RunListing):
+    filters = {**RunListing.filters, **OF_RUNS}
 
     @needs("view_dagrun")
-    def post(self, request: Request, dag_id: str = EVERY) -> Response:
-        return self.get(request, dag_id)
+    @described(many=True)
+    def post(self, request: Request) -> Response:
+        """List runs, with the filters in the body"""
+        return self.runs_of(EVERY)
 
 
-class TaskInstanceBatch(Batch, TaskInstanceList):
-    filters = {
-        **TaskInstanceList.filters,
-        "dag_ids": any_of("dag_run__dag_id"),
-        "dag_run_ids": any_of("dag_run__run_id"),
-        "task_ids": any_of("task_id"),
-    }
+class TaskInstanceBatch(Batch, TaskInstanceListing):
+    filters = {**TaskInstanceListing.filters, **OF_TASKS}
 
     @needs("view_taskinstance")
+    @described(many=True)
     def post(self, request: Request) -> Response:
-        return self.get(request, EVERY, EVERY)
+        """List task instances, with the filters in the body"""
+        return self.page(reach.task_instances(request))

@@ -1,6 +1,4 @@
-"""Clearing runs and task instances. Both are dry runs unless the body says otherwise."""
-
-from __future__ import annotations
+"""Clearing task instances. It is a dry run unless the body says otherwise."""
 
 from typing import Any
 
@@ -10,23 +8,25 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions.clearing import clear, clear_run
-from orchestrator.actions.finding import find_dag, find_run
+from orchestrator.actions.clearing import clear
 from orchestrator.actions.runs import set_note
 from orchestrator.actions.selecting import select
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, Text, validated
+from orchestrator.api import reach
+from orchestrator.api.contract import described
+from orchestrator.api.inputs import MOST_VALUES, OPTIONAL, AnyField, Integer, Note, Text
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2 import runs
-from orchestrator.api.v2.task_instance_shapes import collection, presentable
-from orchestrator.api.v2.task_instances import Reach, reach_of
-from orchestrator.models import DagRun, TaskInstance
+from orchestrator.api.v2.marking import Reach, reach_of
+from orchestrator.api.v2.task_instance_shapes import presentable
+from orchestrator.api.v2.task_instances import TaskInstances
+from orchestrator.models import TaskInstance
 from windvane.errors import ConflictError, InvalidError
 from windvane.states import TaskState
 
 
-class TaskReference(serializers.Field[Any, Any, Any, Any]):
+class TaskReference(AnyField):
     """A task id, or a pair of one and a map index."""
+
+    alternatives = (Text(), serializers.ListField(min_length=2, max_length=2))
 
     def to_internal_value(self, data: Any) -> str | tuple[str, int]:
         if isinstance(data, list) and len(data) == 2:
@@ -34,21 +34,13 @@ class TaskReference(serializers.Field[Any, Any, Any, Any]):
         return str(Text().run_validation(data))
 
 
-class RunClearing(Body):
-    dry_run = serializers.BooleanField(default=True)
-    only_failed = serializers.BooleanField(default=False)
-    only_new = serializers.BooleanField(default=False)
-    run_on_latest_version = serializers.BooleanField(**OPTIONAL)
-    note = Note()
-
-
 class TaskClearing(Reach):
     dry_run = serializers.BooleanField(default=True)
     dag_run_id = Text(**OPTIONAL)
     start_date = serializers.DateTimeField(**OPTIONAL)
     end_date = serializers.DateTimeField(**OPTIONAL)
-    task_ids = serializers.ListField(child=TaskReference(), min_length=1, max_length=10_000, **OPTIONAL)
-    only_failed = serializers.BooleanField(default=True)
+    task_ids = serializers.ListField(child=TaskReference(), min_length=1, max_length=MOST_VALUES, **OPTIONAL)
+    only_failed = serializers.BooleanField(required=False, help_text="By default, unless `only_running`.")
     only_running = serializers.BooleanField(default=False)
     reset_dag_runs = serializers.BooleanField(default=True)
     run_on_latest_version = serializers.BooleanField(**OPTIONAL)
@@ -57,10 +49,8 @@ class TaskClearing(Reach):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         start, end = attrs.get("start_date"), attrs.get("end_date")
-        if attrs["only_failed"] and attrs["only_running"]:
-            raise serializers.ValidationError(
-                "only_running needs only_failed to be false; it is true by default."
-            )
+        if attrs.setdefault("only_failed", not attrs["only_running"]) and attrs["only_running"]:
+            raise serializers.ValidationError("No task is both. Choose only_failed or only_running.")
         if start and end and start > end:
             raise serializers.ValidationError("start_date is after end_date.")
         if attrs.get("dag_run_id") and (start or end):
@@ -68,60 +58,47 @@ class TaskClearing(Reach):
         return attrs
 
 
-class ClearRunView(Endpoint):
-    @needs("change_dagrun")
-    def post(self, request: Request, dag_id: str, run_id: str) -> Response:
-        body = validated(RunClearing, request.data)
-        run = find_run(dag_id, run_id)
-        if body["only_new"]:
-            raise InvalidError("Windvane does not support only_new. Leave it out.")
-        if body["dry_run"]:
-            found = collection(list(presentable(select(run, only_failed=body["only_failed"]))))
-            return Response({key: found[key] for key in ("task_instances", "total_entries")})
-        clear_run(run, actor=self.actor, only_failed=body["only_failed"], latest_version=_latest(body))
-        if body.get("note") is not None:
-            set_note(run, body["note"], actor=self.actor)
-        return runs.shown(dag_id, run_id)
+class ClearTasksView(TaskInstances):
+    body_class = TaskClearing
 
-
-class ClearTasksView(Endpoint):
     @needs("change_taskinstance")
+    @described(many=True)
     def post(self, request: Request, dag_id: str) -> Response:
-        body = validated(TaskClearing, request.data)
-        selections = _selections(dag_id, body)
+        """Clear task instances"""
+        # Through a marker, a selection leads into other DAGs.
+        selections = (reach.within_reach(request, selection) for selection in self._selections(dag_id))
         found = [list(presentable(selection)) for selection in selections]
-        if not body["dry_run"]:
-            _check_clearable([ti for rows in found for ti in rows], body)
+        if not self.body["dry_run"]:
+            _check_clearable([ti for rows in found for ti in rows], self.body)
             with transaction.atomic():
-                found = [self._clear(rows, body) for rows in found if rows]
-        return Response(collection([ti for rows in found for ti in rows]))
+                found = [self._clear(rows) for rows in found if rows]
+        return self.listed(ti for rows in found for ti in rows)
 
-    def _clear(self, found: list[TaskInstance], body: dict[str, Any]) -> list[TaskInstance]:
-        rows = TaskInstance.objects.filter(pk__in=[ti.pk for ti in found]).order_by("pk")
-        clear(rows, actor=self.actor, latest_version=_latest(body))
-        if body.get("note") is not None:
-            for ti in found:
-                set_note(ti, body["note"], actor=self.actor)
+    def _clear(self, found: list[TaskInstance]) -> list[TaskInstance]:
+        rows = reach.task_instances(self.request).filter(pk__in=[ti.pk for ti in found]).order_by("pk")
+        clear(rows, actor=self.actor, latest_version=wants_latest_version(self.body))
+        for ti in found if self.body.get("note") is not None else ():
+            set_note(ti, self.body["note"], actor=self.actor)
         return list(presentable(rows))
 
-
-def _selections(dag_id: str, body: dict[str, Any]) -> list[QuerySet[TaskInstance]]:
-    options = {**reach_of(body), "only_failed": body["only_failed"], "only_running": body["only_running"]}
-    options["across_dags"] = True
-    if body.get("dag_run_id"):
-        return [select(find_run(dag_id, body["dag_run_id"]), body.get("task_ids"), **options)]
-    dated = DagRun.objects.filter(dag=find_dag(dag_id)).defer("conf").order_by("run_after")
-    if body.get("start_date") and not options["past"]:
-        dated = dated.filter(logical_date__gte=body["start_date"])
-    if body.get("end_date") and not options["future"]:
-        dated = dated.filter(logical_date__lte=body["end_date"])
-    options |= {"past": False, "future": False}
-    return [select(run, body.get("task_ids"), **options) for run in dated]
+    def _selections(self, dag_id: str) -> list[QuerySet[TaskInstance]]:
+        body, task_ids = self.body, self.body.get("task_ids")
+        options = {name: body[name] for name in ("only_failed", "only_running")}
+        options |= {**reach_of(body), "across_dags": True}
+        if body.get("dag_run_id"):
+            return [select(reach.find_run(self.request, dag_id, body["dag_run_id"]), task_ids, **options)]
+        dated = reach.find_dag(self.request, dag_id).runs.defer("conf").order_by("run_after")
+        if body.get("start_date") and not options["past"]:
+            dated = dated.filter(logical_date__gte=body["start_date"])
+        if body.get("end_date") and not options["future"]:
+            dated = dated.filter(logical_date__lte=body["end_date"])
+        options |= {"past": False, "future": False}
+        return [select(run, task_ids, **options) for run in dated]
 
 
 def _check_clearable(found: list[TaskInstance], body: dict[str, Any]) -> None:
     for ti in found:
-        if body["prevent_running_task"] and ti.state == TaskState.RUNNING:
+        if body.get("prevent_running_task") and ti.state == TaskState.RUNNING:
             raise ConflictError(f"{ti} is running, and prevent_running_task is set. Wait for it to end.")
         if not body["reset_dag_runs"] and ti.dag_run.end_date:
             raise InvalidError(
@@ -130,5 +107,5 @@ def _check_clearable(found: list[TaskInstance], body: dict[str, Any]) -> None:
             )
 
 
-def _latest(body: dict[str, Any]) -> bool:
+def wants_latest_version(body: dict[str, Any]) -> bool:
     return body.get("run_on_latest_version") is not False

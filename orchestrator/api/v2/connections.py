@@ -1,17 +1,16 @@
-from typing import Any
-
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions import resources
+from orchestrator.api.contract import described
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported, patch_fields, validated
+from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported
 from orchestrator.api.permissions import needs
+from orchestrator.api.v2.bulk import BulkReply, Entity, bulk_body, carry_out
 from orchestrator.api.v2.fields import Always, TextOrNull
 from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
-from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
+from orchestrator.api.v2.resources import Resources, assign_texts
 from orchestrator.models import Connection
 from orchestrator.redaction import MASK, json_structure, masked_extra, unmasked_extra, unmasked_password
 from windvane import limits
@@ -24,7 +23,7 @@ class ConnectionSerializer(serializers.Serializer[Connection]):
     host = TextOrNull()
     login = TextOrNull()
     schema = TextOrNull()
-    port = serializers.IntegerField()
+    port = serializers.IntegerField(allow_null=True)
     password = serializers.SerializerMethodField()
     extra = serializers.SerializerMethodField()
     team_name = Always(None)
@@ -58,20 +57,23 @@ class ConnectionBody(Body):
         return extra
 
 
-def saved(connection: Connection, fields: dict[str, Any], actor: str) -> Any:
-    assign_texts(connection, fields, "conn_type", "description", "host", "login", "schema")
-    if "password" in fields:
-        connection.password = unmasked_password(fields["password"] or "", connection.password)
-    if "extra" in fields:
-        connection.extra = unmasked_extra(fields["extra"] or "", connection.extra)
-    connection.port = fields.get("port", connection.port)
-    resources.save(connection, actor=actor)
-    return ConnectionSerializer(connection).data
+class Connections(Resources[Connection]):
+    model, model_name, body_class = Connection, "connection", ConnectionBody
+    key, column = "connection_id", "conn_id"
+
+    def assign(self, resource: Connection, fields: Entity) -> None:
+        assign_texts(resource, fields, "conn_type", "description", "host", "login", "schema")
+        if "password" in fields:
+            resource.password = unmasked_password(fields["password"] or "", resource.password)
+        if "extra" in fields:
+            resource.extra = unmasked_extra(fields["extra"] or "", resource.extra)
+        resource.port = fields.get("port", resource.port)
 
 
-class ConnectionList(Listing):
+class ConnectionListing(Listing):
     collection = "connections"
     serializer_class = ConnectionSerializer
+    body_class = ConnectionBody
     filters = patterns("connection_id", "conn_id")
     orderings = {
         **same_names("id", "conn_id", "conn_type", "description", "host", "port"),
@@ -80,26 +82,41 @@ class ConnectionList(Listing):
 
     @needs("view_connection")
     def get(self, request: Request) -> Response:
+        """List connections"""
         return self.page(Connection.objects.all())
 
+
+class ConnectionList(ConnectionListing):
     @needs("add_connection")
+    @described(status=201)
     def post(self, request: Request) -> Response:
-        body = validated(ConnectionBody, request.data)
-        return Response(saved(new(Connection, conn_id=body["connection_id"]), body, self.actor), status=201)
+        """Create a connection"""
+        return self.shown(Connections(request).create(self.body), status=201)
+
+    @needs("change_connection")
+    @described(body=bulk_body(ConnectionBody), reply=BulkReply)
+    def patch(self, request: Request) -> Response:
+        """Create, change or delete many connections"""
+        return carry_out(Connections(request))
 
 
 class ConnectionView(Endpoint):
+    serializer_class = ConnectionSerializer
+    body_class = ConnectionBody
+
     @needs("view_connection")
     def get(self, request: Request, conn_id: str) -> Response:
-        return Response(ConnectionSerializer(find(Connection, conn_id=conn_id)).data)
+        """Get a connection"""
+        return self.shown(Connections(request).named(conn_id))
 
     @needs("change_connection")
     def patch(self, request: Request, conn_id: str) -> Response:
-        changes = patch_fields(ConnectionBody, request)
-        check_same_name(changes.get("connection_id"), conn_id)
-        return Response(saved(find(Connection, conn_id=conn_id), changes, self.actor))
+        """Change a connection"""
+        return self.shown(Connections(request).patch(conn_id, self.changes))
 
     @needs("delete_connection")
     def delete(self, request: Request, conn_id: str) -> Response:
-        resources.delete(find(Connection, conn_id=conn_id), actor=self.actor)
+        """Delete a connection"""
+        connections = Connections(request)
+        connections.delete(connections.named(conn_id))
         return Response(status=204)

@@ -1,24 +1,30 @@
 """A DAG, as Airflow's API shows it."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
 from django.core import signing
 from rest_framework import serializers
 
+from orchestrator.actions import assets
+from orchestrator.actions.backfills import NOT_PERIODIC
 from orchestrator.api.v2.fields import (
     BUNDLE,
     Always,
     DagDisplayName,
     DagVersionSerializer,
     TextOrNull,
+    TimeOrNull,
     params_of,
 )
 from orchestrator.models import Dag
 from orchestrator.models.dag_run import ACTIVE
 from windvane.config import core
+from windvane.errors import NotFoundError
+from windvane.spec import AssetCondition, AssetRef
 
-APERIODIC = ("NullTimetable", "OnceTimetable", "ContinuousTimetable")
+FILE_SALT = "dag-file"
 
 
 def iso_duration(span: timedelta) -> str:
@@ -28,13 +34,36 @@ def iso_duration(span: timedelta) -> str:
     return f"P{span.days}DT{time}".removesuffix("T") if span.days else f"PT{time or '0S'}"
 
 
+def file_named(token: str) -> str:
+    try:
+        return str(signing.Signer(salt=FILE_SALT).unsign_object(token))
+    except signing.BadSignature:
+        raise NotFoundError("That is not a file's token. Take the file_token of one of its DAGs.") from None
+
+
+def expression(condition: AssetCondition, spelled: Callable[[AssetRef], Any]) -> dict[str, Any]:
+    return {
+        condition.kind: [
+            *map(spelled, condition.refs),
+            *(expression(part, spelled) for part in condition.parts),
+        ]
+    }
+
+
+def asset_term(ref: AssetRef) -> dict[str, Any]:
+    if ref.kind == "alias":
+        return {"alias": {"name": ref.value, "group": "asset"}}
+    asset = assets.named(ref).values("uri", "name", "group", "id").first()
+    return {"asset": asset} if asset else {"asset_ref": {ref.kind: ref.value}}
+
+
 class DagSerializer(serializers.Serializer[Dag]):
     dag_id = serializers.CharField()
     dag_display_name = DagDisplayName(source="graph")
     is_paused = serializers.BooleanField()
     is_stale = serializers.BooleanField()
-    last_parsed_time = serializers.DateTimeField(source="parsed_at")
-    last_parse_duration = serializers.FloatField(source="parse_seconds")
+    last_parsed_time = TimeOrNull(source="parsed_at")
+    last_parse_duration = serializers.FloatField(source="parse_seconds", allow_null=True)
     last_expired = Always(None)
     bundle_name = Always(BUNDLE)
     bundle_version = Always(None)
@@ -53,10 +82,10 @@ class DagSerializer(serializers.Serializer[Dag]):
     )
     has_task_concurrency_limits = serializers.SerializerMethodField()
     has_import_errors = serializers.BooleanField()
-    next_dagrun_logical_date = serializers.DateTimeField(source="next_interval_start")
-    next_dagrun_data_interval_start = serializers.DateTimeField(source="next_interval_start")
-    next_dagrun_data_interval_end = serializers.DateTimeField(source="next_interval_end")
-    next_dagrun_run_after = serializers.DateTimeField(source="next_run_after")
+    next_dagrun_logical_date = TimeOrNull(source="next_interval_start")
+    next_dagrun_data_interval_start = TimeOrNull(source="next_interval_start")
+    next_dagrun_data_interval_end = TimeOrNull(source="next_interval_end")
+    next_dagrun_run_after = TimeOrNull(source="next_run_after")
     allowed_run_types = Always(None)
     owners = serializers.SerializerMethodField()
     is_backfillable = serializers.SerializerMethodField("get_timetable_periodic")
@@ -66,7 +95,7 @@ class DagSerializer(serializers.Serializer[Dag]):
         return str(core.dags_folder.get() / dag.file)
 
     def get_timetable_periodic(self, dag: Dag) -> bool:
-        return dag.graph.spec.schedule.timetable not in APERIODIC
+        return dag.graph.spec.schedule.timetable not in NOT_PERIODIC
 
     def get_tags(self, dag: Dag) -> list[dict[str, str]]:
         owner = {"dag_id": dag.dag_id, "dag_display_name": dag.display_name or dag.dag_id}
@@ -82,22 +111,24 @@ class DagSerializer(serializers.Serializer[Dag]):
         return dag.owners.split(", ") if dag.owners else []
 
     def get_file_token(self, dag: Dag) -> str:
-        return signing.Signer(salt="dag-file").sign_object(dag.file)
+        return signing.Signer(salt=FILE_SALT).sign_object(dag.file)
 
 
 class DagDetailsSerializer(DagSerializer):
     catchup = serializers.BooleanField(source="graph.spec.schedule.catchup")
     dag_run_timeout = serializers.SerializerMethodField()
-    asset_expression = Always(None)
-    doc_md = serializers.CharField(source="graph.spec.doc_md")
-    start_date = serializers.DateTimeField(source="graph.spec.schedule.start_date")
-    end_date = serializers.DateTimeField(source="graph.spec.schedule.end_date")
-    is_paused_upon_creation = serializers.BooleanField(source="graph.spec.is_paused_upon_creation")
+    asset_expression = serializers.SerializerMethodField()
+    doc_md = serializers.CharField(source="graph.spec.doc_md", allow_null=True)
+    start_date = TimeOrNull(source="graph.spec.schedule.start_date")
+    end_date = TimeOrNull(source="graph.spec.schedule.end_date")
+    is_paused_upon_creation = serializers.BooleanField(
+        source="graph.spec.is_paused_upon_creation", allow_null=True
+    )
     params = serializers.SerializerMethodField()
     render_template_as_native_obj = Always(False)
     template_search_path = Always(None)
     timezone = serializers.CharField(source="graph.spec.schedule.timezone")
-    last_parsed = serializers.DateTimeField(source="parsed_at")
+    last_parsed = TimeOrNull(source="parsed_at")
     default_args = Always(None)
     rerun_with_latest_version = Always(None)
     owner_links = Always({})
@@ -109,6 +140,10 @@ class DagDetailsSerializer(DagSerializer):
     def get_dag_run_timeout(self, dag: Dag) -> str | None:
         seconds = dag.graph.spec.dagrun_timeout
         return None if seconds is None else iso_duration(timedelta(seconds=seconds))
+
+    def get_asset_expression(self, dag: Dag) -> dict[str, Any] | None:
+        condition = dag.graph.spec.schedule.assets
+        return expression(condition, asset_term) if condition else None
 
     def get_params(self, dag: Dag) -> dict[str, Any]:
         return params_of(dag.graph.spec, source=None)

@@ -30,8 +30,21 @@ class Always(serializers.ReadOnlyField):
 class TextOrNull(serializers.CharField):
     """We store an empty text where Airflow has null."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"allow_null": True, **options})
+
     def to_representation(self, value: str) -> Any:
         return value or None
+
+
+class TimeOrNull(serializers.DateTimeField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+
+class ListOfOne(serializers.ListField):
+    def to_representation(self, value: Any) -> list[Any]:
+        return super().to_representation([value])
 
 
 class StoredJson(serializers.JSONField):
@@ -45,6 +58,9 @@ class MaskedJson(StoredJson):
 
 
 class Duration(serializers.FloatField):
+    def __init__(self) -> None:
+        super().__init__(allow_null=True)
+
     def get_attribute(self, instance: DagRun | TaskInstance) -> float | None:
         if instance.start_date is None or instance.end_date is None:
             return None

@@ -6,21 +6,22 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import DurationField, ExpressionWrapper, F, Lookup, Q, Value
-from django.db.models.functions import Left
+from django.db.models import DurationField, ExpressionWrapper, F, Lookup, Q, TextField, Value
+from django.db.models.functions import Coalesce, Left, NullIf
 from django.db.models.lookups import Exact
 from django.utils import timezone
-from rest_framework import serializers
 
-from orchestrator.api.inputs import Bound, Seconds, Text
+from orchestrator.api.inputs import AnyField, Bound, Seconds, Text, Texts
+from orchestrator.api.v2.fields import BUNDLE
 
 EVERY = "~"  # in a path or a pattern
 BOUNDS = ("gte", "gt", "lte", "lt")
+UPDATED_AT = "reason_since"  # when a row came to stand as it does
 DURATION = ExpressionWrapper(F("end_date") - F("start_date"), DurationField())
 
 
 class Filter(NamedTuple):
-    field: serializers.Field[Any, Any, Any, Any]
+    field: AnyField
     condition: Callable[[Any], Q]
 
 
@@ -38,12 +39,26 @@ def within(**path: str) -> Q:
     return Q(**{column: value for column, value in path.items() if value != EVERY})
 
 
-def equal(column: str, field: serializers.Field[Any, Any, Any, Any] | None = None) -> Filter:
+def equal(column: str, field: AnyField | None = None) -> Filter:
     return Filter(field or Text(), lambda value: Q(**{column: value}))
 
 
-def any_of(column: str, field: serializers.Field[Any, Any, Any, Any] | None = None) -> Filter:
-    return equal(f"{column}__in", serializers.ListField(child=field or Text()))
+def any_of(column: str, field: AnyField | None = None) -> Filter:
+    return equal(f"{column}__in", Texts(child=field or Text()))
+
+
+def only(value: Any, field: AnyField | None = None) -> Filter:
+    """For a feature that has only one setting here. All rows have that, and none has another."""
+    return Filter(field or Text(), lambda asked: Q() if asked in (value, EVERY) else Q(pk__in=[]))
+
+
+def display_name(dag: str = "") -> Coalesce:
+    """`dag` is the way from a row to its DAG."""
+    return Coalesce(NullIf(f"{dag}display_name", Value("")), f"{dag}dag_id", output_field=TextField())
+
+
+def like(column: str, text: str) -> Q:
+    return Q(Like(F(column), Value(f"%{text}%")))
 
 
 def dates(name: str, column: str | None = None) -> dict[str, Filter]:
@@ -87,3 +102,12 @@ def _search(matching: Callable[[str], Lookup[Any]]) -> Filter:
         return Q(*(matching(term) for term in terms if term), _connector=Q.OR)
 
     return Filter(Text(max_length=1000), condition)
+
+
+BUNDLES = {"bundle_name": only(BUNDLE), "bundle_version": only(None)}
+TIMES = {  # of runs and task instances alike
+    **dates_to_come("start_date"),
+    **dates_to_come("end_date"),
+    **dates("updated_at", UPDATED_AT),
+    **durations(),
+}

@@ -2,10 +2,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from orchestrator.api import reach
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import BUNDLE, Always
-from orchestrator.api.v2.filters import equal, patterns
+from orchestrator.api.v2.filters import BUNDLES, equal, patterns
 from orchestrator.api.v2.listing import Listing
 from orchestrator.models import DagFile
 from windvane.errors import NotFoundError
@@ -22,8 +23,11 @@ class ImportErrorSerializer(serializers.Serializer[DagFile]):
 class ImportErrorList(Listing):
     collection = "import_errors"
     serializer_class = ImportErrorSerializer
-    filters = {"filename": equal("path"), **patterns("filename", "path")}
-    lacking = ("bundle_",)
+    filters = {
+        "filename": equal("path"),
+        **patterns("filename", "path"),
+        "bundle_name": BUNDLES["bundle_name"],
+    }
     orderings = {
         "id": "id",
         "import_error_id": "id",
@@ -34,13 +38,17 @@ class ImportErrorList(Listing):
 
     @needs("view_dag")
     def get(self, request: Request) -> Response:
-        return self.page(DagFile.objects.exclude(error=""))
+        """List the files that do not load"""
+        return self.page(reach.files(request).exclude(error=""))
 
 
 class ImportErrorView(Endpoint):
+    serializer_class = ImportErrorSerializer
+
     @needs("view_dag")
     def get(self, request: Request, error_id: int) -> Response:
-        file = DagFile.objects.exclude(error="").filter(pk=error_id).first()
+        """Get an import error"""
+        file = reach.files(request).exclude(error="").filter(pk=error_id).first()
         if file is None:
             raise NotFoundError(f"There is no import error {error_id}. Its file may have been fixed.")
-        return Response(ImportErrorSerializer(file).data)
+        return self.shown(file)

@@ -1,76 +1,94 @@
 """Filtering, ordering and paging, the same for every list."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
-from django.db.models import F, OrderBy, QuerySet
-from django.http import QueryDict
+from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import Integer, parameter
+from orchestrator.api.endpoint import Collection
+from orchestrator.api.inputs import AnyField, Integer, Text, Texts, parameter
 from orchestrator.api.v2.filters import Filter
+from orchestrator.api.v2.ordering import Key, page_at, sorted_by
 from windvane.config import servers
 from windvane.errors import InvalidError
 
-NO_CURSORS = {"total_entries_limit": None, "next_cursor": None, "previous_cursor": None}
+MOST_COUNTED = 50_000  # when paging by cursor, which is for lists that are too long to count
+CURSORS: Mapping[str, AnyField] = {
+    "total_entries_limit": serializers.IntegerField(allow_null=True),
+    "next_cursor": serializers.CharField(allow_null=True),
+    "previous_cursor": serializers.CharField(allow_null=True),
+}
 
 
-class Listing(Endpoint):
-    collection: str  # the key that the items go under
-    serializer_class: type[serializers.Serializer[Any]]
+class Listing(Collection):
     filters: Mapping[str, Filter] = {}
-    lacking: tuple[str, ...] = ()  # prefixes of Airflow's parameters that we refuse rather than ignore
-    orderings: Mapping[str, str]  # from a name in order_by to its column
+    orderings: Mapping[str, str] = {}  # from a name in order_by to its column
     default_order: tuple[str, ...] = ("id",)
-    envelope: Mapping[str, None] = {}
     page_size = 50
 
-    @cached_property
-    def query(self) -> QueryDict:
-        return self.request.query_params
+    @property
+    def takes_cursors(self) -> bool:
+        return "next_cursor" in self.envelope
 
-    def page(self, rows: QuerySet[Any], **context: Any) -> Response:
+    def parameters(self) -> Mapping[str, AnyField]:
+        """All that the list takes, for the schema."""
+        order = [sign + name for name in self.orderings for sign in ("", "-")]
+        return {
+            "limit": Integer(min_value=0, default=self.page_size),
+            "offset": Integer(min_value=0),
+            **({"cursor": Text()} if self.takes_cursors else {}),
+            **({"order_by": Texts(child=serializers.ChoiceField(order))} if order else {}),
+            **self.options,
+            **{name: known.field for name, known in self.filters.items()},
+        }
+
+    def page(self, rows: QuerySet[Any]) -> Response:
         rows = self.filtered(rows)
+        if self.takes_cursors and "cursor" in self.query:
+            items, earlier, later = page_at(self.query["cursor"], rows, self.order(), self.limit())
+            counted = {"total_entries": rows[:MOST_COUNTED].count(), "total_entries_limit": MOST_COUNTED}
+            return self.listed(
+                items, self.context_for(items), previous_cursor=earlier, next_cursor=later, **counted
+            )
         items = list(self.paged(rows))
-        shown = self.serializer_class(items, many=True, context=context | self.context_for(items)).data
-        return Response({self.collection: shown, "total_entries": rows.count(), **self.envelope})
+        return self.listed(items, self.context_for(items), total_entries=rows.count())
+
+    def page_of(self, items: list[Any]) -> Response:
+        """For what is not in a table."""
+        return self.listed(items[self.window()], total_entries=len(items))
 
     def context_for(self, items: list[Any]) -> dict[str, Any]:
         """What the serializer needs besides the items, read once for the whole page."""
         return {}
 
     def filtered(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        query = self.query
-        for name in query:
-            if known := self.filters.get(name):
-                rows = rows.filter(known.condition(parameter(query, name, known.field)))
-            elif name.startswith(self.lacking):
-                raise InvalidError(f"Windvane does not support the parameter {name!r} here. Leave it out.")
+        for name in self.query.keys() & self.filters.keys():
+            known = self.filters[name]
+            rows = rows.filter(known.condition(parameter(self.query, name, known.field)))
         return rows
 
     def paged(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        query = self.query
-        offset = parameter(query, "offset", Integer(min_value=0), 0)
-        limit = min(
-            parameter(query, "limit", Integer(min_value=0), self.page_size), servers.maximum_page_limit.get()
-        )
-        return rows.order_by(*self._order(query))[offset : offset + limit]
+        return sorted_by(rows, self.order())[self.window()]
 
-    def _order(self, query: QueryDict) -> list[OrderBy]:
-        names = list(dict.fromkeys(query.getlist("order_by"))) or self.default_order
-        columns = []
-        for name in names:
+    def window(self) -> slice:
+        offset = parameter(self.query, "offset", Integer(min_value=0), 0)
+        return slice(offset, offset + self.limit())
+
+    def limit(self) -> int:
+        asked = parameter(self.query, "limit", Integer(min_value=0), self.page_size)
+        return int(min(asked, servers.maximum_page_limit.get()))
+
+    def order(self) -> list[Key]:
+        keys = []
+        for name in list(dict.fromkeys(self.query.getlist("order_by"))) or self.default_order:
             if name.removeprefix("-") not in self.orderings:
                 raise InvalidError(
-                    f"This list cannot be ordered by {name!r}. Use {', '.join(self.orderings)}."
+                    f"This list cannot be ordered by {name[:80]!r}. Use {', '.join(self.orderings)}."
                 )
-            column = F(self.orderings[name.removeprefix("-")])
-            # Nulls go where PostgreSQL puts them.
-            columns.append(column.desc(nulls_first=True) if name[0] == "-" else column.asc(nulls_last=True))
-        return [*columns, OrderBy(F("pk"), descending=columns[0].descending)]
+            keys.append(Key(self.orderings[name.removeprefix("-")], name.startswith("-")))
+        return [*keys, Key("pk", keys[0].descending)]
 
 
 def same_names(*columns: str) -> dict[str, str]:

@@ -1,19 +1,19 @@
 """A try's log, a page at a time."""
 
-import json
 import re
 from typing import Any
 
 from rest_framework import serializers
-from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import parameter
+from orchestrator.api.contract import described
+from orchestrator.api.formats import JsonLinesRenderer, JsonRenderer
+from orchestrator.api.inputs import Text
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2.task_instances import named_task_instance
+from orchestrator.api.v2.task_instances import OfTask
 from orchestrator.logs import Log
+from orchestrator.logs.log import Excerpt
 from windvane import limits
 from windvane.errors import InvalidError, NotFoundError
 
@@ -22,35 +22,54 @@ FULL_PAGE_BYTES = 32 * limits.MIB
 LOGGED_LINE = re.compile(r"\[(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+Z)\] ([A-Z]+) - (.*)")
 
 
-class JsonLinesRenderer(BaseRenderer):
-    media_type = "application/x-ndjson"
-    format = "ndjson"
-
-    def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> str:
-        return "".join(f"{json.dumps(line)}\n" for line in data.get("content", [data]))
+class LogLineSerializer(serializers.Serializer[Any]):
+    timestamp = serializers.DateTimeField(required=False)
+    level = serializers.CharField(required=False)
+    event = serializers.CharField()
 
 
-class LogView(Endpoint):
-    renderer_classes = [JSONRenderer, JsonLinesRenderer]
+class LogSerializer(serializers.Serializer[Any]):
+    content = LogLineSerializer(many=True)
+    continuation_token = serializers.CharField(allow_null=True)
+
+
+class LogView(OfTask):
+    renderer_classes = [JsonRenderer, JsonLinesRenderer]
+    serializer_class = LogSerializer
+    options = {**OfTask.options, "full_content": serializers.BooleanField(default=False), "token": Text()}
 
     @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:
-        ti = named_task_instance(request, **path)
+        """Read a try's log
+
+        Pass `continuation_token` as `token` for what follows.
+        """
+        ti = self.task_instance()
         if not 0 < try_number <= ti.try_number:
             raise NotFoundError(f"{ti} has no try {try_number}. Its latest is {ti.try_number}.")
-        whole = parameter(request.query_params, "full_content", serializers.BooleanField(), False)
-        excerpt = Log.of_try(ti, try_number).read(_offset(request), FULL_PAGE_BYTES if whole else PAGE_BYTES)
+        at_most = FULL_PAGE_BYTES if self.option("full_content") else PAGE_BYTES
+        excerpt = Log.of_try(ti, try_number).read(_offset(self.option("token") or "0"), at_most)
         may_grow = try_number == ti.try_number and ti.launch_id is not None
         token = str(excerpt.end) if may_grow or excerpt.end < excerpt.size else None
+        headers = {"Airflow-Continuation-Token": token} if token else None
+        return Response(self.presented(excerpt, token), headers=headers)
+
+    def presented(self, excerpt: Excerpt, token: str | None) -> dict[str, Any]:
         lines = excerpt.text.removesuffix("\n").split("\n") if excerpt.text else []
-        return Response(
-            {"content": [_message(line) for line in lines], "continuation_token": token},
-            headers={"Airflow-Continuation-Token": token} if token else None,
+        return {"content": [_message(line) for line in lines], "continuation_token": token}
+
+
+class ExternalLogView(OfTask):
+    @needs("view_taskinstance")
+    @described(is_empty=True)
+    def get(self, request: Request, try_number: int, **path: Any) -> Response:
+        """Always refused, as by an Airflow whose logs have no viewer of their own"""
+        raise InvalidError(
+            f"No outside service shows the logs of {self.task_instance()}. Read them from logs/."
         )
 
 
-def _offset(request: Request) -> int:
-    token = request.query_params.get("token") or "0"
+def _offset(token: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", token):
         raise InvalidError("That is not a log's token. Pass the continuation_token of the page before.")
     return int(token)

@@ -1,9 +1,11 @@
 """Health and version, which need no login."""
 
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Max
 from django.utils import timezone
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -20,10 +22,30 @@ ROLES = {
 }
 
 
+def _part(name: str, *fields: str) -> Any:
+    texts = {field: serializers.CharField(allow_null=True) for field in ("status", *fields)}
+    return type(f"{name.title().replace('_', '')}Health", (serializers.Serializer,), texts)()
+
+
+class HealthSerializer(serializers.Serializer[Any]):
+    metadatabase = _part("metadatabase")
+    scheduler = _part("scheduler", "latest_scheduler_heartbeat")
+    triggerer = _part("triggerer", "latest_triggerer_heartbeat")
+    dag_processor = _part("dag_processor", "latest_dag_processor_heartbeat")
+
+
+class VersionSerializer(serializers.Serializer[Any]):
+    version = serializers.CharField()
+    git_version = serializers.CharField()
+
+
 class HealthView(PublicEndpoint):
     """As in Airflow, the status is 200 whenever this server answers, and the body says what is down."""
 
+    serializer_class = HealthSerializer
+
     def get(self, request: Request) -> Response:
+        """Say which servers are down"""
         latest: dict[str, tuple[datetime, datetime]] = {}
         with surviving_outages("checking health") as attempt:
             roles = Server.objects.values_list("role").annotate(Max("seen_at"), Max("expires_at"))
@@ -41,8 +63,12 @@ class HealthView(PublicEndpoint):
 
 
 class VersionView(PublicEndpoint):
+    serializer_class = VersionSerializer
+    airflow_version = AIRFLOW_VERSION
+
     def get(self, request: Request) -> Response:
-        return Response({"version": AIRFLOW_VERSION, "git_version": f"windvane-{windvane.__version__}"})
+        """Get the Airflow release that is matched, and Windvane's own"""
+        return Response({"version": self.airflow_version, "git_version": f"windvane-{windvane.__version__}"})
 
 
 def _status(healthy: bool) -> str:

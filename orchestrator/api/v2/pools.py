@@ -1,19 +1,22 @@
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import cast
 
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions import resources
+from orchestrator.api.contract import described
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported, patch_fields, validated
+from orchestrator.api.inputs import OPTIONAL, Body, Integer, Text, Unsupported
 from orchestrator.api.permissions import needs
+from orchestrator.api.v2.bulk import BulkReply, Entity, bulk_body, carry_out
 from orchestrator.api.v2.fields import Always, TextOrNull
 from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing
-from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
+from orchestrator.api.v2.resources import Resources, assign_texts
 from orchestrator.models import Pool
-from orchestrator.pool_usage import pool_usage
+from orchestrator.pool_usage import Usage, pool_usage
 from windvane import limits
 from windvane.rules.capacity import UNLIMITED
 
@@ -24,12 +27,10 @@ class SlotsIn(serializers.IntegerField):
         self.state = state
 
     def get_attribute(self, instance: Pool) -> int:
-        return int(self.context["usage"][instance.name].by_state[self.state])
+        return cast(PoolSerializer, self.parent).usage[instance.name].by_state[self.state]
 
 
 class PoolSerializer(serializers.Serializer[Pool]):
-    """Its context holds every pool's `usage`."""
-
     name = serializers.CharField()
     slots = serializers.IntegerField()
     description = TextOrNull()
@@ -42,12 +43,16 @@ class PoolSerializer(serializers.Serializer[Pool]):
     deferred_slots = SlotsIn("deferred")
     team_name = Always(None)
 
+    @cached_property
+    def usage(self) -> Mapping[str, Usage]:
+        return pool_usage()  # once for a whole page
+
     def get_occupied_slots(self, pool: Pool) -> int:
-        usage = self.context["usage"][pool.name]
+        usage = self.usage[pool.name]
         return int(usage.occupied + (usage.by_state["deferred"] if pool.include_deferred else 0))
 
     def get_open_slots(self, pool: Pool) -> int:
-        return int(self.context["usage"][pool.name].open_in(pool))
+        return self.usage[pool.name].open_in(pool)
 
 
 class PoolBody(Body):
@@ -67,47 +72,63 @@ class PoolPatch(Body):
     team_name = Unsupported()
 
 
-def shown(pool: Pool) -> Any:
-    return PoolSerializer(pool, context={"usage": pool_usage()}).data
+class Pools(Resources[Pool]):
+    model, model_name, body_class, key, column = Pool, "pool", PoolBody, "name", "name"
+
+    def patch(self, name: str, fields: Entity) -> Pool:
+        return super().patch(name, fields | {"name": fields.get("pool") or fields.get("name")})
+
+    def assign(self, resource: Pool, fields: Entity) -> None:
+        assign_texts(resource, fields, "description")
+        for name in ("slots", "include_deferred"):
+            if fields.get(name) is not None:
+                setattr(resource, name, fields[name])
 
 
-def saved(pool: Pool, fields: dict[str, Any], actor: str) -> Any:
-    assign_texts(pool, fields, "description")
-    for name in ("slots", "include_deferred"):
-        if fields.get(name) is not None:
-            setattr(pool, name, fields[name])
-    resources.save(pool, actor=actor)
-    return shown(pool)
-
-
-class PoolList(Listing):
+class PoolListing(Listing):
     collection = "pools"
     serializer_class = PoolSerializer
+    body_class = PoolBody
     filters = patterns("pool_name", "name")
     orderings = {"id": "id", "name": "name", "pool": "name"}
 
     @needs("view_pool")
     def get(self, request: Request) -> Response:
-        return self.page(Pool.objects.all(), usage=pool_usage())
+        """List pools"""
+        return self.page(Pool.objects.all())
 
+
+class PoolList(PoolListing):
     @needs("add_pool")
+    @described(status=201)
     def post(self, request: Request) -> Response:
-        body = validated(PoolBody, request.data)
-        return Response(saved(new(Pool, name=body["name"]), body, self.actor), status=201)
+        """Create a pool"""
+        return self.shown(Pools(request).create(self.body), status=201)
+
+    @needs("change_pool")
+    @described(body=bulk_body(PoolBody), reply=BulkReply)
+    def patch(self, request: Request) -> Response:
+        """Create, change or delete many pools"""
+        return carry_out(Pools(request))
 
 
 class PoolView(Endpoint):
+    serializer_class = PoolSerializer
+    body_class = PoolPatch
+
     @needs("view_pool")
     def get(self, request: Request, name: str) -> Response:
-        return Response(shown(find(Pool, name=name)))
+        """Get a pool"""
+        return self.shown(Pools(request).named(name))
 
     @needs("change_pool")
     def patch(self, request: Request, name: str) -> Response:
-        changes = patch_fields(PoolPatch, request)
-        check_same_name(changes.get("pool") or changes.get("name"), name)
-        return Response(saved(find(Pool, name=name), changes, self.actor))
+        """Change a pool"""
+        return self.shown(Pools(request).patch(name, self.changes))
 
     @needs("delete_pool")
     def delete(self, request: Request, name: str) -> Response:
-        resources.delete(find(Pool, name=name), actor=self.actor)
+        """Delete a pool"""
+        pools = Pools(request)
+        pools.delete(pools.named(name))
         return Response(status=204)

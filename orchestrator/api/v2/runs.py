@@ -1,126 +1,61 @@
 import json
-from functools import cached_property
-from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions.finding import find_dag, find_run
 from orchestrator.actions.marking import mark_run
 from orchestrator.actions.runs import delete_run, set_note
 from orchestrator.actions.triggering import trigger
+from orchestrator.api import reach
+from orchestrator.api.contract import described
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import (
-    OPTIONAL,
-    Body,
-    Instant,
-    Integer,
-    Note,
-    Text,
-    Unsupported,
-    patch_fields,
-    validated,
-)
+from orchestrator.api.inputs import Integer, Text
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2.fields import (
-    Always,
-    DagDisplayName,
-    DagVersionSerializer,
-    Duration,
-    StoredJson,
-    TextOrNull,
-)
-from orchestrator.api.v2.filters import (
-    DURATION,
-    EVERY,
-    Filter,
-    any_of,
-    dates,
-    dates_to_come,
-    durations,
-    patterns,
-    within,
-)
-from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
-from orchestrator.models import DagRun
-from windvane.states import RunState, RunType
-
-TRIGGERED_BY: dict[str, str] = {
-    RunType.SCHEDULED: "timetable",
-    RunType.BACKFILL: "backfill",
-    RunType.ASSET_TRIGGERED: "asset",
-    RunType.OPERATOR_TRIGGERED: "operator",
-}
+from orchestrator.api.v2 import filters
+from orchestrator.api.v2.bulk import BulkReply, Entity, Handling, bulk_body, carry_out
+from orchestrator.api.v2.filters import EVERY, UPDATED_AT, Filter, any_of, patterns
+from orchestrator.api.v2.listing import CURSORS, Listing, same_names
+from orchestrator.api.v2.run_shapes import NamedRun, RunPatch, RunSerializer, Trigger, with_versions
+from orchestrator.models import AssetDelivery, DagRun
+from windvane.errors import InvalidError
+from windvane.states import RunState
 
 
-class RunSerializer(serializers.Serializer[DagRun]):
-    dag_run_id = serializers.CharField(source="run_id")
-    dag_id = serializers.CharField()
-    logical_date = serializers.DateTimeField()
-    queued_at = serializers.DateTimeField()
-    start_date = serializers.DateTimeField()
-    end_date = serializers.DateTimeField()
-    duration = Duration()
-    data_interval_start = serializers.DateTimeField()
-    data_interval_end = serializers.DateTimeField()
-    run_after = serializers.DateTimeField()
-    last_scheduling_decision = Always(None)
-    run_type = serializers.CharField()
-    state = serializers.CharField()
-    triggered_by = serializers.SerializerMethodField()
-    triggering_user_name = TextOrNull()
-    conf = StoredJson()
-    note = TextOrNull()
-    dag_versions = serializers.SerializerMethodField()
-    bundle_version = Always(None)
-    dag_display_name = DagDisplayName(source="graph")
-    partition_key = Always(None)
-    partition_date = Always(None)
-
-    def get_triggered_by(self, run: DagRun) -> str | None:
-        return TRIGGERED_BY.get(run.run_type)
-
-    def get_dag_versions(self, run: DagRun) -> list[Any]:
-        return [self._version.to_representation(run.version)]
-
-    @cached_property
-    def _version(self) -> DagVersionSerializer:
-        return DagVersionSerializer()  # one for a whole page: making it costs more than using it
+def id_from(entity: Entity, field: str, in_path: str) -> str:
+    """An entity names its own DAG or run where the path has `~`."""
+    named: str = entity.get(field) or in_path
+    if named == EVERY:
+        raise InvalidError(f"The path has ~ for {field}, so each entity must give its own.")
+    if in_path not in (EVERY, named):
+        raise InvalidError(
+            f"An entity has the {field} {named!r}, and the path {in_path!r}. Put ~ in the path."
+        )
+    return named
 
 
-class Trigger(Body):
-    dag_run_id = Text(**OPTIONAL)
-    logical_date = Instant(allow_null=True)
-    run_after = Instant(**OPTIONAL)
-    data_interval_start = Instant(**OPTIONAL)
-    data_interval_end = Instant(**OPTIONAL)
-    conf = serializers.DictField(**OPTIONAL)
-    note = Note()
-    partition_key = Unsupported()
+class Runs(Handling[DagRun]):
+    model_name, body_class, key = "dagrun", NamedRun, "dag_run_id"
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        start, end = attrs.get("data_interval_start"), attrs.get("data_interval_end")
-        if (start is None) != (end is None):
-            raise serializers.ValidationError(
-                "Give both data_interval_start and data_interval_end, or neither."
-            )
-        return {**attrs, "data_interval": start and (start, end)}
+    def __init__(self, request: Request, dag_id: str) -> None:
+        super().__init__(request)
+        self.dag_id = dag_id
 
+    def name(self, entity: Entity) -> str:
+        return f"{id_from(entity, 'dag_id', self.dag_id)}.{entity['dag_run_id']}"
 
-class RunPatch(Body):
-    state = serializers.ChoiceField([RunState.QUEUED, RunState.SUCCESS, RunState.FAILED], **OPTIONAL)
-    note = Note()
+    def find(self, entity: Entity) -> DagRun:
+        return reach.find_run(self.request, id_from(entity, "dag_id", self.dag_id), entity["dag_run_id"])
 
+    def update(self, row: DagRun, fields: Entity) -> None:
+        if fields.get("state"):
+            mark_run(row, RunState(fields["state"]), actor=self.actor)
+        if "note" in fields:
+            set_note(row, fields["note"] or "", actor=self.actor)
 
-def runs() -> QuerySet[DagRun]:
-    return DagRun.objects.select_related("version").defer("version__spec", "version__source")
-
-
-def shown(dag_id: str, run_id: str) -> Response:
-    run = runs().filter(dag_id=dag_id, run_id=run_id).first() or find_run(dag_id, run_id)
-    return Response(RunSerializer(run).data)
+    def delete(self, row: DagRun) -> None:
+        delete_run(row, actor=self.actor)
 
 
 def conf_containing(text: str) -> Q:
@@ -128,16 +63,19 @@ def conf_containing(text: str) -> Q:
     return Q(conf__icontains=escaped)  # a conf is stored as ASCII
 
 
-class RunList(Listing):
+def consuming(pattern: str) -> Q:
+    named = filters.like("event__asset__name", pattern) | filters.like("event__asset__uri", pattern)
+    return Q(Exists(AssetDelivery.objects.filter(named, dag_run=OuterRef("pk"))))
+
+
+class RunListing(Listing):
     collection = "dag_runs"
     serializer_class = RunSerializer
-    envelope = NO_CURSORS
+    envelope = CURSORS
     filters = {
-        **dates("run_after"),
-        **dates("logical_date"),
-        **dates_to_come("start_date"),
-        **dates_to_come("end_date"),
-        **durations(),
+        **filters.TIMES,
+        **filters.dates("run_after"),
+        **filters.dates("logical_date"),
         **patterns("run_id"),
         **patterns("dag_id"),
         **patterns("triggering_user_name"),
@@ -145,52 +83,68 @@ class RunList(Listing):
         "run_type": any_of("run_type"),
         "dag_version": any_of("version__number", Integer()),
         "conf_contains": Filter(Text(max_length=1000), conf_containing),
+        "consuming_asset_pattern": Filter(Text(max_length=1000), consuming),
+        "bundle_version": filters.BUNDLES["bundle_version"],
+        **{f"partition_{name}": filters.only(None) for name in ("key_pattern", "key_prefix_pattern")},
+        **{f"partition_{name}": filters.only(None) for name in ("date_gte", "date_lte")},
     }
-    lacking = ("cursor", "updated_at_", "partition_", "bundle_", "consuming_asset_")
     orderings = {
         **same_names("id", "state", "dag_id", "run_id", "logical_date", "run_after"),
         **same_names("start_date", "end_date", "duration", "conf"),
         "dag_run_id": "run_id",
+        "updated_at": UPDATED_AT,
     }
+
+    def runs_of(self, dag_id: str) -> Response:
+        rows = with_versions(reach.runs(self.request)).filter(filters.within(dag_id=dag_id))
+        return self.page(rows.alias(duration=filters.DURATION))
+
+
+class RunCollection(RunListing):
+    body_class = Trigger
 
     @needs("view_dagrun")
     def get(self, request: Request, dag_id: str) -> Response:
+        """List runs"""
         if dag_id != EVERY:
-            find_dag(dag_id)
-        return self.page(runs().filter(within(dag_id=dag_id)).alias(duration=DURATION))
+            reach.find_dag(request, dag_id)
+        return self.runs_of(dag_id)
 
     @needs("add_dagrun")
     def post(self, request: Request, dag_id: str) -> Response:
-        body = validated(Trigger, request.data)
-        run = trigger(
-            dag_id,
-            actor=self.actor,
-            run_id=body.get("dag_run_id") or None,
-            logical_date=body["logical_date"],
-            run_after=body.get("run_after"),
-            data_interval=body["data_interval"],
-            conf=body.get("conf"),
-            note=body.get("note") or "",
-        )
-        return Response(RunSerializer(run).data)
+        """Trigger a run"""
+        return self.shown(trigger(**self.body, dag_id=reach.find_dag(request, dag_id).pk, actor=self.actor))
 
 
-class RunView(Endpoint):
-    @needs("view_dagrun")
-    def get(self, request: Request, dag_id: str, run_id: str) -> Response:
-        return shown(dag_id, run_id)
+class RunList(RunCollection):
+    @needs("change_dagrun")
+    @described(body=bulk_body(NamedRun), reply=BulkReply)
+    def patch(self, request: Request, dag_id: str) -> Response:
+        """Mark or delete many runs"""
+        return carry_out(Runs(request, dag_id))
+
+
+class RunEditor(Endpoint):
+    serializer_class = RunSerializer
+    body_class = RunPatch
 
     @needs("change_dagrun")
     def patch(self, request: Request, dag_id: str, run_id: str) -> Response:
-        changes = patch_fields(RunPatch, request)
-        run = find_run(dag_id, run_id)
-        if changes.get("state"):
-            mark_run(run, RunState(changes["state"]), actor=self.actor)
-        if "note" in changes:
-            set_note(run, changes["note"] or "", actor=self.actor)
-        return shown(dag_id, run_id)
+        """Mark a run, or change its note"""
+        changes = self.changes
+        Runs(request, dag_id).update(reach.find_run(request, dag_id, run_id), changes)
+        return self.shown(reach.find_run(request, dag_id, run_id))
+
+
+class RunView(RunEditor):
+    @needs("view_dagrun")
+    def get(self, request: Request, dag_id: str, run_id: str) -> Response:
+        """Get a run"""
+        run = with_versions(reach.runs(request)).filter(dag_id=dag_id, run_id=run_id).first()
+        return self.shown(run or reach.find_run(request, dag_id, run_id))
 
     @needs("delete_dagrun")
     def delete(self, request: Request, dag_id: str, run_id: str) -> Response:
-        delete_run(find_run(dag_id, run_id), actor=self.actor)
+        """Delete a run"""
+        delete_run(reach.find_run(request, dag_id, run_id), actor=self.actor)
         return Response(status=204)

@@ -13,9 +13,9 @@ from orchestrator.api.v2.fields import (
     DagVersionSerializer,
     Duration,
     TextOrNull,
+    TimeOrNull,
     task_display_name,
 )
-from orchestrator.api.v2.listing import NO_CURSORS
 from orchestrator.models import Launch, TaskInstance, Trigger
 from windvane.states import TaskState
 
@@ -25,8 +25,8 @@ class TrySerializer(serializers.Serializer[TaskInstance]):
     dag_id = serializers.CharField()
     dag_run_id = serializers.CharField(source="dag_run.run_id")
     map_index = serializers.IntegerField()
-    start_date = serializers.DateTimeField()
-    end_date = serializers.DateTimeField()
+    start_date = TimeOrNull()
+    end_date = TimeOrNull()
     duration = Duration()
     state = serializers.SerializerMethodField()
     try_number = serializers.IntegerField()
@@ -41,8 +41,8 @@ class TrySerializer(serializers.Serializer[TaskInstance]):
     priority_weight = serializers.IntegerField(source="priority")
     operator = serializers.SerializerMethodField()
     operator_name = serializers.CharField(source="operator")
-    queued_when = serializers.DateTimeField(source="queued_at")
-    scheduled_when = serializers.DateTimeField(source="scheduled_at")
+    queued_when = TimeOrNull(source="queued_at")
+    scheduled_when = TimeOrNull(source="scheduled_at")
     pid = Always(None)
     executor = Always(None)
     executor_config = Always("{}")
@@ -72,12 +72,12 @@ class TaskInstanceSerializer(TrySerializer):
     """For rows that went through `presentable`."""
 
     id = serializers.SerializerMethodField()
-    logical_date = serializers.DateTimeField(source="dag_run.logical_date")
+    logical_date = TimeOrNull(source="dag_run.logical_date")
     run_after = serializers.DateTimeField(source="dag_run.run_after")
     note = TextOrNull()
     rendered_map_index = serializers.SerializerMethodField()
     rendered_fields = serializers.SerializerMethodField()
-    trigger = TriggerSerializer()
+    trigger = TriggerSerializer(allow_null=True)
     triggerer_job = Always(None)
 
     def get_id(self, ti: TaskInstance) -> str:
@@ -98,8 +98,3 @@ def presentable(rows: QuerySet[TaskInstance]) -> QuerySet[TaskInstance]:
         .defer("dag_run__conf", "dag_run__version__spec", "dag_run__version__source", "trigger__arguments")
         .annotate(rendered_fields=Subquery(launches.order_by("-created_at").values("rendered_fields")[:1]))
     )
-
-
-def collection(rows: list[TaskInstance]) -> dict[str, Any]:
-    items = TaskInstanceSerializer(rows, many=True).data  # type: ignore[arg-type]
-    return {"task_instances": items, "total_entries": len(rows), **NO_CURSORS}

@@ -1,3 +1,5 @@
+"""Finding and listing task instances."""
+
 from typing import Any
 
 from django.db.models import Case, Q, QuerySet, TextField, When
@@ -6,113 +8,63 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions.finding import find_dag, find_run, find_task_instance
-from orchestrator.actions.marking import mark_tasks
-from orchestrator.actions.runs import set_note
-from orchestrator.actions.selecting import TaskName, select
-from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Integer, Note, parameter, patch_fields, validated
+from orchestrator.actions.finding import find_member
+from orchestrator.api import reach
+from orchestrator.api.endpoint import Collection, Endpoint
+from orchestrator.api.inputs import Integer, Text, Texts
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2.filters import (
-    DURATION,
-    EVERY,
-    Filter,
-    any_of,
-    dates,
-    dates_to_come,
-    durations,
-    equal,
-    patterns,
-    within,
-)
-from orchestrator.api.v2.listing import NO_CURSORS, Listing, same_names
-from orchestrator.api.v2.task_instance_shapes import TaskInstanceSerializer, collection, presentable
+from orchestrator.api.v2 import filters
+from orchestrator.api.v2.filters import EVERY, Filter, any_of, patterns
+from orchestrator.api.v2.listing import CURSORS, Listing, same_names
+from orchestrator.api.v2.task_instance_shapes import TaskInstanceSerializer, presentable
 from orchestrator.models import DagRun, TaskInstance
-from windvane.errors import ConflictError, NotFoundError
-from windvane.states import TaskState
+from windvane import limits
+from windvane.errors import InvalidError, NotFoundError
+from windvane.states import WAITING_STATES, TaskState
 
 NO_STATE = "no_status"
 STATES = [*TaskState, NO_STATE, "awaiting_input"]  # all that Airflow takes
 RUN_DATES = ("logical_date", "run_after", "data_interval_start", "data_interval_end")
 
 
-class Reach(Body):
-    """How far from the named tasks a clear or a mark goes."""
-
-    include_upstream = serializers.BooleanField(default=False)
-    include_downstream = serializers.BooleanField(default=False)
-    include_future = serializers.BooleanField(default=False)
-    include_past = serializers.BooleanField(default=False)
-
-
-class Mark(serializers.ChoiceField):
-    def to_internal_value(self, data: Any) -> Any:
-        return super().to_internal_value(str(data).lower())
-
-
-class TaskInstancePatch(Reach):
-    new_state = Mark([TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED], **OPTIONAL)
-    note = Note()
-
-
-def reach_of(body: dict[str, Any]) -> dict[str, bool]:
-    return {name: body[f"include_{name}"] for name in ("upstream", "downstream", "past", "future")}
-
-
 def in_states(states: list[str]) -> Q:
     return Q(state__in=[TaskState.NONE if state == NO_STATE else state for state in states])
 
 
-def named_task_instance(
-    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int | None = None
-) -> TaskInstance:
-    """Airflow takes the map index in the path or in the query string."""
-    if map_index is None:
-        map_index = parameter(request.query_params, "map_index", Integer(), -1)
-    return find_task_instance(dag_id, run_id, task_id, map_index)
+def tasks_of_group(run: DagRun, group_id: str) -> list[str]:
+    if task_ids := run.graph.members(group_id):
+        return task_ids
+    raise NotFoundError(f"Run {run} has no task group {group_id[: limits.ID_LENGTH]!r}.")
 
 
-def named_task(
-    request: Request, dag_id: str, run_id: str, task_id: str, map_index: int | None = None
-) -> tuple[DagRun, TaskName]:
-    """Without a map index, a mapped task stands for all its instances."""
-    run = find_run(dag_id, run_id)
-    is_whole = map_index is None and "map_index" not in request.query_params
-    if is_whole and run.task_instances.filter(task_id=task_id).exists():
-        return run, task_id
-    return run, (task_id, named_task_instance(request, dag_id, run_id, task_id, map_index).map_index)
+class OfTask(Endpoint):
+    """A route below a task instance. Airflow takes the map index in the path or in the query string."""
+
+    options = {"map_index": Integer()}
+
+    def map_index(self) -> int | None:
+        index: int | None = self.kwargs.get("map_index", self.option("map_index"))
+        return index
+
+    def run(self) -> DagRun:
+        return reach.find_run(self.request, self.kwargs["dag_id"], self.kwargs["run_id"])
+
+    def task_instance(self) -> TaskInstance:
+        index = self.map_index()
+        return find_member(self.run(), self.kwargs["task_id"], -1 if index is None else index)
 
 
-def reached(request: Request, run: DagRun, name: TaskName) -> QuerySet[TaskInstance]:
-    is_mark = patch_fields(TaskInstancePatch, request).get("new_state")
-    return select(run, [name], **(reach_of(validated(TaskInstancePatch, request.data)) if is_mark else {}))
-
-
-def listable(rows: QuerySet[TaskInstance]) -> QuerySet[TaskInstance]:
-    label = Case(
-        When(~Q(map_label=""), "map_label"), When(map_index__gte=0, then=Cast("map_index", TextField()))
-    )
-    return presentable(rows).alias(duration=DURATION, rendered_map_index=label)
-
-
-def task_instances_within(dag_id: str, run_id: str) -> QuerySet[TaskInstance]:
-    if EVERY not in (dag_id, run_id):
-        return TaskInstance.objects.filter(dag_run=find_run(dag_id, run_id))
-    if dag_id != EVERY:
-        find_dag(dag_id)
-    return TaskInstance.objects.filter(within(dag_run__dag_id=dag_id, dag_run__run_id=run_id))
-
-
-class TaskInstanceList(Listing):
+class TaskInstances(Collection):
     collection = "task_instances"
     serializer_class = TaskInstanceSerializer
-    envelope = NO_CURSORS
+    envelope = CURSORS
+
+
+class TaskInstanceListing(TaskInstances, Listing):
     filters = {
-        **dates("run_after", "dag_run__run_after"),
-        **dates("logical_date", "dag_run__logical_date"),
-        **dates_to_come("start_date"),
-        **dates_to_come("end_date"),
-        **durations(),
+        **filters.TIMES,
+        **filters.dates("run_after", "dag_run__run_after"),
+        **filters.dates("logical_date", "dag_run__logical_date"),
         **patterns("dag_id"),
         **patterns("run_id", "dag_run__run_id"),
         **patterns("task_display_name", "task_id"),
@@ -120,64 +72,88 @@ class TaskInstanceList(Listing):
         **patterns("queue_name", "queue"),
         **patterns("operator_name", "operator"),
         **patterns("rendered_map_index"),
-        "task_id": equal("task_id"),
-        "state": Filter(serializers.ListField(child=serializers.ChoiceField(STATES)), in_states),
+        "task_id": filters.equal("task_id"),
+        "state": Filter(Texts(child=serializers.ChoiceField(STATES)), in_states),
         "pool": any_of("pool"),
         "queue": any_of("queue"),
         "operator": any_of("operator"),
+        "executor": filters.only(None, Texts()),
         "try_number": any_of("try_number", Integer()),
         "map_index": any_of("map_index", Integer()),
         "version_number": any_of("dag_run__version__number", Integer()),
     }
-    lacking = ("cursor", "updated_at_", "task_group_id", "executor")
     orderings = {
-        **same_names(
-            "id", "state", "duration", "start_date", "end_date", "map_index", "try_number", "operator"
-        ),
+        **same_names("id", "state", "duration", "start_date", "end_date"),
+        **same_names("map_index", "try_number", "operator"),
         **{name: f"dag_run__{name}" for name in RUN_DATES},
         "rendered_map_index": "map_index",
     }
 
+    def page(self, rows: QuerySet[Any]) -> Response:
+        label = Case(
+            When(~Q(map_label=""), "map_label"), When(map_index__gte=0, then=Cast("map_index", TextField()))
+        )
+        return super().page(presentable(rows).alias(duration=filters.DURATION, rendered_map_index=label))
+
+
+class TaskInstanceList(TaskInstanceListing):
+    options = {"task_group_id": Text()}
+
     @needs("view_taskinstance")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:
-        if run_id != EVERY:  # across runs, this order would sort the whole history
-            self.default_order = ("map_index",)
-        return self.page(listable(task_instances_within(dag_id, run_id)))
+        """List task instances"""
+        group_id = self.option("task_group_id")
+        if EVERY not in (dag_id, run_id):
+            run = reach.find_run(request, dag_id, run_id)
+            self.default_order = ("map_index",)  # across runs, this order would sort the whole history
+            in_group = {"task_id__in": tasks_of_group(run, group_id)} if group_id else {}
+            return self.page(run.task_instances.filter(**in_group))
+        if group_id:
+            raise InvalidError("task_group_id is for the task instances of one run. Name it in place of ~.")
+        if dag_id != EVERY:
+            reach.find_dag(request, dag_id)
+        named = filters.within(dag_run__dag_id=dag_id, dag_run__run_id=run_id)
+        return self.page(reach.task_instances(request).filter(named))
 
 
-class MappedList(TaskInstanceList):
+class MappedList(TaskInstanceListing):
+    default_order = ("map_index",)
+
     @needs("view_taskinstance")
-    def get(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:  # type: ignore[override]
-        run = find_run(dag_id, run_id)
+    def get(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:
+        """List the instances of a mapped task"""
+        run = reach.find_run(request, dag_id, run_id)
         instances = run.task_instances.filter(task_id=task_id, map_index__gte=0)
         if task_id not in run.graph.mapped and not instances.exists():
-            raise NotFoundError(f"{find_task_instance(dag_id, run_id, task_id)} is not mapped.")
-        self.default_order = ("map_index",)
-        return self.page(listable(instances))
+            raise NotFoundError(f"{find_member(run, task_id)} is not mapped.")
+        return self.page(instances)
 
 
-class TaskInstanceView(Endpoint):
+class TaskInstanceReader(OfTask):
+    serializer_class = TaskInstanceSerializer
+
     @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:
-        ti = named_task_instance(request, **path)
-        return Response(TaskInstanceSerializer(presentable(TaskInstance.objects.all()).get(pk=ti.pk)).data)
-
-    @needs("change_taskinstance")
-    def patch(self, request: Request, **path: Any) -> Response:
-        changes = patch_fields(TaskInstancePatch, request)
-        run, name = named_task(request, **path)
-        touched = reached(request, run, name)
-        state = changes.get("new_state")
-        if state and not mark_tasks(touched, TaskState(state), actor=self.actor) and "note" not in changes:
-            raise ConflictError(f"Task {path['task_id']!r} of {run} is {state} already.")
-        for ti in select(run, [name]) if "note" in changes else ():
-            set_note(ti, changes["note"] or "", actor=self.actor)
-        return Response(collection(list(presentable(touched))))
+        """Get a task instance"""
+        return self.shown(presentable(reach.task_instances(request)).get(pk=self.task_instance().pk))
 
 
-class MarkDryRunView(Endpoint):
-    @needs("change_taskinstance")
-    def patch(self, request: Request, **path: Any) -> Response:
-        state = patch_fields(TaskInstancePatch, request).get("new_state")
-        touched = reached(request, *named_task(request, **path))
-        return Response(collection(list(presentable(touched.exclude(state=state))) if state else []))
+class DependencySerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(source="reason_code")
+    reason = serializers.CharField()
+
+
+class DependenciesSerializer(serializers.Serializer[Any]):
+    dependencies = DependencySerializer(many=True)
+
+
+class DependencyList(OfTask):
+    serializer_class = DependenciesSerializer
+
+    @needs("view_taskinstance")
+    def get(self, request: Request, **path: Any) -> Response:
+        """List what keeps a task instance from starting"""
+        ti = self.task_instance()
+        is_held = ti.state in (*WAITING_STATES, TaskState.SCHEDULED)
+        holders = [ti.dag_run, ti] if ti.dag_run.start_date is None else [ti]
+        return self.shown({"dependencies": holders if is_held else []})

@@ -1,16 +1,17 @@
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, cast
 
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions.finding import find_dag
-from orchestrator.api.endpoint import Endpoint
+from orchestrator.api import reach
+from orchestrator.api.endpoint import Collection, Endpoint
+from orchestrator.api.inputs import Text
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import Always, params_of
 from windvane.errors import InvalidError, NotFoundError
-from windvane.spec import TaskSpec
+from windvane.spec import DagSpec, TaskSpec
 
 ORDERINGS = (
     "task_id",
@@ -54,7 +55,7 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
     queue = serializers.CharField()
     pool = serializers.CharField()
     pool_slots = serializers.FloatField()
-    execution_timeout = TimeDelta()
+    execution_timeout = TimeDelta(allow_null=True)
     retry_delay = TimeDelta()
     retry_exponential_backoff = serializers.FloatField(source="retry_backoff")
     priority_weight = serializers.FloatField()
@@ -63,28 +64,28 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
     ui_fgcolor = Always(None)
     template_fields = serializers.ListField(child=serializers.CharField())
     downstream_task_ids = serializers.ListField(child=serializers.CharField(), source="downstream")
-    doc_md = serializers.CharField()
+    doc_md = serializers.CharField(allow_null=True)
     operator_name = serializers.CharField(source="operator")
     params = serializers.SerializerMethodField()
     class_ref = serializers.SerializerMethodField()
     is_mapped = serializers.SerializerMethodField()
     extra_links = serializers.ListField(child=serializers.CharField())
 
+    @property
+    def spec(self) -> DagSpec:
+        return cast(DagSpec, self.context["spec"])
+
     def get_task_display_name(self, task: TaskSpec) -> str:
         return task.display_name or task.task_id
 
-    def get_start_date(self, task: TaskSpec) -> str | None:
-        return serializers.DateTimeField().to_representation(
-            task.start_date or self.context["spec"].schedule.start_date
-        )
+    def get_start_date(self, task: TaskSpec) -> datetime | None:
+        return task.start_date or self.spec.schedule.start_date
 
-    def get_end_date(self, task: TaskSpec) -> str | None:
-        return serializers.DateTimeField().to_representation(
-            task.end_date or self.context["spec"].schedule.end_date
-        )
+    def get_end_date(self, task: TaskSpec) -> datetime | None:
+        return task.end_date or self.spec.schedule.end_date
 
     def get_params(self, task: TaskSpec) -> dict[str, Any]:
-        return params_of(self.context["spec"], source="dag")
+        return params_of(self.spec, source="dag")
 
     def get_is_mapped(self, task: TaskSpec) -> bool:
         return task.expansion is not None
@@ -94,22 +95,29 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
         return {"module_path": module, "class_name": name or task.operator}
 
 
-class TaskList(Endpoint):
+class TaskList(Collection):
+    collection = "tasks"
+    serializer_class = TaskSerializer
+    options = {"order_by": Text(default="task_id")}
+
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
-        spec = find_dag(dag_id).graph.spec
-        order = request.query_params.get("order_by", "task_id")
+        """List a DAG's tasks"""
+        spec, order = reach.find_dag(request, dag_id).graph.spec, self.option("order_by")
         if (name := order.removeprefix("-")) not in ORDERINGS:
-            raise InvalidError(f"Tasks cannot be ordered by {order!r}. Use {', '.join(ORDERINGS)}.")
-        tasks = list(map(TaskSerializer(context={"spec": spec}).to_representation, spec.tasks))
-        tasks.sort(key=lambda task: (task[name] is None, task[name]), reverse=order != name)
-        return Response({"tasks": tasks, "total_entries": len(tasks)})
+            raise InvalidError(f"Tasks cannot be ordered by {order[:80]!r}. Use {', '.join(ORDERINGS)}.")
+        response = self.listed(spec.tasks, {"spec": spec})
+        response.data["tasks"].sort(key=lambda task: (task[name] is None, task[name]), reverse=order != name)
+        return response
 
 
 class TaskView(Endpoint):
+    serializer_class = TaskSerializer
+
     @needs("view_dag")
     def get(self, request: Request, dag_id: str, task_id: str) -> Response:
-        graph = find_dag(dag_id).graph
+        """Get a task"""
+        graph = reach.find_dag(request, dag_id).graph
         if task_id not in graph.tasks:
             raise NotFoundError(f"DAG {dag_id!r} has no task {task_id!r}.")
-        return Response(TaskSerializer(graph.tasks[task_id], context={"spec": graph.spec}).data)
+        return self.shown(graph.tasks[task_id], spec=graph.spec)

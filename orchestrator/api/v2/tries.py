@@ -6,10 +6,10 @@ from typing import Any
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.endpoint import Collection
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2.task_instance_shapes import TrySerializer
-from orchestrator.api.v2.task_instances import named_task_instance
+from orchestrator.api.v2.task_instances import OfTask
 from orchestrator.models import Launch, TaskInstance
 from windvane.errors import NotFoundError
 from windvane.states import TaskState
@@ -37,18 +37,23 @@ def _as_left_by(launch: Launch, ti: TaskInstance) -> TaskInstance:
     return past
 
 
-class TryList(Endpoint):
+class TryList(OfTask, Collection):
+    collection = "task_instances"
+    serializer_class = TrySerializer
+
     @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:
-        tries = tries_of(named_task_instance(request, **path)).values()
-        items = list(map(TrySerializer().to_representation, tries))
-        return Response({"task_instances": items, "total_entries": len(items)})
+        """List a task instance's tries"""
+        return self.listed(tries_of(self.task_instance()).values())
 
 
-class TryView(Endpoint):
+class TryView(OfTask):
+    serializer_class = TrySerializer
+
     @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:
-        ti = named_task_instance(request, **path)
+        """Get one try of a task instance"""
+        ti = self.task_instance()
         if try_number not in (tries := tries_of(ti)):
             raise NotFoundError(f"{ti} has no try {try_number}. Its latest is {ti.try_number}.")
-        return Response(TrySerializer(tries[try_number]).data)
+        return self.shown(tries[try_number])

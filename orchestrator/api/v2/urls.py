@@ -1,105 +1,129 @@
 """A run id may hold slashes, so the routes below a run come before the run's own."""
 
-from typing import Any
+from django.contrib.auth.decorators import login_not_required
+from django.urls import path, re_path
+from django.views.generic import RedirectView
 
-from django.urls import path, re_path, register_converter
-from django.urls.converters import IntConverter
-from rest_framework.request import Request
-
-from orchestrator.api.endpoint import PublicEndpoint
+from orchestrator.api.endpoint import UnknownRoute
+from orchestrator.api.paths import DAG, MAPPED, RUN, TASK
 from orchestrator.api.v2 import (
     asset_events,
     assets,
     backfills,
     batches,
     clearing,
+    clearing_runs,
+    connection_tests,
     connections,
+    dag_summaries,
     dags,
+    event_logs,
+    events,
     import_errors,
+    installation,
+    jobs,
     links,
     logs,
+    marking,
     monitor,
     pools,
     runs,
+    state_stores,
     task_instances,
     tasks,
     tries,
     variables,
+    versions,
+    waiting,
     xcoms,
 )
-from windvane.errors import NotFoundError
 
-
-class IndexConverter(IntConverter):
-    regex = "-?[0-9]{1,9}"
-
-
-class UnknownRoute(PublicEndpoint):
-    """Answers in JSON, where Django would with a page."""
-
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        raise NotFoundError(f"Windvane's API has no route {request.path}.")
-
-
-register_converter(IndexConverter, "index")
-
-DAG = "dags/<dag_id>"
-RUN = f"{DAG}/dagRuns/<path:run_id>"
-TASK = f"{RUN}/taskInstances/<task_id>"
-MAPPED = f"{TASK}/<index:map_index>"
 ASSET = "assets/<index:asset_id>"
 BACKFILL = "backfills/<index:backfill_id>"
 
 urlpatterns = [
     path("monitor/health", monitor.HealthView.as_view()),
     path("version", monitor.VersionView.as_view()),
+    path("auth/login", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
     path("dags", dags.DagList.as_view()),
     path("dags/~/dagRuns/list", batches.RunBatch.as_view()),
     path("dags/~/dagRuns/~/taskInstances/list", batches.TaskInstanceBatch.as_view()),
     path(DAG, dags.DagView.as_view()),
-    path(f"{DAG}/details", dags.DagDetailsView.as_view()),
+    path(f"{DAG}/details", dags.DagReader.as_view()),
     path(f"{DAG}/tasks", tasks.TaskList.as_view()),
     path(f"{DAG}/tasks/<task_id>", tasks.TaskView.as_view()),
+    path(f"{DAG}/dagVersions", versions.VersionList.as_view()),
+    path(f"{DAG}/dagVersions/<index:version_number>", versions.VersionView.as_view()),
     path(f"{DAG}/clearTaskInstances", clearing.ClearTasksView.as_view()),
+    path(f"{DAG}/clearDagRuns", clearing_runs.ClearRunsView.as_view()),
     path(f"{DAG}/assets/queuedEvents", asset_events.QueuedEventList.as_view()),
     path(f"{DAG}/{ASSET}/queuedEvents", asset_events.QueuedEventView.as_view()),
     path(f"{DAG}/dagRuns", runs.RunList.as_view()),
     path(f"{TASK}/xcomEntries/<path:key>", xcoms.XComView.as_view()),
     path(f"{TASK}/xcomEntries", xcoms.XComList.as_view()),
+    path(f"{TASK}/state-store/<path:key>", state_stores.TaskStateView.as_view()),
+    path(f"{TASK}/state-store", state_stores.TaskStateList.as_view()),
     path(f"{TASK}/logs/<index:try_number>", logs.LogView.as_view()),
-    path(f"{TASK}/tries", tries.TryList.as_view()),
-    path(f"{TASK}/tries/<index:try_number>", tries.TryView.as_view()),
-    path(f"{MAPPED}/tries", tries.TryList.as_view()),
-    path(f"{MAPPED}/tries/<index:try_number>", tries.TryView.as_view()),
+    path(f"{TASK}/externalLogUrl/<index:try_number>", logs.ExternalLogView.as_view()),
     path(f"{TASK}/links", links.LinkList.as_view()),
     path(f"{TASK}/listMapped", task_instances.MappedList.as_view()),
-    path(f"{TASK}/dry_run", task_instances.MarkDryRunView.as_view()),
-    path(f"{MAPPED}/dry_run", task_instances.MarkDryRunView.as_view()),
-    path(MAPPED, task_instances.TaskInstanceView.as_view()),
-    path(TASK, task_instances.TaskInstanceView.as_view()),
-    path(f"{RUN}/taskInstances", task_instances.TaskInstanceList.as_view()),
-    path(f"{RUN}/clear", clearing.ClearRunView.as_view()),
+    *(
+        path(f"{instance}{below}", view.as_view())
+        for below, view in [
+            ("/tries", tries.TryList),
+            ("/tries/<index:try_number>", tries.TryView),
+            ("/dependencies", task_instances.DependencyList),
+            ("/dry_run", marking.MarkDryRunView),
+            ("", marking.TaskInstanceView),
+        ]
+        for instance in (MAPPED, TASK)
+    ),
+    path(f"{RUN}/taskInstances", marking.TaskInstanceList.as_view()),
+    path(f"{RUN}/taskGroupInstances/<group_id>/dry_run", marking.MarkDryRunView.as_view()),
+    path(f"{RUN}/taskGroupInstances/<group_id>", marking.MarkView.as_view()),
+    path(f"{RUN}/clear", clearing_runs.ClearRunView.as_view()),
+    path(f"{RUN}/wait", waiting.WaitView.as_view()),
     path(f"{RUN}/upstreamAssetEvents", asset_events.UpstreamEventList.as_view()),
     path(RUN, runs.RunView.as_view()),
+    path("dagSources/<dag_id>", versions.SourceView.as_view()),
+    path("parseDagFile/<file_token>", versions.ParseView.as_view()),
+    path("dagStats", dag_summaries.StatsList.as_view()),
+    path("dagTags", dag_summaries.TagList.as_view()),
+    path("dagWarnings", dag_summaries.WarningList.as_view()),
+    path("importErrors", import_errors.ImportErrorList.as_view()),
+    path("importErrors/<index:error_id>", import_errors.ImportErrorView.as_view()),
     path("assets", assets.AssetList.as_view()),
     path("assets/aliases", assets.AliasList.as_view()),
     path("assets/aliases/<index:alias_id>", assets.AliasView.as_view()),
     path("assets/events", asset_events.EventList.as_view()),
     path(ASSET, assets.AssetView.as_view()),
+    path(f"{ASSET}/materialize", assets.MaterializeView.as_view()),
     path(f"{ASSET}/queuedEvents", asset_events.QueuedEventList.as_view()),
+    path(f"{ASSET}/state-store", state_stores.AssetStateList.as_view()),
+    path(f"{ASSET}/state-store/<path:key>", state_stores.AssetStateView.as_view()),
     path("backfills", backfills.BackfillList.as_view()),
     path("backfills/dry_run", backfills.DryRunView.as_view()),
     path(BACKFILL, backfills.BackfillView.as_view()),
     path(f"{BACKFILL}/pause", backfills.PauseView.as_view(), {"paused": True}),
     path(f"{BACKFILL}/unpause", backfills.PauseView.as_view(), {"paused": False}),
     path(f"{BACKFILL}/cancel", backfills.CancelView.as_view()),
-    path("importErrors", import_errors.ImportErrorList.as_view()),
-    path("importErrors/<index:error_id>", import_errors.ImportErrorView.as_view()),
     path("variables", variables.VariableList.as_view()),
     path("variables/<path:key>", variables.VariableView.as_view()),
     path("connections", connections.ConnectionList.as_view()),
+    path("connections/enqueue-test", connection_tests.QueuedTestView.as_view()),
+    path("connections/test", connection_tests.TestView.as_view(), {"conn_id": "test"}),
     path("connections/<conn_id>", connections.ConnectionView.as_view()),
     path("pools", pools.PoolList.as_view()),
     path("pools/<path:name>", pools.PoolView.as_view()),
+    path("eventLogs", event_logs.EventLogList.as_view()),
+    path("eventLogs/<index:event_log_id>", event_logs.EventLogView.as_view()),
+    path("events", events.EventPage.as_view()),
+    path("events/stream", events.EventStream.as_view()),
+    path("jobs", jobs.JobList.as_view()),
+    path("providers", installation.ProviderList.as_view()),
+    path("plugins", installation.PluginList.as_view()),
+    path("plugins/importErrors", installation.PluginErrorList.as_view()),
+    path("config", installation.ConfigView.as_view()),
+    path("config/section/<section>/option/<option>", installation.ConfigView.as_view()),
     re_path("", UnknownRoute.as_view()),
 ]

@@ -5,14 +5,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.actions import resources
+from orchestrator.api.contract import described
 from orchestrator.api.endpoint import Endpoint
-from orchestrator.api.inputs import OPTIONAL, Body, Text, Unsupported, patch_fields, validated
+from orchestrator.api.inputs import OPTIONAL, Body, Text, Unsupported
 from orchestrator.api.permissions import needs
+from orchestrator.api.v2.bulk import BulkReply, Entity, bulk_body, carry_out
 from orchestrator.api.v2.fields import Always, TextOrNull
 from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
-from orchestrator.api.v2.resources import assign_texts, check_same_name, find, new
+from orchestrator.api.v2.resources import Resources, assign_texts
 from orchestrator.models import Variable
 from orchestrator.redaction import masked_variable, unmasked_variable
 from windvane import limits
@@ -39,42 +40,59 @@ class VariableBody(Body):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def saved(variable: Variable, fields: dict[str, Any], actor: str) -> Any:
-    assign_texts(variable, fields, "description")
-    if "value" in fields:
-        variable.value = unmasked_variable(variable.key, fields["value"], variable.value)
-    resources.save(variable, actor=actor)
-    return VariableSerializer(variable).data
+class Variables(Resources[Variable]):
+    model, model_name, body_class, key, column = Variable, "variable", VariableBody, "key", "key"
+
+    def assign(self, resource: Variable, fields: Entity) -> None:
+        assign_texts(resource, fields, "description")
+        if "value" in fields:
+            resource.value = unmasked_variable(resource.key, fields["value"], resource.value)
 
 
-class VariableList(Listing):
+class VariableListing(Listing):
     collection = "variables"
     serializer_class = VariableSerializer
+    body_class = VariableBody
     filters = patterns("variable_key", "key")
     orderings = same_names("id", "key", "description")
 
     @needs("view_variable")
     def get(self, request: Request) -> Response:
+        """List variables"""
         return self.page(Variable.objects.all())
 
+
+class VariableList(VariableListing):
     @needs("add_variable")
+    @described(status=201)
     def post(self, request: Request) -> Response:
-        body = validated(VariableBody, request.data)
-        return Response(saved(new(Variable, key=body["key"]), body, self.actor), status=201)
+        """Create a variable"""
+        return self.shown(Variables(request).create(self.body), status=201)
+
+    @needs("change_variable")
+    @described(body=bulk_body(VariableBody), reply=BulkReply)
+    def patch(self, request: Request) -> Response:
+        """Create, change or delete many variables"""
+        return carry_out(Variables(request))
 
 
 class VariableView(Endpoint):
+    serializer_class = VariableSerializer
+    body_class = VariableBody
+
     @needs("view_variable")
     def get(self, request: Request, key: str) -> Response:
-        return Response(VariableSerializer(find(Variable, key=key)).data)
+        """Get a variable"""
+        return self.shown(Variables(request).named(key))
 
     @needs("change_variable")
     def patch(self, request: Request, key: str) -> Response:
-        changes = patch_fields(VariableBody, request)
-        check_same_name(changes.get("key"), key)
-        return Response(saved(find(Variable, key=key), changes, self.actor))
+        """Change a variable"""
+        return self.shown(Variables(request).patch(key, self.changes))
 
     @needs("delete_variable")
     def delete(self, request: Request, key: str) -> Response:
-        resources.delete(find(Variable, key=key), actor=self.actor)
+        """Delete a variable"""
+        variables = Variables(request)
+        variables.delete(variables.named(key))
         return Response(status=204)

@@ -4,16 +4,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.api.endpoint import Endpoint
+from orchestrator.actions.finding import find_member
+from orchestrator.actions.xcoms import delete_xcom, set_xcom
+from orchestrator.api import reach
+from orchestrator.api.contract import described
 from orchestrator.api.formats import stored_json
-from orchestrator.api.inputs import Integer, parameter
+from orchestrator.api.inputs import Body, Integer, Text, UsersValue
 from orchestrator.api.permissions import needs
-from orchestrator.api.v2.fields import DagDisplayName, task_display_name
-from orchestrator.api.v2.filters import dates, equal, patterns, within
+from orchestrator.api.v2.fields import DagDisplayName, TimeOrNull, task_display_name
+from orchestrator.api.v2.filters import dates, display_name, equal, patterns, within
 from orchestrator.api.v2.listing import Listing, same_names
-from orchestrator.api.v2.task_instances import named_task_instance
-from orchestrator.models import XCom
-from windvane.errors import NotFoundError
+from orchestrator.api.v2.task_instances import OfTask
+from orchestrator.models import TaskInstance, XCom
+from windvane.errors import ConflictError, NotFoundError
 
 RUN = "task_instance__dag_run"
 
@@ -21,7 +24,7 @@ RUN = "task_instance__dag_run"
 class XComSerializer(serializers.Serializer[XCom]):
     key = serializers.CharField()
     timestamp = serializers.DateTimeField()
-    logical_date = serializers.DateTimeField(source="task_instance.dag_run.logical_date")
+    logical_date = TimeOrNull(source="task_instance.dag_run.logical_date")
     map_index = serializers.IntegerField(source="task_instance.map_index")
     task_id = serializers.CharField(source="task_instance.task_id")
     dag_id = serializers.CharField(source="task_instance.dag_id")
@@ -34,7 +37,32 @@ class XComSerializer(serializers.Serializer[XCom]):
         return task_display_name(xcom.task_instance.dag_run.graph, xcom.task_instance.task_id)
 
 
-class XComList(Listing):
+class XComValueSerializer(XComSerializer):
+    """Values are shown as they are stored: the servers never rebuild users' objects."""
+
+    value = serializers.SerializerMethodField()
+
+    def get_value(self, xcom: XCom) -> Any:
+        value = stored_json(xcom.value)
+        return str(value) if self.context.get("stringify") and value is not None else value
+
+
+class XComPatch(Body):
+    value = UsersValue(allow_null=True)
+    map_index = Integer(default=-1)
+
+
+class XComBody(XComPatch):
+    key = Text()
+
+
+def find_xcom(ti: TaskInstance, key: str) -> XCom:
+    if xcom := ti.xcoms.filter(key=key).first():
+        return xcom
+    raise NotFoundError(f"{ti} has no XCom {key[:80]!r}.")
+
+
+class XComListing(Listing):
     collection = "xcom_entries"
     serializer_class = XComSerializer
     filters = {
@@ -44,10 +72,10 @@ class XComList(Listing):
         **patterns("xcom_key", "key"),
         **patterns("run_id", f"{RUN}__run_id"),
         **patterns("task_id", "task_instance__task_id"),
+        **patterns("dag_display_name"),
         **dates("logical_date", f"{RUN}__logical_date"),
         **dates("run_after", f"{RUN}__run_after"),
     }
-    lacking = ("dag_display_name_",)
     orderings = {
         **same_names("key", "timestamp"),
         **{name: f"task_instance__{name}" for name in ("task_id", "map_index")},
@@ -57,20 +85,50 @@ class XComList(Listing):
 
     @needs("view_xcom")
     def get(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:
+        """List XComs, without their values"""
         named = within(**{f"{RUN}__dag_id": dag_id, f"{RUN}__run_id": run_id}, task_instance__task_id=task_id)
-        return self.page(XCom.objects.filter(named).select_related(RUN).defer("value", f"{RUN}__conf"))
+        rows = reach.xcoms(request).filter(named).select_related(RUN).defer("value", f"{RUN}__conf")
+        return self.page(rows.alias(dag_display_name=display_name("task_instance__dag__")))
 
 
-class XComView(Endpoint):
-    """Values are shown as they are stored: the servers never rebuild users' objects."""
+class XComList(XComListing):
+    body_class = XComBody
+
+    @needs("add_xcom")
+    @described(status=201, reply=XComValueSerializer)
+    def post(self, request: Request, dag_id: str, run_id: str, task_id: str) -> Response:
+        """Add an XCom"""
+        key = self.body["key"]
+        ti = find_member(reach.find_run(request, dag_id, run_id), task_id, self.body["map_index"])
+        if ti.xcoms.filter(key=key).exists():
+            raise ConflictError(f"{ti} has an XCom {key!r}. Change it with PATCH.")
+        return Response(
+            XComValueSerializer(set_xcom(ti, key, self.body["value"], actor=self.actor)).data, 201
+        )
+
+
+class XComReader(OfTask):
+    serializer_class = XComValueSerializer
+    options = {**OfTask.options, "stringify": serializers.BooleanField(default=False)}
 
     @needs("view_xcom")
     def get(self, request: Request, key: str, **path: Any) -> Response:
-        ti = named_task_instance(request, **path)
-        xcom = ti.xcoms.filter(key=key).first()
-        if xcom is None:
-            raise NotFoundError(f"{ti} has no XCom {key!r}.")
-        value = stored_json(xcom.value)
-        if parameter(request.query_params, "stringify", serializers.BooleanField()) and value is not None:
-            value = str(value)
-        return Response({**XComSerializer(xcom).data, "value": value})
+        """Get an XCom"""
+        return self.shown(find_xcom(self.task_instance(), key), stringify=self.option("stringify"))
+
+
+class XComView(XComReader):
+    body_class = XComPatch
+
+    @needs("change_xcom")
+    def patch(self, request: Request, key: str, task_id: str, **path: Any) -> Response:
+        """Change an XCom's value"""
+        value = self.body["value"]
+        xcom = find_xcom(find_member(self.run(), task_id, self.body["map_index"]), key)
+        return self.shown(set_xcom(xcom.task_instance, key, value, actor=self.actor))
+
+    @needs("delete_xcom")
+    def delete(self, request: Request, key: str, **path: Any) -> Response:
+        """Delete an XCom"""
+        delete_xcom(find_xcom(self.task_instance(), key), actor=self.actor)
+        return Response(status=204)

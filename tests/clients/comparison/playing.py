@@ -27,7 +27,7 @@ class Player:
     def __init__(self, version, url, username, password):
         self.version, self.url = version, url
         self.names = {"RUN": RUN, "TASKS": f"{RUN}/taskInstances"}
-        self.headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        self.headers = {"Accept": "application/json"}
         if version == "v1":
             self.login = "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
         else:
@@ -54,7 +54,8 @@ class Player:
 
     def send(self, method, path, body=None):
         address = self.url + (path if path.startswith("/") else f"/api/{self.version}/{path}")
-        request = urllib.request.Request(address, body and body.encode(), self.headers, method=method)
+        headers = self.headers | ({"Content-Type": "application/json"} if body else {})
+        request = urllib.request.Request(address, body and body.encode(), headers, method=method)
         try:
             reply = DIRECT.open(request)
         except urllib.error.HTTPError as refusal:

@@ -2,13 +2,16 @@
 
 from datetime import datetime, timedelta
 
-from airflow import DAG
-from airflow.datasets import Dataset
-from airflow.decorators import task
-from airflow.models.param import Param
-from airflow.utils.task_group import TaskGroup
+try:
+    from airflow.sdk import DAG, Asset, Param, TaskGroup, task
+except ImportError:
+    from airflow import DAG
+    from airflow.datasets import Dataset as Asset
+    from airflow.decorators import task
+    from airflow.models.param import Param
+    from airflow.utils.task_group import TaskGroup
 
-ORDERS, REFUNDS = Dataset("s3://shop/orders", extra={"team": "sales"}), Dataset("s3://shop/refunds")
+ORDERS, REFUNDS = Asset("s3://shop/orders", extra={"team": "sales"}), Asset("s3://shop/refunds")
 START = datetime(2024, 1, 1)
 
 

@@ -1,0 +1,162 @@
+"""Creating, changing and deleting many things in one request. Each action is done whole or not at all."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.errors import status_of
+from orchestrator.api.inputs import MOST_VALUES, OPTIONAL, AnyField, Body, Text, Texts, masked, validated
+from orchestrator.api.permissions import require
+from orchestrator.database import atomically
+from windvane.errors import ConflictError, NotFoundError, WindvaneError
+
+Row = TypeVar("Row")
+Entity = dict[str, Any]
+
+RIGHTS = {"create": "add", "update": "change", "delete": "delete"}
+
+
+class NotCreatableError(WindvaneError):
+    """Runs and task instances come only from triggering."""
+
+
+class Handling(ABC, Generic[Row]):
+    """What the actions do to one kind of thing."""
+
+    model_name: str  # as its permissions spell it
+    body_class: type[Body]
+    key: str  # the field that a deletion may give alone, as a text
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.actor = request, request.user.get_username()
+
+    def name(self, entity: Entity) -> str:
+        return str(entity[self.key])
+
+    def create(self, entity: Entity) -> Row:
+        raise NotCreatableError("These cannot be created in bulk. Trigger a run instead.")
+
+    @abstractmethod
+    def find(self, entity: Entity) -> Row: ...
+
+    @abstractmethod
+    def update(self, row: Row, fields: Entity) -> object: ...
+
+    @abstractmethod
+    def delete(self, row: Row) -> None: ...
+
+
+class EntityField(AnyField):
+    def __init__(self, shape: type[Body]) -> None:
+        super().__init__()
+        self.shape = shape()
+        self.alternatives = (Text(), self.shape)
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, str):
+            return Text().run_validation(data)
+        return {name: value for name, value in self.shape.run_validation(data).items() if name in data}
+
+
+class Action(Body):
+    action = serializers.ChoiceField(list(RIGHTS))
+    action_on_existence = serializers.ChoiceField(["fail", "skip", "overwrite"], default="fail")
+    action_on_non_existence = serializers.ChoiceField(["fail", "skip"], default="fail")
+    update_mask = Texts(**OPTIONAL)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["action"] != "delete" and any(isinstance(entity, str) for entity in attrs["entities"]):
+            raise ValidationError({"entities": ["Only a deletion takes bare names. Send objects."]})
+        return attrs
+
+
+class Actions(Body):
+    def to_internal_value(self, data: Any) -> Any:
+        actions = data.get("actions") if isinstance(data, dict) else None
+        if isinstance(actions, list) and (
+            len(actions) > MOST_VALUES or sum(map(_size, actions)) > MOST_VALUES
+        ):
+            raise ValidationError({"actions": [f"Send up to {MOST_VALUES:,} entities at a time."]})
+        return super().to_internal_value(data)
+
+
+class BulkErrorSerializer(serializers.Serializer[Any]):
+    error = serializers.CharField()
+    status_code = serializers.IntegerField()
+
+
+class BulkOutcomeSerializer(serializers.Serializer[Any]):
+    success = serializers.ListField(child=serializers.CharField())
+    errors = BulkErrorSerializer(many=True)  # type: ignore[assignment]
+
+
+BulkReply = type(
+    "BulkReply",
+    (serializers.Serializer,),
+    {action: BulkOutcomeSerializer(allow_null=True) for action in RIGHTS},
+)
+
+
+@cache
+def bulk_body(shape: type[Body]) -> type[Body]:
+    name = shape.__name__.removesuffix("Body")
+    action = type(f"{name}Action", (Action,), {"entities": serializers.ListField(child=EntityField(shape))})
+    return type(f"{name}Actions", (Actions,), {"actions": action(many=True)})
+
+
+def carry_out(handling: Handling[Any]) -> Response:
+    actions = validated(bulk_body(handling.body_class), handling.request.data)["actions"]
+    for kind in {action["action"] for action in actions}:
+        require(handling.request, f"{RIGHTS[kind]}_{handling.model_name}")
+    outcomes: dict[str, Any] = dict.fromkeys(RIGHTS)
+    for action in actions:
+        outcome = outcomes[action["action"]] = outcomes[action["action"]] or {"success": [], "errors": []}
+        try:
+            outcome["success"] += _do(handling, action)
+        except WindvaneError as error:
+            status = 405 if isinstance(error, NotCreatableError) else status_of(error)
+            outcome["errors"].append({"error": str(error), "status_code": status})
+    return Response(outcomes)
+
+
+@atomically
+def _do(handling: Handling[Any], action: dict[str, Any]) -> list[str]:
+    entities = [{handling.key: each} if isinstance(each, str) else each for each in action["entities"]]
+    step = _create if action["action"] == "create" else _change
+    return [handling.name(entity) for entity in entities if step(handling, action, entity)]
+
+
+def _create(handling: Handling[Any], action: dict[str, Any], entity: Entity) -> bool:
+    try:
+        handling.create(entity)
+    except ConflictError:
+        if action["action_on_existence"] == "fail":
+            raise
+        if action["action_on_existence"] == "skip":
+            return False
+        handling.update(handling.find(entity), dict.fromkeys(handling.body_class().fields) | entity)
+    return True
+
+
+def _change(handling: Handling[Any], action: dict[str, Any], entity: Entity) -> bool:
+    try:
+        row = handling.find(entity)
+    except NotFoundError:
+        if action["action_on_non_existence"] == "fail":
+            raise
+        return False
+    if action["action"] == "delete":
+        handling.delete(row)
+    else:
+        handling.update(row, masked(handling.body_class, entity, action.get("update_mask") or ()))
+    return True
+
+
+def _size(action: Any) -> int:
+    entities = action.get("entities") if isinstance(action, dict) else None
+    return len(entities) if isinstance(entities, list) else 0

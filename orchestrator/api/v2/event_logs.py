@@ -1,0 +1,103 @@
+"""The journal, in the form of Airflow's audit log."""
+
+import json
+from typing import Any
+
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, TextField, When
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api import reach
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.inputs import Bound, Integer, Texts
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.fields import Always, TextOrNull, TimeOrNull
+from orchestrator.api.v2.filters import Filter, any_of, display_name, equal, patterns
+from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.models import Dag, DagRun, Event
+from windvane.errors import NotFoundError
+
+# As in Airflow, a change of state goes by the new state.
+IS_MOVE = ~Q(old_state="") & ~Q(new_state="") & ~Q(old_state=F("new_state"))
+NAME = Case(When(IS_MOVE, "new_state"), default="code", output_field=TextField())
+
+
+class EventLogSerializer(serializers.Serializer[Event]):
+    """For rows of `entries()`."""
+
+    event_log_id = serializers.IntegerField(source="pk")
+    when = serializers.DateTimeField(source="at")
+    dag_id = TextOrNull()
+    task_id = TextOrNull()
+    run_id = TextOrNull()
+    map_index = serializers.SerializerMethodField()
+    try_number = serializers.SerializerMethodField()
+    event = serializers.CharField(source="name")
+    logical_date = TimeOrNull()
+    owner = serializers.CharField(source="actor")
+    extra = serializers.SerializerMethodField()
+    dag_display_name = TextOrNull()
+    task_display_name = Always(None)
+
+    def get_map_index(self, event: Event) -> int | None:
+        return event.map_index if event.task_id else None
+
+    def get_try_number(self, event: Event) -> int | None:
+        return event.try_number if event.task_id else None
+
+    def get_extra(self, event: Event) -> str:
+        return json.dumps({"kind": event.kind, "reason": event.code, "message": event.message})
+
+
+def entries(request: Request) -> QuerySet[Any]:
+    run = DagRun.objects.filter(dag_id=OuterRef("dag_id"), run_id=OuterRef("run_id"))
+    dag = Dag.objects.filter(pk=OuterRef("dag_id")).values(name=display_name())
+    return reach.events(request).annotate(
+        name=NAME, logical_date=Subquery(run.values("logical_date")), dag_display_name=Subquery(dag)
+    )
+
+
+class EventLogList(Listing):
+    collection = "event_logs"
+    serializer_class = EventLogSerializer
+    filters = {
+        **{name: equal(name) for name in ("dag_id", "task_id", "run_id")},
+        **{name: equal(name, Integer()) for name in ("map_index", "try_number")},
+        "owner": equal("actor"),
+        "event": equal("name"),
+        "included_events": any_of("name"),
+        "excluded_events": Filter(Texts(), lambda names: ~Q(name__in=names)),
+        "before": equal("at__lt", Bound()),
+        "after": equal("at__gt", Bound()),
+        **patterns("dag_id"),
+        **patterns("task_id"),
+        **patterns("run_id"),
+        **patterns("owner", "actor"),
+        **patterns("event", "name"),
+    }
+    orderings = {
+        **same_names("id", "dag_id", "task_id", "run_id", "logical_date"),
+        "event_log_id": "id",
+        "when": "at",
+        "dttm": "at",
+        "event": "name",
+        "owner": "actor",
+        "extra": "message",
+    }
+
+    @needs("view_event")
+    def get(self, request: Request) -> Response:
+        """List who changed what"""
+        return self.page(entries(request))
+
+
+class EventLogView(Endpoint):
+    serializer_class = EventLogSerializer
+
+    @needs("view_event")
+    def get(self, request: Request, event_log_id: int) -> Response:
+        """Get an entry of the audit log"""
+        if event := entries(request).filter(pk=event_log_id).first():
+            return self.shown(event)
+        raise NotFoundError(f"There is no event {event_log_id}.")

@@ -1,0 +1,152 @@
+"""The journal, for programs that must see every change once: page by page, or as a stream."""
+
+import re
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.http import StreamingHttpResponse
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api import reach
+from orchestrator.api.contract import described
+from orchestrator.api.endpoint import Collection
+from orchestrator.api.formats import JsonRenderer, json_text
+from orchestrator.api.inputs import Integer, Text, Texts
+from orchestrator.api.permissions import needs
+from orchestrator.api.streaming import briefly, stirrings, streamed
+from orchestrator.api.v2.fields import TextOrNull
+from orchestrator.journal import Cursor, events_after, latest_cursor
+from orchestrator.models import Event
+from windvane.errors import InvalidError
+
+LARGEST_PAGE = 1000
+QUIET_SECONDS = 15  # proxies drop a connection that says nothing for long
+LONGEST_STREAM_SECONDS = 300  # the next request has its login checked again
+FILTERS = ("kind", "dag_id", "run_id", "task_id", "code", "new_state")
+
+
+def cursor_text(cursor: Cursor) -> str:
+    return f"{cursor.transaction_id}-{cursor.id}"
+
+
+def cursor_named(text: str) -> Cursor:
+    if text in ("start", "now"):
+        return Cursor() if text == "start" else latest_cursor()
+    if numbers := re.fullmatch(r"([0-9]{1,18})-([0-9]{1,18})", text):
+        return Cursor(*map(int, numbers.groups()))
+    raise InvalidError(f"{text[:40]!r} is not a cursor. Pass an event's cursor, or start, or now.")
+
+
+class EventSerializer(serializers.Serializer[Event]):
+    id = serializers.IntegerField()
+    cursor = serializers.SerializerMethodField()
+    at = serializers.DateTimeField()
+    actor = serializers.CharField()
+    kind = serializers.CharField()
+    dag_id = TextOrNull()
+    run_id = TextOrNull()
+    task_id = TextOrNull()
+    map_index = serializers.IntegerField()
+    try_number = serializers.IntegerField()
+    old_state = TextOrNull()
+    new_state = TextOrNull()
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+    def get_cursor(self, event: Event) -> str:
+        return cursor_text(Cursor.at(event))
+
+
+class Stretch(NamedTuple):
+    events: list[Event]  # those that were asked for
+    end: Cursor  # past the others too
+    has_more: bool
+
+
+class Journal(Collection):
+    collection = "events"
+    serializer_class = EventSerializer
+
+    def wanted(self) -> dict[str, Any]:
+        return {f"{name}__in": values for name in FILTERS if (values := self.option(name))}
+
+    def read(self, cursor: Cursor, wanted: dict[str, Any], limit: int = LARGEST_PAGE) -> Stretch:
+        if not (settled := events_after(cursor, LARGEST_PAGE if wanted else limit)):
+            return Stretch([], cursor, has_more=False)
+        visible = reach.events(self.request).filter(pk__in=[event.pk for event in settled], **wanted)
+        keys = set(visible.values_list("pk", flat=True))
+        events = [event for event in settled if event.pk in keys][:limit]
+        is_full = len(events) == limit
+        last = events[-1] if is_full else settled[-1]
+        return Stretch(events, Cursor.at(last), is_full or len(settled) in (limit, LARGEST_PAGE))
+
+
+class EventPage(Journal):
+    envelope = {"next_cursor": serializers.CharField(), "has_more": serializers.BooleanField()}
+    options = {
+        "after": Text(default="start"),
+        "limit": Integer(min_value=1, max_value=LARGEST_PAGE, default=100),
+        **{name: Texts() for name in FILTERS},
+    }
+
+    @needs("view_event")
+    def get(self, request: Request) -> Response:
+        """Read the events after a cursor
+
+        Pass `next_cursor` as `after`, and no event is missed or repeated. A filtered page can be empty
+        although `has_more` is true.
+        """
+        stretch = self.read(cursor_named(self.option("after")), self.wanted(), self.option("limit"))
+        return self.listed(stretch.events, next_cursor=cursor_text(stretch.end), has_more=stretch.has_more)
+
+
+class EventStreamRenderer(JsonRenderer):
+    media_type = "text/event-stream"
+
+
+class EventStream(Journal):
+    renderer_classes = [EventStreamRenderer]
+    options = {
+        "after": Text(default="now"),
+        "seconds": Integer(min_value=0, max_value=LONGEST_STREAM_SECONDS, default=LONGEST_STREAM_SECONDS),
+        **{name: Texts() for name in FILTERS},
+    }
+
+    @needs("view_event")
+    @described(many=False)
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """Follow the events as they happen
+
+        They are server-sent events. The stream ends after `seconds`. To resume it, send the last `id`
+        in the header `Last-Event-ID`, or as `after`.
+        """
+        cursor = cursor_named(request.headers.get("Last-Event-ID") or self.option("after"))
+        messages = self._messages(cursor, self.wanted(), self.option("seconds"))
+        return streamed(messages, EventStreamRenderer.media_type)
+
+    async def _messages(self, cursor: Cursor, wanted: dict[str, Any], seconds: int) -> AsyncIterator[str]:
+        shown = self.serializer().to_representation
+        began = spoke = time.monotonic()
+        yield f"retry: 1000\n{_mark(cursor)}"
+        async with aclosing(stirrings()) as turns:
+            while True:
+                events, cursor, has_more = await briefly(partial(self.read, cursor, wanted))
+                if events or time.monotonic() > spoke + QUIET_SECONDS:
+                    spoke = time.monotonic()
+                    told = (f"data: {json_text(shown(event))}\n{_mark(Cursor.at(event))}" for event in events)
+                    yield "".join(told) or _mark(cursor)
+                if time.monotonic() >= began + seconds:
+                    break
+                if not has_more:
+                    await anext(turns)
+        yield _mark(cursor)
+
+
+def _mark(cursor: Cursor) -> str:
+    """Ends a message. Without any data, it only moves the place from which the client resumes."""
+    return f"id: {cursor_text(cursor)}\n\n"

@@ -1,0 +1,76 @@
+"""Schedulers, triggerers and DAG processors, as Airflow's jobs."""
+
+import zlib
+from typing import Any
+
+from django.db.models import Case, Q, TextField, Value, When
+from django.utils import timezone
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.inputs import Text
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.fields import Always, TimeOrNull
+from orchestrator.api.v2.filters import Filter, dates, equal, only
+from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.models import Server
+
+JOB_TYPES = {
+    Server.Role.SCHEDULER: "SchedulerJob",
+    Server.Role.TRIGGERER: "TriggererJob",
+    Server.Role.DAG_PROCESSOR: "DagProcessorJob",
+}
+
+
+class JobSerializer(serializers.Serializer[Server]):
+    id = serializers.SerializerMethodField()
+    dag_id = Always(None)
+    state = serializers.ChoiceField(["running", "failed"])
+    job_type = serializers.ChoiceField(list(JOB_TYPES.values()))
+    start_date = serializers.DateTimeField(source="up_since")
+    end_date = TimeOrNull()
+    latest_heartbeat = serializers.DateTimeField(source="seen_at")
+    executor_class = Always(None)
+    hostname = serializers.SerializerMethodField()
+    unixname = Always(None)
+    dag_display_name = Always(None)
+
+    def get_id(self, server: Server) -> int:
+        return zlib.crc32(server.name.encode()) >> 1
+
+    def get_hostname(self, server: Server) -> str:
+        return server.name.partition("@")[2].rpartition(":")[0]
+
+
+class JobList(Listing):
+    collection = "jobs"
+    serializer_class = JobSerializer
+    filters = {
+        **dates("start_date", "up_since"),
+        **dates("end_date"),
+        "is_alive": equal("end_date__isnull", serializers.BooleanField()),
+        "job_state": equal("state"),
+        "job_type": equal("job_type"),
+        "hostname": Filter(Text(), lambda host: Q(name__contains=f"@{host}:")),
+        "executor_class": only(None),
+    }
+    orderings = {
+        **same_names("state", "job_type", "end_date"),
+        "id": "up_since",
+        "start_date": "up_since",
+        "latest_heartbeat": "seen_at",
+        "hostname": "name",
+    }
+
+    @needs("view_server")
+    def get(self, request: Request) -> Response:
+        """List the servers that run, and those that fell silent in the last day"""
+        is_gone = Q(expires_at__lte=timezone.now())
+        named: Any = (When(role=role, then=Value(name)) for role, name in JOB_TYPES.items())
+        servers = Server.objects.filter(role__in=JOB_TYPES).annotate(
+            job_type=Case(*named, output_field=TextField()),
+            state=Case(When(is_gone, Value("failed")), default=Value("running")),
+            end_date=Case(When(is_gone, "seen_at")),
+        )
+        return self.page(servers)

@@ -1,0 +1,158 @@
+"""The state that task instances and assets keep."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.actions.stored_state import Owner, forget_by_hand, state_of, store_by_hand
+from orchestrator.api.contract import described
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.inputs import AnyField, Body, Instant, UsersValue, validated
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.assets import find_asset
+from orchestrator.api.v2.fields import Always, StoredJson, TimeOrNull
+from orchestrator.api.v2.listing import Listing, same_names
+from orchestrator.api.v2.task_instances import OfTask
+from orchestrator.models import StoredState
+from windvane.config import state_store
+from windvane.errors import NotFoundError
+
+
+class StateSerializer(serializers.Serializer[StoredState]):
+    key = serializers.CharField()
+    value = StoredJson()
+    updated_at = serializers.DateTimeField()
+
+
+class TaskStateSerializer(StateSerializer):
+    expires_at = TimeOrNull()
+
+
+class AssetStateSerializer(StateSerializer):
+    last_updated_by = Always(None)
+
+
+class Expiry(AnyField):
+    alternatives = (Instant(), serializers.ChoiceField(["default"]))
+
+    def to_internal_value(self, data: Any) -> datetime | None:
+        return usual_expiry() if data == "default" else Instant().run_validation(data)
+
+
+def usual_expiry() -> datetime | None:
+    days = state_store.default_retention_days.get()
+    return timezone.now() + timedelta(days=days) if days else None
+
+
+class StateBody(Body):
+    value = UsersValue()
+
+
+class TaskStateBody(StateBody):
+    expires_at = Expiry(allow_null=True, default=usual_expiry)
+
+
+def find_state(owner: Owner, key: str) -> StoredState:
+    if state := state_of(owner).filter(key=key).first():
+        return state
+    raise NotFoundError(f"{owner} keeps no state {key[:80]!r}.")
+
+
+class StateList(Listing):
+    orderings = same_names("key", "updated_at")
+    default_order = ("key",)
+
+
+class TaskStateList(OfTask, StateList):
+    collection = "task_state_store"
+    serializer_class = TaskStateSerializer
+    options = {**OfTask.options, "all_map_indices": serializers.BooleanField(default=False)}
+
+    @needs("view_xcom")
+    def get(self, request: Request, **path: Any) -> Response:
+        """List a task instance's stored state"""
+        return self.page(state_of(self.task_instance()))
+
+    @needs("delete_xcom")
+    def delete(self, request: Request, task_id: str, **path: Any) -> Response:
+        """Empty a task instance's state store"""
+        every = self.option("all_map_indices") and self.run().task_instances.filter(task_id=task_id)
+        for ti in every or [self.task_instance()]:
+            forget_by_hand(ti, None, actor=self.actor)
+        return Response(status=204)
+
+
+class TaskStateView(OfTask):
+    serializer_class = TaskStateSerializer
+    body_class = TaskStateBody
+
+    @needs("view_xcom")
+    def get(self, request: Request, key: str, **path: Any) -> Response:
+        """Get a value from a task instance's state store"""
+        return self.shown(find_state(self.task_instance(), key))
+
+    @needs("change_xcom")
+    @described(status=204)
+    def put(self, request: Request, key: str, **path: Any) -> Response:
+        """Store a value for a task instance"""
+        store_by_hand(
+            self.task_instance(), key, self.body["value"], self.body["expires_at"], actor=self.actor
+        )
+        return Response(status=204)
+
+    @needs("change_xcom")
+    @described(body=StateBody, is_empty=True)
+    def patch(self, request: Request, key: str, **path: Any) -> Response:
+        """Change a stored value, and keep its expiry"""
+        value, ti = validated(StateBody, request.data)["value"], self.task_instance()
+        store_by_hand(ti, key, value, find_state(ti, key).expires_at, actor=self.actor)
+        return Response()
+
+    @needs("delete_xcom")
+    def delete(self, request: Request, key: str, **path: Any) -> Response:
+        """Delete a value from a task instance's state store"""
+        forget_by_hand(self.task_instance(), key, actor=self.actor)
+        return Response(status=204)
+
+
+class AssetStateList(StateList):
+    collection = "asset_state_store"
+    serializer_class = AssetStateSerializer
+
+    @needs("view_asset")
+    def get(self, request: Request, asset_id: int) -> Response:
+        """List an asset's stored state"""
+        return self.page(state_of(find_asset(asset_id)))
+
+    @needs("change_asset")
+    def delete(self, request: Request, asset_id: int) -> Response:
+        """Empty an asset's state store"""
+        forget_by_hand(find_asset(asset_id), None, actor=self.actor)
+        return Response(status=204)
+
+
+class AssetStateView(Endpoint):
+    serializer_class = AssetStateSerializer
+    body_class = StateBody
+
+    @needs("view_asset")
+    def get(self, request: Request, asset_id: int, key: str) -> Response:
+        """Get a value from an asset's state store"""
+        return self.shown(find_state(find_asset(asset_id), key))
+
+    @needs("change_asset")
+    @described(status=204)
+    def put(self, request: Request, asset_id: int, key: str) -> Response:
+        """Store a value for an asset"""
+        store_by_hand(find_asset(asset_id), key, self.body["value"], None, actor=self.actor)
+        return Response(status=204)
+
+    @needs("change_asset")
+    def delete(self, request: Request, asset_id: int, key: str) -> Response:
+        """Delete a value from an asset's state store"""
+        forget_by_hand(find_asset(asset_id), key, actor=self.actor)
+        return Response(status=204)

@@ -1,0 +1,88 @@
+"""A DAG's versions, their source, and asking for a new one."""
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.actions.registry import request_parse
+from orchestrator.api import reach
+from orchestrator.api.contract import described
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.formats import JsonRenderer, TextRenderer
+from orchestrator.api.inputs import Integer
+from orchestrator.api.permissions import needs
+from orchestrator.api.v2.dag_shapes import file_named
+from orchestrator.api.v2.fields import DagDisplayName, DagVersionSerializer
+from orchestrator.api.v2.filters import BUNDLES, EVERY, equal, within
+from orchestrator.api.v2.listing import Listing
+from orchestrator.models import DagVersion
+from windvane.errors import NotFoundError
+
+
+class SourceSerializer(serializers.Serializer[DagVersion]):
+    content = serializers.CharField(source="source")
+    dag_id = serializers.CharField()
+    version_number = serializers.IntegerField(source="number")
+    dag_display_name = DagDisplayName(source="graph")
+
+
+class SourceRenderer(TextRenderer):
+    def text(self, data: dict[str, str]) -> str:
+        return data["content"]
+
+
+def versions(request: Request) -> QuerySet[DagVersion]:
+    return reach.versions(request).defer("spec", "source")
+
+
+def find_version(request: Request, dag_id: str, number: int | None) -> DagVersion:
+    """Without a number, the current one."""
+    dag = reach.find_dag(request, dag_id)
+    named = {"pk": dag.version_id} if number is None else {"dag": dag, "number": number}
+    if version := versions(request).filter(**named).first():
+        return version
+    raise NotFoundError(f"DAG {dag_id!r} has no version {number}. It is at {dag.version.number}.")
+
+
+class VersionList(Listing):
+    collection = "dag_versions"
+    serializer_class = DagVersionSerializer
+    filters = {"version_number": equal("number", Integer()), **BUNDLES}
+    orderings = {"id": "created_at", "version_number": "number", "created_at": "created_at"}
+
+    @needs("view_dag")
+    def get(self, request: Request, dag_id: str) -> Response:
+        """List a DAG's versions"""
+        if dag_id != EVERY:
+            reach.find_dag(request, dag_id)
+        return self.page(versions(request).filter(within(dag_id=dag_id)))
+
+
+class VersionView(Endpoint):
+    serializer_class = DagVersionSerializer
+
+    @needs("view_dag")
+    def get(self, request: Request, dag_id: str, version_number: int) -> Response:
+        """Get a version of a DAG"""
+        return self.shown(find_version(request, dag_id, version_number))
+
+
+class SourceView(Endpoint):
+    renderer_classes = [JsonRenderer, SourceRenderer]
+    serializer_class = SourceSerializer
+    options = {"version_number": Integer()}
+
+    @needs("view_dag")
+    def get(self, request: Request, dag_id: str) -> Response:
+        """Get the source of a DAG's file"""
+        return self.shown(find_version(request, dag_id, self.option("version_number")))
+
+
+class ParseView(Endpoint):
+    @needs("change_dag")
+    @described(status=201, is_empty=True)
+    def put(self, request: Request, file_token: str) -> Response:
+        """Have a DAG's file parsed now"""
+        request_parse(reach.find_file(request, file_named(file_token)), actor=self.actor)
+        return Response(status=201)

@@ -1,0 +1,74 @@
+"""Waiting for a run to end."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from orchestrator.api import reach
+from orchestrator.api.endpoint import Endpoint
+from orchestrator.api.formats import JsonLinesRenderer, JsonRenderer, json_text, stored_json
+from orchestrator.api.inputs import Seconds, Texts
+from orchestrator.api.permissions import needs, require
+from orchestrator.api.streaming import briefly, stirrings, streamed
+from orchestrator.models import DagRun
+from windvane.states import FINISHED_RUN_STATES, RunState
+
+
+class ProgressSerializer(serializers.Serializer[Any]):
+    state = serializers.ChoiceField(list(RunState))
+    results = serializers.DictField(required=False)
+
+
+class WaitView(Endpoint):
+    renderer_classes = [JsonLinesRenderer, JsonRenderer]
+    serializer_class = ProgressSerializer
+    options = {"interval": Seconds(min_value=0.001), "result": Texts(default=[])}
+    required_options = ("interval",)
+
+    @needs("view_dagrun")
+    def get(self, request: Request, dag_id: str, run_id: str) -> StreamingHttpResponse:
+        """Wait for a run to end
+
+        A line of JSON comes every `interval` seconds. The last comes as soon as the run has ended,
+        with what the tasks named in `result` returned.
+        """
+        if task_ids := self.option("result"):
+            require(request, "view_xcom")
+        look = partial(self._progress, reach.find_run(request, dag_id, run_id), task_ids)
+        return streamed(self._lines(look, self.option("interval")), JsonLinesRenderer.media_type)
+
+    async def _lines(self, look: partial[dict[str, Any] | None], interval: float) -> AsyncIterator[str]:
+        due = time.monotonic()
+        async with aclosing(stirrings(interval)) as turns:
+            async for _ in turns:
+                if (progress := await briefly(look)) is None:
+                    return  # the run was deleted
+                has_ended = progress["state"] in FINISHED_RUN_STATES
+                if has_ended or time.monotonic() >= due:
+                    due = time.monotonic() + interval
+                    yield f"{json_text(progress)}\n"
+                if has_ended:
+                    return
+
+    def _progress(self, run: DagRun, task_ids: list[str]) -> dict[str, Any] | None:
+        state = reach.runs(self.request).filter(pk=run.pk).values_list("state", flat=True).first()
+        if state in FINISHED_RUN_STATES and task_ids:
+            return {"state": state, "results": self._results(run, task_ids)}
+        return {"state": state} if state else None
+
+    def _results(self, run: DagRun, task_ids: list[str]) -> dict[str, Any]:
+        returned = reach.xcoms(self.request).filter(
+            key="return_value", task_instance__dag_run=run, task_instance__task_id__in=task_ids
+        )
+        values = defaultdict(list)
+        in_order = returned.order_by("task_instance__map_index")
+        for task_id, value in in_order.values_list("task_instance__task_id", "value"):
+            values[task_id].append(stored_json(value))
+        return {task_id: each if task_id in run.graph.mapped else each[0] for task_id, each in values.items()}
