@@ -31,6 +31,11 @@ def installed(request, tmp_path, monkeypatch):
     publish(index, "apache-airflow", "3.1.0")
     publish(index, "apache-airflow-providers-standard", "1.9.0")
     publish(index, "celery", "4.0")
+    for library in placeholders.ASSUMED:
+        publish(index, library, "99")
+    for version in ("1.0", "2.0"):
+        publish(index, "apache-airflow-providers-acme-base", version)
+        publish(index, "apache-airflow-providers-acme-api", version, "apache-airflow-providers-acme-base")
     needs = ("apache-airflow>=2.11", "apache-airflow-providers-standard>=1")
     publish(index, "apache-airflow-providers-acme-db", "1.0", *needs)
     publish(index, "apache-airflow-providers-old", "1.0", "apache-airflow<3.2")
@@ -64,15 +69,25 @@ def test_a_provider_comes_without_airflow_or_not_at_all(windvane, installed):
     for needs_what_we_cannot_have in ("old", "queue"):
         assert "Could not install" in windvane("providers", "install", needs_what_we_cannot_have).err
 
-    assert installed() == {**placeholders.VERSIONS, "apache-airflow-providers-acme-db": "1.0"}
+    assumed = dict.fromkeys(placeholders.ASSUMED, "99")
+    assert installed() == {**placeholders.VERSIONS, **assumed, "apache-airflow-providers-acme-db": "1.0"}
+
+
+@pytest.mark.parametrize("installed", ["uv"], indirect=True)
+def test_the_tested_versions_come_unless_the_latest_are_asked_for(windvane, installed, monkeypatch):
+    monkeypatch.setattr(providers, "tested", lambda: dict.fromkeys(("acme-api", "acme-base"), ("", "==1.0")))
+    for options, version in (((), "1.0"), (("--latest",), "2.0")):
+        assert windvane("providers", "install", "acme-api", *options).code == 0
+        assert [found for name, found in installed().items() if "acme" in name] == [version, version]
 
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        ("cncf.kubernetes", "cncf-kubernetes"),
-        ("airflow.providers.apache.spark", "apache-spark"),
+        ("cncf.kubernetes>1", "cncf-kubernetes>1"),
+        ("airflow.providers.apache.hive", "apache-hive"),
         ("Apache_Airflow_Providers_HTTP==5.3", "http==5.3"),
+        ("amazon==9.1", "amazon[aiobotocore,s3fs]==9.1"),
         ("amazon[s3fs]>=9,<10", "amazon[s3fs]>=9,<10"),
     ],
 )

@@ -46,6 +46,10 @@ def test_a_test_that_no_worker_takes_is_given_up(engine):
     assert Launch.objects.get().deadline is None
 
 
+def test_the_form_offers_the_installed_types(admin):
+    assert '<option value="fs">File (path)</option>' in admin.get("connection/add/").text
+
+
 def test_only_who_may_change_a_connection_may_test_it(admin):
     Connection.objects.create(conn_id="web", conn_type="http")
     viewer = Admin(add_user("view_connection"))
