@@ -25,20 +25,21 @@ class RecordAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
 
 @admin.register(Alert)
 class AlertAdmin(RecordAdmin):
-    list_display = [
+    columns: list[Any] = [
         "title",
         "state",
         "rule",
         *cells.instants("opened_at", "told_at", "resolved_at"),
         "notices",
     ]
+    list_display = columns
     list_filter = [("resolved_at", admin.EmptyFieldListFilter), "rule"]
     list_select_related = ["rule"]
     search_fields = ["title"]
     search_help_text = "By title."
     ordering = ["-pk"]
     actions = ["close"]
-    fields = readonly_fields = [*list_display, "about"]  # type: ignore[assignment]
+    fields = readonly_fields = [*columns, "about"]
 
     def state(self, alert: Alert) -> str:
         return badge("success", "resolved") if alert.resolved_at else badge("failed", "firing")

@@ -79,7 +79,7 @@ class ChannelAdmin(AuditedAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Channel]:
         latest = Delivery.objects.filter(channel=OuterRef("pk"), attempts__gt=0).order_by("-pk")[:1]
-        channels = super().get_queryset(request).defer("url")  # which may no longer be readable
+        channels: QuerySet[Channel] = super().get_queryset(request).defer("url")  # it may be unreadable
         return channels.annotate(
             error=Subquery(latest.values("error")), sent_at=Subquery(latest.values("sent_at"))
         )

@@ -15,19 +15,27 @@ from windvane.rules.reasons import instant
 
 
 class ChannelFilter(admin.RelatedFieldListFilter):
-    def field_choices(self, *args: Any, **kwargs: Any) -> list[tuple[Any, str]]:
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> Any:
         return list(Channel.objects.order_by("name").values_list("pk", "name"))  # without reading the URLs
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
-    list_display = ["title", "channel", "standing", "attempts", *cells.instants("created_at"), "outcome"]
+    columns: list[Any] = [
+        "title",
+        "channel",
+        "standing",
+        "attempts",
+        *cells.instants("created_at"),
+        "outcome",
+    ]
+    list_display = columns
     list_filter = ["state", "kind", ("channel", ChannelFilter)]
     search_fields = ["title"]
     search_help_text = "By title."
     ordering = ["-pk"]
     actions = ["send_again"]
-    fields = readonly_fields = [*list_display, "text"]  # type: ignore[assignment]
+    fields = readonly_fields = [*columns, "text"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).select_related("channel").defer("channel__url")

@@ -57,7 +57,7 @@ class RuleAdmin(AuditedAdmin):
     search_help_text = "By name, DAG, tag or owner."
     ordering = ["name"]
     deletion = "Its alerts and silences go with it."
-    fieldsets: Any = [
+    fieldsets = [
         (None, {"fields": ["name", "condition", "minutes", "assets", "channels", "is_enabled"]}),
         DAG_CHOICE,
         (
@@ -67,7 +67,7 @@ class RuleAdmin(AuditedAdmin):
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rule]:
-        rules = super().get_queryset(request).prefetch_related(Prefetch("channels", CHANNELS))
+        rules: QuerySet[Rule] = super().get_queryset(request).prefetch_related(Prefetch("channels", CHANNELS))
         return rules.annotate(firing=Count("alerts", filter=Q(alerts__resolved_at=None)))
 
     @admin.display(ordering="condition")

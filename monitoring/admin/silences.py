@@ -59,7 +59,7 @@ class SilenceAdmin(AuditedAdmin):
     ordering = ["-ends_at"]
     actions = ["end_now", "delete_selected"]
     deletion = "What it holds back will be told."
-    fieldsets: Any = [(None, {"fields": ["reason", "rule", "starts_at", "ends_at"]}), DAG_CHOICE]
+    fieldsets = [(None, {"fields": ["reason", "rule", "starts_at", "ends_at"]}), DAG_CHOICE]
 
     def state(self, silence: Silence) -> str:
         now = timezone.now()

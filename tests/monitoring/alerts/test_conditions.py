@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.actions import dags, registry
 from orchestrator.models import Pool
+from tests.monitoring.alerts.site import Site
 from tests.orchestrator.engine import runs_of, task
 from windvane.protocol import Emission
 from windvane.sdk.definitions.dag import DAG
@@ -14,9 +15,10 @@ HOURLY = describe_dag(DAG("any", schedule="30 * * * *", start_date=datetime(2030
 
 
 @pytest.fixture
-def site(site_on_each_database):
-    site_on_each_database.start_servers()
-    return site_on_each_database
+def site(postgresql_database, clock):
+    site = Site(clock)
+    site.start_servers()
+    return site
 
 
 def test_a_late_run_says_what_holds_it_up(site):

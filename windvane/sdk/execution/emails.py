@@ -70,4 +70,4 @@ def _rendered(task: BaseOperator, setting: Setting[Path | None], default: str, v
             return environment.from_string(file.read_text(encoding="utf-8-sig")).render(values).strip()
         except Exception:
             log.exception("%s cannot be used, so the email has its usual text", setting)
-    return jinja2.Template(default).render(values)
+    return jinja2.Environment().from_string(default).render(values)
