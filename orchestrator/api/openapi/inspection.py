@@ -59,8 +59,12 @@ class Operation(AutoSchema):
         return [{scheme: []} for scheme in sorted(schemes)]
 
     def get_override_parameters(self) -> list[Any]:
+        in_path = [
+            OpenApiParameter(name, int if converter in ("int", "index") else str, "path")
+            for converter, name in re.findall(r"<(?:(\w+):)?(\w+)>", self.path_regex)
+        ]
         required = self.view.required_options
-        return [
+        return in_path + [
             OpenApiParameter(name, self._map_serializer_field(field, "request"), required=name in required)
             for name, field in self._parameters().items()
         ]
@@ -89,6 +93,8 @@ class Operation(AutoSchema):
         if self.is_many:
             return self._page()
         item = self.contract.reply or self.view.serializer_class
+        if item is serializers.DictField:
+            return {"type": "object"}
         if preview := getattr(self.view, "preview_class", None):
             return {"anyOf": [self._map_serializer_field(shape(), "response") for shape in (preview, item)]}
         return item

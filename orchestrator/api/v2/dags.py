@@ -132,7 +132,7 @@ class DagList(Listing):
 
     def _tagged(self) -> list[Any]:
         tags = self.option("tags")
-        groups = [tags] if tags and self.option("tags_match_mode") == "any" else [[tag] for tag in tags]
+        groups = [[tag] for tag in tags] if not tags or self.option("tags_match_mode") == "all" else [tags]
         return [Exists(DagTag.objects.filter(dag=OuterRef("pk"), name__in=names)) for names in groups]
 
 

@@ -53,6 +53,9 @@ class OfTask(Endpoint):
         index = self.map_index()
         return find_member(self.run(), self.kwargs["task_id"], -1 if index is None else index)
 
+    def presentable_task_instance(self) -> TaskInstance:
+        return presentable(reach.task_instances(self.request)).get(pk=self.task_instance().pk)
+
 
 class TaskInstances(Collection):
     collection = "task_instances"
@@ -135,7 +138,7 @@ class TaskInstanceReader(OfTask):
     @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:
         """Get a task instance"""
-        return self.shown(presentable(reach.task_instances(request)).get(pk=self.task_instance().pk))
+        return self.shown(self.presentable_task_instance())
 
 
 class DependencySerializer(serializers.Serializer[Any]):

@@ -1,0 +1,35 @@
+"""A name and a password with every request."""
+
+from django.contrib.auth.models import User
+from django.core.cache import cache
+from django.utils.crypto import salted_hmac
+from rest_framework import authentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from orchestrator.database import storable
+
+REMEMBERED_SECONDS = 60
+
+
+class BasicAuthentication(authentication.BasicAuthentication):
+    """A password is slow to check on purpose, so a right one is remembered until it is changed."""
+
+    www_authenticate_realm = "Windvane"
+
+    def authenticate_credentials(
+        self, userid: str, password: str, request: Request | None = None
+    ) -> tuple[User, None]:
+        user = User.objects.filter(username=storable(userid), is_active=True).first()
+        if user and cache.get(_proof(user, password)):
+            return user, None
+        try:
+            user, _ = super().authenticate_credentials(storable(userid), password, request)
+        except AuthenticationFailed:
+            raise AuthenticationFailed("The username or the password is wrong.") from None
+        cache.set(_proof(user, password), True, REMEMBERED_SECONDS)
+        return user, None
+
+
+def _proof(user: User, password: str) -> str:
+    return salted_hmac("basic-login", f"{user.pk}:{user.password}:{password}", algorithm="sha256").hexdigest()

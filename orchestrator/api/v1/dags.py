@@ -1,0 +1,93 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api import reach
+from orchestrator.api.permissions import needs
+from orchestrator.api.v1.dag_shapes import DagDetailsSerializer, DagSerializer, TaskSerializer
+from orchestrator.api.v1.dialect import FIELDS, OffsetRenderer, Older, OlderListing, kept
+from orchestrator.api.v1.fields import Reshaped
+from orchestrator.api.v2 import dag_summaries, dags, import_errors, tasks, versions
+from orchestrator.api.v2.dag_shapes import file_named
+from windvane.errors import NotFoundError
+
+
+class DagList(OlderListing, dags.DagList):
+    serializer_class = DagSerializer
+    options = {
+        **FIELDS,
+        "only_active": serializers.BooleanField(default=True),
+        "tags": dags.DagList.options["tags"],
+    }
+    filters = kept(dags.DagList.filters, "dag_id_pattern", "paused")
+    orderings = {**dags.DagList.orderings, "is_paused": "is_paused", "last_parsed_time": "parsed_at"}
+
+    def option(self, name: str) -> Any:
+        return super().option("only_active" if name == "exclude_stale" else name)
+
+
+class DagView(Older, dags.DagView):
+    serializer_class = DagSerializer
+    options = FIELDS
+
+
+class DagDetailsView(Older, dags.DagReader):
+    serializer_class = DagDetailsSerializer
+    options = FIELDS
+
+
+class TaskList(Older, tasks.TaskList):
+    serializer_class = TaskSerializer
+
+
+class TaskView(Older, tasks.TaskView):
+    serializer_class = TaskSerializer
+
+
+class SourceSerializer(Reshaped, versions.SourceSerializer):
+    omitted = ("dag_id", "version_number", "dag_display_name")
+
+
+class SourceView(Older):
+    renderer_classes = [versions.SourceRenderer, OffsetRenderer]
+    serializer_class = SourceSerializer
+
+    @needs("view_dag")
+    def get(self, request: Request, file_token: str) -> Response:
+        """Get the source of a DAG file"""
+        file = reach.find_file(request, file_named(file_token))
+        if dag := reach.dags(request).filter(file=file.path, is_stale=False).first():
+            return self.shown(dag.version)
+        raise NotFoundError(f"{file.path} no longer defines a DAG.")
+
+
+class StatsSerializer(Reshaped, dag_summaries.StatsSerializer):
+    omitted = ("dag_display_name",)
+
+
+class StatsList(Older, dag_summaries.StatsList):
+    serializer_class = StatsSerializer
+    required_options = ("dag_ids",)
+    shows_dags_without_runs = True
+
+
+class WarningSerializer(Reshaped, dag_summaries.WarningSerializer):
+    omitted = ("dag_display_name",)
+
+
+class WarningList(OlderListing, dag_summaries.WarningList):
+    serializer_class = WarningSerializer
+
+
+class ImportErrorSerializer(Reshaped, import_errors.ImportErrorSerializer):
+    omitted = ("bundle_name",)
+
+
+class ImportErrorList(OlderListing, import_errors.ImportErrorList):
+    serializer_class = ImportErrorSerializer
+
+
+class ImportErrorView(Older, import_errors.ImportErrorView):
+    serializer_class = ImportErrorSerializer

@@ -1,0 +1,109 @@
+"""Assets under their older name. They go by their URI."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orchestrator.api.inputs import OPTIONAL, Body, Text
+from orchestrator.api.permissions import needs
+from orchestrator.api.v1.dialect import Older, OlderListing, kept
+from orchestrator.api.v1.fields import ExecutionDate, Reshaped
+from orchestrator.api.v2 import asset_events, assets
+from orchestrator.models import Asset
+from windvane.errors import NotFoundError
+
+
+class AliasSerializer(Reshaped, assets.AliasSerializer):
+    omitted = ("group",)
+
+
+class DatasetSerializer(Reshaped, assets.AssetSerializer):
+    omitted = ("name", "group", "scheduled_dags", "consuming_tasks", "watchers", "last_asset_event")
+
+    consuming_dags = serializers.SerializerMethodField("get_scheduled_dags")
+    aliases = AliasSerializer(many=True)
+
+
+class CreatedRunSerializer(Reshaped, asset_events.CreatedRunSerializer):
+    omitted = ("run_id", "partition_key", "triggering")
+
+    dag_run_id = serializers.CharField(source="dag_run.run_id")
+    logical_date: Any = ExecutionDate(source="dag_run")
+
+
+class DatasetEventSerializer(Reshaped, asset_events.AssetEventSerializer):
+    omitted = ("asset_id", "uri", "name", "group", "partition_key")
+
+    dataset_id = serializers.IntegerField(source="asset_id")
+    dataset_uri = serializers.CharField(source="asset.uri")
+    created_dagruns = CreatedRunSerializer(source="deliveries", many=True)
+
+
+class QueuedEventSerializer(Reshaped, asset_events.QueuedEventSerializer):
+    omitted = ("asset_id", "dag_display_name")
+
+    uri = serializers.CharField()
+
+
+class DatasetEventBody(Body):
+    dataset_uri = Text()
+    extra = serializers.DictField(**OPTIONAL)
+
+
+def find_dataset(uri: str, among: QuerySet[Asset]) -> Asset:
+    if asset := among.filter(uri=uri).order_by("pk").first():
+        return asset
+    raise NotFoundError(f"There is no dataset {uri[:200]!r}. GET /api/v1/datasets lists them.")
+
+
+class DatasetList(OlderListing, assets.AssetList):
+    collection, serializer_class = "datasets", DatasetSerializer
+    options, filters = (
+        {"dag_ids": assets.AssetList.options["dag_ids"]},
+        kept(assets.AssetList.filters, "uri_pattern"),
+    )
+
+
+class DatasetView(Older):
+    serializer_class = DatasetSerializer
+
+    @needs("view_asset")
+    def get(self, request: Request, uri: str) -> Response:
+        """Get a dataset"""
+        asset = find_dataset(uri, assets.assets())
+        return self.shown(asset, **assets.links_of(request, [asset]))
+
+
+class EventList(OlderListing, asset_events.EventList):
+    collection, serializer_class, body_class = "dataset_events", DatasetEventSerializer, DatasetEventBody
+    filters = {
+        "dataset_id": asset_events.EventList.filters["asset_id"],
+        **{
+            name: known
+            for name, known in asset_events.EventList.filters.items()
+            if name.startswith("source_")
+        },
+    }
+
+    def updated_asset(self) -> Asset:
+        return find_dataset(self.body["dataset_uri"], Asset.objects.all())
+
+
+class UpstreamEventList(Older, asset_events.UpstreamEventList):
+    collection, serializer_class = "dataset_events", DatasetEventSerializer
+
+
+class QueuedEventList(Older, asset_events.QueuedEventList):
+    serializer_class = QueuedEventSerializer
+
+    def entries(self) -> list[Any]:
+        if entries := super().entries():
+            return entries
+        raise NotFoundError(asset_events.NONE_QUEUED)
+
+
+class QueuedEventView(Older, asset_events.QueuedEventView):
+    serializer_class = QueuedEventSerializer
