@@ -16,6 +16,7 @@ from monitoring.models import Case, Rule
 from orchestrator.database import lock, storable
 from orchestrator.logs import Log
 from orchestrator.models import DagRun, Event, Launch, TaskInstance
+from windvane.errors import UnavailableError
 from windvane.protocol import Failure
 from windvane.rules.reasons import Why
 from windvane.states import TaskState
@@ -106,7 +107,7 @@ def _of_task(run: DagRun, events: list[Event]) -> list[tuple[Finding, int]]:
 def _finding(run: DagRun, event: Event, cause: Fingerprint) -> Finding:
     ti = TaskInstance(dag_run=run, dag_id=run.dag_id, task_id=event.task_id, map_index=event.map_index)
     log = ""
-    with suppress(OSError):  # the notice matters more than its excerpt
+    with suppress(OSError, UnavailableError):  # the notice matters more than its excerpt
         log = Log.of_try(ti, event.try_number).read(-EXCERPT_BYTES).text
     return Finding(
         subject=f"{run.dag_id} / {event.task_id}",
