@@ -20,6 +20,7 @@ PERIODS = {1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 365: "Last 
 SHOWN = 50
 TRIES_SHOWN = 12
 ON_THE_OVERVIEW = 4
+NEW_FOR = timedelta(days=2)
 LOWEST_BAR = 12  # percent, so that one failure shows beside a thousand
 
 
@@ -81,11 +82,11 @@ class FailureList(FailuresFragment, frozen=True):
     def context(self) -> Context:
         failures = self.failures()
         keys = failures.fingerprints(self.q)
-        shown = list(keys[:SHOWN])
+        shown, new_since = list(keys[:SHOWN]), timezone.now() - NEW_FOR
         groups, trends = failures.groups(shown), failures.trends(shown)
         return {
             "groups": [
-                (group, _bars(trends.get(group.fingerprint, ())), group.origin.first_seen >= failures.since)
+                (group, _bars(trends.get(group.fingerprint, ())), group.origin.first_seen >= new_since)
                 for group in groups
             ],
             "more": keys.count() - SHOWN if len(groups) == SHOWN else 0,

@@ -47,10 +47,10 @@ def insights(page):
     ended, active = list(DagRun.objects.filter(dag_id="orders_warehouse").order_by("run_after"))[-2:]
     grid_page = links.dag(active.dag_id)
     for name, path, height in [
-        ("why", grid_page + links.query(run=active.run_id, task="load_customers", tab="time"), 640),
-        ("time", grid_page + links.query(run=ended.run_id, tab="time"), 1000),
+        ("why", grid_page + links.query(run=active.run_id, task="load_customers", tab="time"), 720),
+        ("time", grid_page + links.query(run=ended.run_id, tab="time"), 970),
         ("timeline", "/timeline/", 680),
-        ("failures", "/failures/", 600),
+        ("failures", "/failures/", 560),
     ]:
         page.set_viewport_size(SCREEN["viewport"] | {"height": height})
         visit(page, path)

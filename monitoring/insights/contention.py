@@ -36,13 +36,16 @@ class Window(NamedTuple):
 
 
 class Load:
-    def __init__(self, window: Window) -> None:
-        self.window = window
+    def __init__(self, window: Window, now: datetime) -> None:
+        self.window, self._present = window, window.position(now)
+        self.waiting_seconds = 0.0  # of all tasks together
         # A stretch costs the same however long it is: one step up, one down, and its two ragged ends.
         self._steps = {phase: [0] * (BUCKETS + 1) for phase in PHASES}
         self._ends = {phase: [0.0] * (BUCKETS + 1) for phase in PHASES}
 
     def add(self, phase: Phase, left: float, right: float) -> None:
+        if phase != Phase.RUNNING:
+            self.waiting_seconds += (right - left) * self.window.bucket.total_seconds()
         for position, sign in ((left, 1), (right, -1)):
             self._steps[phase][int(position)] += sign
             self._ends[phase][int(position)] -= sign * (position % 1)
@@ -50,22 +53,13 @@ class Load:
     @cached_property
     def levels(self) -> dict[Phase, list[float]]:
         """For each phase and bucket, how many tasks were in it on average."""
-        return {
-            phase: [
-                max(whole + end, 0)
-                for whole, end in zip(
-                    accumulate(self._steps[phase]), self._ends[phase][:BUCKETS], strict=False
-                )
-            ]
-            for phase in PHASES
-        }
-
-    def seconds(self, phase: Phase) -> float:
-        return sum(self.levels[phase]) * self.window.bucket.total_seconds()
-
-    @property
-    def waiting_seconds(self) -> float:
-        return self.seconds(Phase.QUEUE) + self.seconds(Phase.LIMITS)
+        levels = {}
+        for phase in PHASES:
+            wholes = accumulate(self._steps[phase][:BUCKETS])
+            levels[phase] = [max(whole + self._ends[phase][n], 0) for n, whole in enumerate(wholes)]
+            if gone_by := self._present % 1:  # or the load would always seem to be falling
+                levels[phase][int(self._present)] /= gone_by
+        return levels
 
 
 class Run(NamedTuple):
@@ -100,9 +94,9 @@ def contention(window: Window, *, pool: str = "", dag_ids: DagIds = None) -> Con
     tasks = tasks.filter(pool=pool) if pool else tasks
     launched, held = list(_launched(tasks, window)), list(_held(tasks))
 
-    total = Load(window)
-    pools: dict[str, Load] = defaultdict(lambda: Load(window))
-    dags: dict[str, Load] = defaultdict(lambda: Load(window))
+    total = Load(window, now)
+    pools: dict[str, Load] = defaultdict(lambda: Load(window, now))
+    dags: dict[str, Load] = defaultdict(lambda: Load(window, now))
     for stretch in (*launched, *held):
         left, right = window.position(stretch.start), window.position(stretch.end or now)
         for load in (total, pools[stretch.pool], dags[stretch.dag_id]) if left < right else ():

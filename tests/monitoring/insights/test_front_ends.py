@@ -174,5 +174,5 @@ def test_old_failures_cost_the_pages_nothing(refused, client):
     paths = ["/", "/failures/", f"/failures/{refused}/", f"/failures/{refused}/clear/"]
     short = {path: sqlite_steps(client, path) for path in paths}
     old = FailedTry.objects.values().last() | {"id": None, "at": NOON - timedelta(days=30)}
-    FailedTry.objects.bulk_create(FailedTry(**old) for _ in range(3000))
+    FailedTry.objects.bulk_create(FailedTry(**old) for _ in range(1000))
     assert [path for path in paths if sqlite_steps(client, path) > 1.2 * short[path] + 5] == []

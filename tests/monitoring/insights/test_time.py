@@ -211,5 +211,7 @@ def test_the_timeline_shows_who_waited_in_which_pool(engine_on_each_database):
     assert found.pools["db"].levels[Phase.LIMITS][:6] == [1, 1, 1, 1, 1, 0]
     waited = [(dag_id, load.waiting_seconds) for dag_id, load in found.dags.items()]
     assert waited == [("victim", 300), ("aside", 30), ("hog", 0)]
+    engine.clock.shift(15)
+    assert contention(window).total.levels[Phase.QUEUE][6:9] == [0.5, 1, 0]  # the present bucket is whole
     assert list(contention(window, pool="db").dags) == ["victim", "hog"]
     assert contention(window, dag_ids=["hog"]).total.waiting_seconds == 0
