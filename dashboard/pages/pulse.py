@@ -3,6 +3,7 @@ from django.utils import timezone
 
 from dashboard import trouble
 from dashboard.live import Context, Fragment
+from orchestrator.logs import uploads
 from orchestrator.models import Event
 from windvane.states import FINISHED_RUN_STATES
 
@@ -22,6 +23,7 @@ class Pulse(Fragment, frozen=True):
             "import error": trouble.broken_files().count(),
             "late DAG": trouble.late_dags(now).count(),
             "stuck task": trouble.stuck_tasks(now).count(),
+            "late log upload": uploads.late().count(),
         }
         problems = [f"{name} down" for name in down]
         problems += [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count]
