@@ -3,6 +3,7 @@ from django.utils import timezone
 
 from dashboard import trouble
 from dashboard.live import Context, Fragment
+from monitoring.models.alerts import FIRING, Alert
 from orchestrator.logs import uploads
 from orchestrator.models import Event
 from windvane.states import FINISHED_RUN_STATES
@@ -19,6 +20,7 @@ class Pulse(Fragment, frozen=True):
         now = timezone.now()
         down = [component.name for component in trouble.components(now) if component.is_down]
         counts = {
+            "alert": Alert.objects.filter(FIRING).count(),
             "failing DAG": trouble.failing_runs().count(),
             "import error": trouble.broken_files().count(),
             "late DAG": trouble.late_dags(now).count(),
