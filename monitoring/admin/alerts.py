@@ -38,6 +38,7 @@ class AlertAdmin(RecordAdmin):
     search_fields = ["title"]
     search_help_text = "By title."
     ordering = ["-pk"]
+    is_wide = True
     actions = ["close"]
     fields = readonly_fields = [*columns, "about"]
 

@@ -21,21 +21,15 @@ class ChannelFilter(admin.RelatedFieldListFilter):
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
-    columns: list[Any] = [
-        "title",
-        "channel",
-        "standing",
-        "attempts",
-        *cells.instants("created_at"),
-        "outcome",
-    ]
+    columns: list[Any] = ["title", "channel", "standing", "attempts", "outcome"]
     list_display = columns
     list_filter = ["state", "kind", ("channel", ChannelFilter)]
     search_fields = ["title"]
     search_help_text = "By title."
     ordering = ["-pk"]
+    is_wide = True
     actions = ["send_again"]
-    fields = readonly_fields = [*columns, "text"]
+    fields = readonly_fields = [*columns, "created", "text"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).select_related("channel").defer("channel__url")
@@ -55,6 +49,10 @@ class DeliveryAdmin(RecordAdmin):
         if delivery.state == Delivery.State.FAILED:
             return delivery.error
         return f"{delivery.error} The next attempt is at {instant(delivery.attempt_at)}."
+
+    @admin.display(description="created (UTC)")
+    def created(self, delivery: Delivery) -> str:
+        return cells.instant(delivery.created_at)
 
     def text(self, delivery: Delivery) -> str:
         return format_html("<pre>{}</pre>", delivery.body)

@@ -56,6 +56,7 @@ class RuleAdmin(AuditedAdmin):
     search_fields = ["name", "dag_ids", "tags", "owners"]
     search_help_text = "By name, DAG, tag or owner."
     ordering = ["name"]
+    is_wide = True
     deletion = "Its alerts and silences go with it."
     fieldsets = [
         (None, {"fields": ["name", "condition", "minutes", "assets", "channels", "is_enabled"]}),

@@ -57,6 +57,7 @@ class SilenceAdmin(AuditedAdmin):
     search_fields = ["reason", "dag_ids", "created_by"]
     search_help_text = "By reason, DAG or author."
     ordering = ["-ends_at"]
+    is_wide = True
     actions = ["end_now", "delete_selected"]
     deletion = "What it holds back will be told."
     fieldsets = [(None, {"fields": ["reason", "rule", "starts_at", "ends_at"]}), DAG_CHOICE]

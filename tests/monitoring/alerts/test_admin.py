@@ -3,6 +3,8 @@ from django.contrib.auth.models import Permission, User
 from django.db import connection
 from django.test import Client
 
+from monitoring.admin.channels import EXAMPLES
+from monitoring.alerts import services
 from monitoring.models import Alert, Channel, Delivery, Rule, Silence
 from orchestrator.models import Event
 from tests.orchestrator.admin.client import said
@@ -61,6 +63,10 @@ def test_a_channel_is_tested_and_its_url_is_never_stored_or_shown_in_the_clear(a
         "Alert channel 'on call' was changed: Name.",
         "Alert channel 'on call' was tested.",
     ]
+
+
+def test_each_example_url_names_its_service():
+    assert list(map(services.name_of, EXAMPLES.values())) == ["E-Mail", "Slack", "Pager Duty", "JSON"]
 
 
 @pytest.mark.parametrize(
