@@ -54,6 +54,9 @@ class Linkable:
     def _senders(self) -> Sequence[BaseOperator]:
         return self.leaves
 
+    def _sent_to(self, other: Linkable) -> None:
+        pass
+
     def _receive(self, senders: Sequence[BaseOperator], label: str | None) -> None:
         for receiver in self.roots:
             for sender in senders:
@@ -105,6 +108,7 @@ def link(upstream: Linkables, downstream: Linkables, modifier: EdgeModifier | No
                 after._join([before], [])
             else:
                 after._receive(senders, modifier.label if modifier else None)
+                before._sent_to(after)
 
 
 def linkables(side: Any) -> list[Linkable]:

@@ -55,6 +55,7 @@ class TaskGroup(Linkable):
         self.ui_color, self.ui_fgcolor = ui_color, ui_fgcolor
         self.origin = scope.current_line()
         self._upstream_tasks: list[BaseOperator] = []
+        self._followers: list[Linkable] = []
         self.group_id = self._own_id = group_id
         if group_id is not None and parent_group is not None:
             self._own_id = (
@@ -171,6 +172,18 @@ class TaskGroup(Linkable):
     @property
     def leaves(self) -> Sequence[BaseOperator]:
         return list(self.get_leaves())
+
+    @property
+    def upstream_task_ids(self) -> set[str]:
+        """Of the tasks that were linked to the group itself, even while it was empty."""
+        return {task.task_id for task in self._upstream_tasks}
+
+    @property
+    def downstream_task_ids(self) -> set[str]:
+        return {task.task_id for follower in self._followers for task in follower.roots}
+
+    def _sent_to(self, other: Linkable) -> None:
+        self._followers = [*self._followers, other]
 
     def _senders(self) -> Sequence[BaseOperator]:
         if (leaves := self.leaves) or core.dialect.get() == "2":
