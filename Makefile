@@ -14,7 +14,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock'
 
-.PHONY: help run test test-quick test-providers test-servers lint docs lock
+.PHONY: help run test test-quick test-providers test-servers provider-tables lint docs lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{ printf "%-18s %s\n", $$1, $$2 }'
@@ -49,6 +49,10 @@ docs: $(VENV)/.installed ## Write what is generated: the lists of settings and m
 	$(BIN)/python -m windvane.config.catalogue > docs/settings.md
 	$(BIN)/python -m monitoring.metrics.reference docs/monitoring.md
 	$(BIN)/python -m monitoring.grafana
+
+provider-tables: $(PROVIDERS_VENV)/.installed ## Write what is generated from the tested providers.
+	$(PROVIDERS_VENV)/bin/python -m tests.providers.companions > windvane/sdk/providers/companions.tsv
+	$(PROVIDERS_VENV)/bin/python -m tests.providers.table
 
 lock: $(VENV)/.installed-for-tests ## Bring the pinned versions in line with pyproject.toml. ARGS=-U upgrades.
 	$(LOCK) $(ARGS) pyproject.toml -o requirements.txt
