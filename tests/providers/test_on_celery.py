@@ -20,6 +20,7 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.slow
 
 RUNNING = {
+    "job_id": 7,
     "state": {"life_cycle_state": "RUNNING", "state_message": ""},
     "run_page_url": "http://runs.test/9",
 }
@@ -152,7 +153,7 @@ def test_a_databricks_run_is_awaited_by_its_trigger(world, site):
 
 @pytest.mark.executes("sqlite")
 def test_a_retired_operator_still_queries(site):
-    assert returned(site, finished(site, site.trigger("sqlite")), "add") == [[3]]
+    assert returned(site, finished(site, site.trigger("sqlite")), "add") == [3]
 
 
 @pytest.mark.executes("apache-spark")

@@ -37,6 +37,7 @@ def assert_it_serves_the_shop():
         Connection.get("nothing")
 
 
+@pytest.mark.executes("hashicorp")
 def test_vault_serves_until_it_refuses_or_is_down(use):
     with Vault() as vault:
         vault.put("connections/shop", conn_type="postgres", login="ada", password="hunter2", port="5432")

@@ -51,4 +51,4 @@ with DAG("databricks"):
     DatabricksRunNowOperator(task_id="run", job_id=7, polling_period_seconds=1, deferrable=True)
 
 with DAG("sqlite"):
-    SqliteOperator(task_id="add", sql="SELECT 1 + ?", parameters=[2])
+    SqliteOperator(task_id="add", sql="SELECT 1 + ?", parameters=[2], handler=lambda rows: [*rows.fetchone()])
