@@ -83,8 +83,6 @@ class DagDetailsSerializer(DagSerializer, dag_shapes.DagDetailsSerializer):
 class TaskSerializer(tasks.TaskSerializer):
     retry_exponential_backoff: Any = serializers.SerializerMethodField()
     extra_links: Any = serializers.SerializerMethodField()
-    ui_color = Always("#fff")  # the clients refuse null
-    ui_fgcolor = Always("#000")
 
     def get_retry_exponential_backoff(self, task: TaskSpec) -> bool:
         return bool(task.retry_backoff)

@@ -41,7 +41,7 @@ class RunSerializer(Reshaped, run_shapes.RunSerializer):
         return self.get_run_type(run) == RunType.MANUAL
 
 
-class Trigger(Reshaped, run_shapes.Trigger):
+class RunBody(Reshaped, run_shapes.RunBody):
     omitted = ("run_after", "partition_key")
 
     logical_date = Instant(**OPTIONAL)
@@ -64,7 +64,7 @@ class NoteBody(Body):
 
 class RunList(OlderListing, runs.RunCollection):
     serializer_class = RunSerializer
-    body_class = Trigger
+    body_class = RunBody
     options, filters, orderings = FIELDS, FILTERS, ORDERINGS
 
 

@@ -17,8 +17,7 @@ from orchestrator.api.permissions import needs
 from orchestrator.api.v2.fields import Always, MaskedJson
 from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
-from orchestrator.api.v2.run_shapes import RunSerializer
-from orchestrator.api.v2.run_shapes import Trigger as RunRequest
+from orchestrator.api.v2.run_shapes import RunBody, RunSerializer
 from orchestrator.models import Asset, AssetAlias, AssetEvent, AssetLink, Trigger
 from windvane.errors import NotFoundError
 
@@ -145,7 +144,7 @@ class AssetView(Endpoint):
         return self.shown(asset, **links_of(request, [asset]))
 
 
-class Materializing(RunRequest):
+class Materializing(RunBody):
     logical_date = Instant(**OPTIONAL)
 
 

@@ -54,6 +54,13 @@ def scheduled_on(text: str) -> Q:
     return Q(Exists(SCHEDULES.filter(Q(value__in=assets.values("name")) | Q(value__in=assets.values("uri")))))
 
 
+def timetable_type(version: str) -> str:
+    schedule = graph_of(version).spec.schedule
+    if schedule.assets:
+        return "AssetTriggeredTimetable" if schedule.timetable == "NullTimetable" else "AssetOrTimeSchedule"
+    return schedule.timetable
+
+
 def of_the_last_run(column: str) -> Subquery:
     return Subquery(DagRun.objects.filter(dag=OuterRef("pk")).order_by("-run_after").values(column)[:1])
 
@@ -125,9 +132,7 @@ class DagList(Listing):
             rows = rows.filter(is_stale=False)
         if kinds := self.option("timetable_type"):
             digests = rows.values_list("version_id", flat=True)
-            rows = rows.filter(
-                version__in=[d for d in digests if graph_of(d).spec.schedule.timetable in kinds]
-            )
+            rows = rows.filter(version__in=[each for each in digests if timetable_type(each) in kinds])
         return rows.filter(*self._tagged())
 
     def _tagged(self) -> list[Any]:

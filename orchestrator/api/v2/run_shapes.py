@@ -47,7 +47,7 @@ class RunSerializer(serializers.Serializer[DagRun]):
         return TRIGGERED_BY.get(run.run_type)
 
 
-class Trigger(Body):
+class RunBody(Body):
     dag_run_id = Text(**OPTIONAL)
     logical_date = Instant(allow_null=True)
     run_after = Instant(**OPTIONAL)

@@ -17,7 +17,7 @@ from orchestrator.api.v2 import filters
 from orchestrator.api.v2.bulk import BulkReply, Entity, Handling, bulk_body, carry_out
 from orchestrator.api.v2.filters import EVERY, UPDATED_AT, Filter, any_of, patterns
 from orchestrator.api.v2.listing import CURSORS, Listing, same_names
-from orchestrator.api.v2.run_shapes import NamedRun, RunPatch, RunSerializer, Trigger, with_versions
+from orchestrator.api.v2.run_shapes import NamedRun, RunBody, RunPatch, RunSerializer, with_versions
 from orchestrator.models import AssetDelivery, DagRun
 from windvane.errors import InvalidError
 from windvane.states import RunState
@@ -101,7 +101,7 @@ class RunListing(Listing):
 
 
 class RunCollection(RunListing):
-    body_class = Trigger
+    body_class = RunBody
 
     @needs("view_dagrun")
     def get(self, request: Request, dag_id: str) -> Response:

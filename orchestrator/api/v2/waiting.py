@@ -37,15 +37,16 @@ class WaitView(Endpoint):
         """Wait for a run to end
 
         A line of JSON comes every `interval` seconds. The last comes as soon as the run has ended,
-        with what the tasks named in `result` returned.
+        with what the tasks named in `result` returned. With `Accept: application/json` the earlier lines
+        are blank, so that the whole is one JSON document.
         """
         if task_ids := self.option("result"):
             require(request, "view_xcom")
         look = partial(self._progress, reach.find_run(request, dag_id, run_id), task_ids)
-        return streamed(self._lines(look, self.option("interval")), JsonLinesRenderer.media_type)
+        return streamed(self._lines(look, self.option("interval")), request.accepted_renderer.media_type)
 
     async def _lines(self, look: partial[dict[str, Any] | None], interval: float) -> AsyncIterator[str]:
-        due = time.monotonic()
+        due, in_lines = time.monotonic(), isinstance(self.request.accepted_renderer, JsonLinesRenderer)
         async with aclosing(stirrings(interval)) as turns:
             async for _ in turns:
                 if (progress := await briefly(look)) is None:
@@ -53,7 +54,7 @@ class WaitView(Endpoint):
                 has_ended = progress["state"] in FINISHED_RUN_STATES
                 if has_ended or time.monotonic() >= due:
                     due = time.monotonic() + interval
-                    yield f"{json_text(progress)}\n"
+                    yield f"{json_text(progress)}\n" if has_ended or in_lines else "\n"
                 if has_ended:
                     return
 

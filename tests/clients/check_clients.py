@@ -1,0 +1,95 @@
+"""Other people's programs against a whole installation. `make test-clients` runs this file."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.clients.comparison import recording
+from tests.clients.comparison.deliberate import DELIBERATE
+from tests.clients.comparison.playing import Player
+from tests.clients.comparison.shapes import differences, shape_of
+from tests.support.installation import PASSWORD, USER, Installation
+
+HERE = Path(__file__).parent
+ENVIRONMENTS = Path(os.environ.get("CLIENTS_VENV", ".venv-clients")).absolute()
+EXAMPLES = os.environ.get("EXAMPLES", "5")  # for each operation
+PLUGIN = """
+from airflow.plugins_manager import AirflowPlugin
+
+def shout(text):
+    return text.upper()
+
+class LoudPlugin(AirflowPlugin):
+    name = "loud"
+    macros = [shout]
+"""
+
+pytestmark = pytest.mark.timeout(1800)
+each_version = pytest.mark.parametrize("version", ["v2", "v1"])
+
+
+def installation(mode="embedded", **settings):
+    dags = {path.name: path.read_text() for path in (HERE / "dags").glob("*.py")}
+    usual = {"core.dags_are_paused_at_creation": True, "api.expose_config": True}
+    return Installation(mode, dags=dags, settings=usual | settings)
+
+
+def run(version, program, *arguments, site, **variables):
+    environment = os.environ | {"NO_PROXY": "127.0.0.1", "AIRFLOW_HOME": str(site.home)} | variables
+    command = [ENVIRONMENTS / version / "bin" / program, *arguments]
+    done = subprocess.run(command, env=environment, cwd=site.home, capture_output=True, text=True)
+    assert done.returncode == 0, f"{arguments}\n{done.stdout[-40_000:]}\n{done.stderr[-5000:]}"
+    return done.stdout
+
+
+def fail_a_run(site):
+    site.wait_for_dag("report")
+    site.api("dags?dag_id_pattern=job|report", "PATCH", {"is_paused": False})
+    site.wait_for_run(site.trigger("job", dag_run_id="first", logical_date="2024-03-15T06:30:00Z"))
+    site.api("dags/job", "PATCH", {"is_paused": True})
+
+
+@each_version
+def test_replies_differ_from_airflows_only_where_that_is_meant(version):
+    with installation(**{"core.dialect": 2 if version == "v1" else 3}) as site:
+        ours = list(Player(version, site.url, USER, PASSWORD).play())
+    found = []
+    for (recorded_line, theirs), (line, status, body) in zip(recording.read(version), ours, strict=True):
+        assert line == recorded_line, "The requests have changed. Record Airflow's replies again."
+        found += [f"{line} @ {place}: {what}" for place, what in differences(theirs, shape_of(status, body))]
+
+    meant = DELIBERATE[version]
+    assert not (unmeant := [each for each in found if not re.search("|".join(meant) or "^$", each)]), (
+        "\n".join(unmeant)
+    )
+    assert [pattern for pattern in meant if not any(re.search(pattern, each) for each in found)] == []
+
+
+@each_version
+def test_the_official_client_tours_every_resource(version):
+    with installation(**{"core.test_connection": "Enabled"}) as site:
+        (site.home / "plugins").mkdir(exist_ok=True)
+        (site.home / "plugins" / "loud.py").write_text(PLUGIN)
+        login = [site.token] if version == "v2" else [USER, PASSWORD]
+        print(
+            run(version, "python", HERE / f"tour_{version}.py", site.url, *login, site=site).splitlines()[-1]
+        )
+
+
+@each_version
+def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(version):
+    with installation("local") as site:
+        fail_a_run(site)
+        site.api(site.trigger("hourly", dag_run_id="first"), "PATCH", {"state": "success"})
+        site.api("backfills", "POST", {"dag_id": "daily", "from_date": "2024-03-01", "to_date": "2024-03-02"})
+        site.api("variables", "POST", {"key": "return_value", "value": "1"})
+        site.api("connections", "POST", {"connection_id": "web", "conn_type": "generic"})
+        schema = f"{site.url}{'/api/v1' if version == 'v1' else ''}/openapi.json"
+        command = ["--config-file", HERE / "schemathesis.toml", "run", schema, "--url", site.url]
+        command += ["--max-examples", EXAMPLES, "--header", f"Authorization: Bearer {site.token}"]
+        for methods in (["GET"], ["POST", "PUT", "PATCH"], ["DELETE"]):  # so that reads find something
+            chosen = [f"--include-method={method}" for method in methods]
+            print(run("v2", "schemathesis", *command, *chosen, site=site)[-600:])

@@ -1,0 +1,31 @@
+"""The differences that are meant, as patterns of `REQUEST @ place: what`. docs/rest-api.md explains each."""
+
+BOTH = [
+    r"\.(pid|last_scheduling_decision): .* null here",  # not kept
+    r"^GET providers @ .total_entries",  # each has its own
+    r"^GET eventLogs.*(logical|execution)_date: .* null here",  # of a run that was deleted
+    r"^GET \S*/absent/\S+ @ status: 200 there, 404 here",  # a typo is not an empty list
+    r'"only_running": true} @',  # it needs no `"only_failed": false` beside it
+]
+DELIBERATE = {
+    "v2": [
+        *BOTH,
+        r"\.(unixname|triggered_by|default_args|last_updated_by): .* null here",  # not kept
+        r"/logs/1 @ .content\[]\.\w+: .* absent here",  # a line has its time, its level and its text
+        r"^GET dagWarnings @ .total_entries: =0 there, =1 here",  # a missing pool shows while a DAG is paused
+        r"^POST dags/job/dagRuns/list {} @ status: 422 there, 405 here",
+    ],
+    "v1": [
+        *BOTH,
+        r"with no login @ status: 403 there, 401 here",
+        r" users.*\.(last_login|login_count|fail_login_count|changed_on): .* null here",  # not kept
+        r" users.*\.created_on: time there, time\+00:00 here",
+        r"^GET roles/",  # missing
+        r"^POST \S+(clearTaskInstances|updateTaskInstancesState) .*total_entries: absent there",
+        r"^POST variables .*description: absent there",
+        r"^PATCH variables/region\?update_mask=value .* 400 there, 200 here",
+        r"/xcomEntries @ .total_entries: =2 there, =1 here",  # Airflow 2 adds one for lineage
+        r"^GET datasets\?uri_pattern=orders&dag_ids.* =2 there, =1 here",  # dag_ids overrides the pattern there
+        r"^GET eventLogs\?.* =1 there, =2 here",  # a mark is logged as the state that it gives
+    ],
+}
