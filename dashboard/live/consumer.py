@@ -132,7 +132,8 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     await self._news.wait()
             self._news.clear()
             now = time.monotonic()
-            if now - checked_at >= LOGIN_CHECK_SECONDS:
+            # Waiting for a database that is away would silence the heartbeats, which say that it is.
+            if hub.has_database and now - checked_at >= LOGIN_CHECK_SECONDS:
                 checked_at = now
                 with suppress(*OUTAGES):
                     if await self._present_rights() != self._rights:

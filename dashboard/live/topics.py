@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
+from django.template.loader import render_to_string
+
 from dashboard.live.fragment import Fragment
 from dashboard.live.rendering import Move, Picture, Rendering
 from dashboard.rights import Rights
@@ -67,7 +69,7 @@ class Topic:
             self._rendering, self._audience = rendering, audience
             self._publish()
 
-    def _render(self) -> Rendering | None:
+    def _render(self) -> Rendering:
         started = time.thread_time()
         try:
             rendering = self.fragment.render(self.rights)
@@ -77,7 +79,7 @@ class Topic:
         except Exception:  # one broken fragment must not stop the others
             logger.exception("Could not render %r", self.fragment)
             self._expires_at = self._rests_until = time.monotonic() + RETRY_SECONDS
-            return None
+            return Rendering(render_to_string("dashboard/parts/broken.html"), {}, RETRY_SECONDS)
         now, work = time.monotonic(), time.thread_time() - started
         self._rests_until = now + max(self.fragment.least_rest, work * REST_PER_SECOND_OF_WORK)
         self._expires_at = now + rendering.good_for

@@ -4,6 +4,6 @@ Locks are taken in this order: launch, run, task instances, DAG.
 """
 
 from orchestrator.journal.changes import SCHEDULER, Changes
-from orchestrator.journal.reading import Cursor, events_after, latest_cursor
+from orchestrator.journal.reading import Cursor, events_after, latest_cursor, newest_cursor
 
-__all__ = ["SCHEDULER", "Changes", "Cursor", "events_after", "latest_cursor"]
+__all__ = ["SCHEDULER", "Changes", "Cursor", "events_after", "latest_cursor", "newest_cursor"]

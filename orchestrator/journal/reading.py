@@ -13,6 +13,7 @@ from orchestrator.prepared import Select
 IS_SETTLED = "transaction_id < txid_snapshot_xmin(txid_current_snapshot())"
 
 LATEST = Select(Event, f"WHERE {IS_SETTLED} ORDER BY transaction_id DESC, id DESC LIMIT 1")
+NEWEST = Select(Event, "ORDER BY transaction_id DESC, id DESC LIMIT 1")
 AFTER = Select(
     Event, f"WHERE (transaction_id, id) > (%s, %s) AND {IS_SETTLED} ORDER BY transaction_id, id LIMIT %s"
 )
@@ -31,6 +32,11 @@ class Cursor(NamedTuple):
 def latest_cursor() -> Cursor:
     event = next(iter(LATEST()), None) if is_postgresql() else Event.objects.last()
     return Cursor.at(event) if event else Cursor()
+
+
+def newest_cursor() -> Cursor:
+    """Past `latest_cursor` while an open transaction holds events back, so not a place to read on from."""
+    return next(map(Cursor.at, NEWEST()), Cursor())
 
 
 def events_after(cursor: Cursor, limit: int = 1000) -> list[Event]:

@@ -62,7 +62,7 @@ def test_a_burst_is_one_rendering_and_other_dags_cause_none(engine, clock):
     assert after(1, "other") == 2
 
 
-def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, clock, caplog):
+def test_a_fragment_that_cannot_be_rendered_says_so_and_holds_up_no_other(engine, clock, caplog):
     class Broken(Grid, frozen=True):
         def context(self):
             raise KeyError("oops")
@@ -71,7 +71,8 @@ def test_a_fragment_that_cannot_be_rendered_holds_up_no_other(engine, clock, cap
     watched = topics.Topics()
     broken, sound = watching(watched, Broken("etl")), watching(watched, Grid("etl"))
     publish_due(watched)
-    assert (len(broken), len(sound)) == (0, 1)
+    assert (len(broken), len(sound)) == (1, 1)
+    assert "could not be brought up to date" in broken[0].rendering.html
     assert "oops" in caplog.text
 
 
