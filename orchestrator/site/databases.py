@@ -11,6 +11,8 @@ from django.db import connections
 from windvane.config import servers
 from windvane.errors import ConfigError
 
+RECONNECT_SECONDS = 3.0
+
 
 def database_settings(url: str) -> dict[str, Any]:
     scheme, _, rest = url.partition("://")
@@ -30,7 +32,19 @@ def pool_connections(size: int) -> None:
     connection = connections["default"]
     if connection.vendor == "postgresql":
         connection.close()
-        connection.settings_dict["OPTIONS"]["pool"] = {"min_size": 2, "max_size": size, "num_workers": 2}
+        connection.settings_dict["OPTIONS"]["pool"] = pool_options(size)
+
+
+def pool_options(size: int) -> dict[str, Any]:
+    return {
+        "min_size": 2,
+        "max_size": size,
+        "num_workers": 2,
+        # A pool doubles its pause until it gives up, and so would stay empty for as long again as an
+        # outage lasted. This one gives up early and starts over.
+        "reconnect_timeout": RECONNECT_SECONDS,
+        "reconnect_failed": lambda pool: pool.check(),
+    }
 
 
 @contextmanager
