@@ -3,12 +3,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 from django.db import transaction
+from django.db.models import F
 
 from monitoring.models import Bookmark
-from monitoring.watch import lease, watcher
+from monitoring.watch import lease, restores, watcher
 from monitoring.watch.duty import Reader, Round
 from monitoring.watch.watcher import Watcher
 from orchestrator.journal import Changes
+from orchestrator.models import Event
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -45,6 +47,22 @@ def test_the_next_holder_goes_on_where_the_last_one_stopped(monkeypatch):
     assert Watcher([noting(seen)]).read_journal()
     assert not Watcher([noting(seen)]).read_journal()
     assert seen == ["a", "b", "c"]
+
+
+def test_reading_goes_on_after_a_restore_to_a_server_with_fewer_transactions(database):
+    seen = []
+    watch = Watcher([noting(seen), *restores.duties()])
+    record("read before")
+    watch.read_journal()
+    record("unread before")
+    if database.vendor == "postgresql":
+        for model in (Event, Bookmark):
+            model.objects.update(transaction_id=F("transaction_id") + 1_000_000)
+    record("after")
+    watch.read_journal()
+    watch.make_due_rounds()
+    watch.read_journal()
+    assert seen == ["read before", "unread before", "after"]
 
 
 def test_a_server_that_wakes_after_losing_its_lease_hands_over_nothing_twice(monkeypatch):
