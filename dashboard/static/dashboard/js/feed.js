@@ -35,6 +35,12 @@ function report() {
   if (watched().length) watchdog = setTimeout(giveUp, SILENCE_MS);
 }
 
+// The server takes a page that starts watching to show no moves, and would never withdraw them.
+function startAfresh() {
+  regions().forEach(liftMoves);
+  report();
+}
+
 function giveUp() {
   show("down");
   socket.close();
@@ -73,7 +79,7 @@ function morphPart(fresh) {
 
 feed.addEventListener("htmx:wsOpen", ({ detail }) => {
   [socket, received, partial] = [detail.event.target, "", ""];
-  report();
+  startAfresh();
 });
 
 feed.addEventListener("htmx:wsBeforeMessage", (event) => {
@@ -109,7 +115,7 @@ function reloadOnce() {
   location.reload();
 }
 
-document.addEventListener("visibilitychange", report);
+document.addEventListener("visibilitychange", startAfresh);
 document.addEventListener("htmx:afterSwap", report);
 document.addEventListener("removed", report);
 

@@ -21,4 +21,5 @@ export function layMoves(region, moves) {
 // The server sends only the parts that differ between its renderings, so the page must match the last.
 export function liftMoves(region) {
   for (const [cell, state] of covered.get(region) ?? []) cell.dataset.state = state;
+  covered.delete(region);
 }
