@@ -40,7 +40,8 @@ class AlertAdmin(RecordAdmin):
     ordering = ["-pk"]
     is_wide = True
     actions = ["close"]
-    fields = readonly_fields = [*columns, "about"]
+    readonly_fields = [*columns, "about"]
+    fields = tuple(readonly_fields)
 
     def state(self, alert: Alert) -> str:
         return badge("success", "resolved") if alert.resolved_at else badge("failed", "firing")

@@ -29,7 +29,8 @@ class DeliveryAdmin(RecordAdmin):
     ordering = ["-pk"]
     is_wide = True
     actions = ["send_again"]
-    fields = readonly_fields = [*columns, "created", "text"]
+    readonly_fields = [*columns, "created", "text"]
+    fields = tuple(readonly_fields)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return super().get_queryset(request).select_related("channel").defer("channel__url")
