@@ -2,6 +2,7 @@
 
 MIB = 1024 * 1024
 
+ROLE_LENGTH = 150
 ID_LENGTH = 250  # DAG, task, run, pool, queue, Variable and Connection ids
 XCOM_KEY_LENGTH = 512  # also of a key in a state store
 XCOM_BYTES = 48 * MIB  # one value, as JSON

@@ -171,6 +171,7 @@ class DagSpec(Spec, kw_only=True):
     description: str | None = None
     doc_md: str | None = None
     tags: tuple[str, ...] = ()  # sorted
+    grants: tuple[tuple[str, str], ...] = ()  # its access_control, as roles and their actions
 
     max_active_runs: int = 16
     max_active_tasks: int = 16  # within one run

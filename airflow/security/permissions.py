@@ -1,4 +1,4 @@
-# The names that a DAG's `access_control` is written with. It has no effect here.
+# The names that a DAG's `access_control` is written with.
 ACTION_CAN_ACCESS_MENU = "menu_access"
 ACTION_CAN_CREATE = "can_create"
 ACTION_CAN_DELETE = "can_delete"

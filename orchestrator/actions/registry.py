@@ -8,7 +8,7 @@ import msgspec
 from django.db import DataError
 from django.db.models import Max
 
-from orchestrator.actions import assets, watchers
+from orchestrator.actions import assets, roles, watchers
 from orchestrator.database import atomically, lock, storable
 from orchestrator.journal import Changes
 from orchestrator.models import Dag, DagFile, DagTag, DagVersion
@@ -95,6 +95,7 @@ def _register(changes: Changes, dag: Dag | None, spec: DagSpec, source: str, **o
     dag.tags.all().delete()
     DagTag.objects.bulk_create(DagTag(dag=dag, name=name) for name in set(map(storable, spec.tags)))
     assets.declare(changes, dag, spec)
+    roles.declare_grants(changes, dag.dag_id, spec.grants)
     if watchers.is_concerned(dag):
         watchers.refresh(changes)
     changes.record("version", f"Version {number} was loaded from {origin['file']}.", **dag.subject())

@@ -11,6 +11,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 
+from orchestrator.access.roles import create_roles
 from orchestrator.database import is_postgresql
 from orchestrator.installation.seeds import create_default_pool
 from windvane.config import servers, sources
@@ -31,6 +32,7 @@ def migrate() -> None:
                 _execute("PRAGMA journal_mode = WAL")  # the file remembers: readers never wait for the writer
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         create_default_pool()
+        create_roles()
 
 
 def check_database() -> None:

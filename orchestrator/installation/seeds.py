@@ -1,7 +1,7 @@
 """The rows that a new installation starts with."""
 
 from django.contrib.auth.hashers import make_password
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 
 from orchestrator.models import Pool
 from windvane.config import servers
@@ -17,7 +17,9 @@ def create_default_pool() -> None:
 def create_admin(password: str) -> bool:
     """Say whether the admin is new. One that exists keeps its password."""
     rights = {"is_staff": True, "is_superuser": True}
-    _, created = User.objects.get_or_create(
+    admin, created = User.objects.get_or_create(
         username=ADMIN, defaults={"password": lambda: make_password(password), **rights}
     )
+    if created:
+        admin.groups.set(Group.objects.filter(name="Admin"))
     return created

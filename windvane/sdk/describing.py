@@ -16,6 +16,7 @@ import msgspec
 from windvane import limits
 from windvane.sdk.assets.describing import describe_assets, describe_references
 from windvane.sdk.definitions import checks
+from windvane.sdk.definitions.access_control import grants
 from windvane.sdk.definitions.checks import Check, optional
 from windvane.sdk.definitions.combinations import refuse_contradictions
 from windvane.sdk.definitions.dag import DAG
@@ -55,6 +56,7 @@ def describe_dag(dag: DAG) -> DagSpec:
             description=read("description", optional(checks.text)),
             doc_md=read("doc_md", optional(partial(_markdown, dag))),
             tags=tuple(sorted(read("tags", checks.tags))),
+            grants=read("access_control", grants),
             max_active_runs=read("max_active_runs", checks.count),
             max_active_tasks=read("max_active_tasks", checks.count),
             dagrun_timeout=_seconds(read("dagrun_timeout", optional(checks.duration))),

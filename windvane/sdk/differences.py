@@ -18,10 +18,7 @@ from windvane.sdk.timetables.builtin import RecurringTimetable
 from windvane.sdk.timetables.interval import DataIntervalTimetable
 from windvane.sdk.unavailable import Unavailable
 
-DAG_ARGUMENTS_WITHOUT_EFFECT = (
-    "access_control",
-    "allowed_run_types",
-)
+DAG_ARGUMENTS_WITHOUT_EFFECT = ("allowed_run_types",)
 TASK_ARGUMENTS_WITHOUT_EFFECT = (
     "executor",
     "executor_config",

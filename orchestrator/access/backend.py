@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+
+from orchestrator.access import throttle
+from orchestrator.access.rights import permission_name, rights_of
+from orchestrator.database import storable
+
+
+class Backend(ModelBackend):
+    """Throttles every check of a password, and answers Django's own questions from `rights_of`."""
+
+    def authenticate(
+        self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **_: Any
+    ) -> User | None:
+        if username is None or password is None:
+            return None
+        attempt = throttle.Attempt(request, storable(username))
+        attempt.admit()
+        user = super().authenticate(request, attempt.username, password)
+        attempt.record(passed=user is not None)
+        return user
+
+    def has_perm(self, user_obj: Any, perm: str, obj: Any = None) -> bool:
+        app_label, _, codename = perm.partition(".")
+        return permission_name(app_label, codename) in rights_of(user_obj)
+
+    def has_module_perms(self, user_obj: Any, app_label: str) -> bool:
+        return bool(user_obj.is_active)  # the admin goes on to ask about each model

@@ -1,0 +1,118 @@
+"""The one check. Permissions are Django's: "change_dag" of the orchestrator, or "auth.add_user"."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.contrib.auth.models import Permission
+from django.db.models import Model, Q, QuerySet
+
+from orchestrator.models import AssetEvent, Dag, DagFile, DagGrant
+
+Row = TypeVar("Row", bound=Model)
+
+READING = ("view_dag", "view_dagrun", "view_taskinstance", "view_xcom", "view_backfill")
+GRANTED: dict[str, tuple[str, ...]] = {  # beside READING
+    DagGrant.Action.READ: (),
+    DagGrant.Action.TRIGGER: ("add_dagrun",),
+    DagGrant.Action.EDIT: (
+        *("change_dag", "add_dagrun", "change_dagrun", "change_taskinstance"),
+        *("add_backfill", "change_backfill"),
+    ),
+    DagGrant.Action.DELETE_RUNS: ("delete_dagrun",),
+    DagGrant.Action.DELETE: ("delete_dag", "delete_dagrun", "delete_taskinstance"),
+}
+
+
+@dataclass(frozen=True)
+class Rights:
+    """A user's permissions hold for every DAG that they may read, and their grants add to them on single DAGs.
+
+    Equal rights are equal values, so that all who have them can share a rendering.
+    """
+
+    permissions: frozenset[str] = frozenset()
+    grants: frozenset[tuple[str, str]] = frozenset()  # an action and a DAG's id
+    is_unlimited: bool = False
+
+    def __contains__(self, permission: str) -> bool:
+        """Whether it holds anywhere."""
+        return self.is_unlimited or permission in self.permissions or permission in self._granted
+
+    def allows(self, *permissions: str, dag_id: str | None = None) -> bool:
+        if not all(permission in self for permission in permissions):
+            return False
+        return dag_id is None or (dag_ids := self.dag_ids(*permissions)) is None or dag_id in dag_ids
+
+    def dag_ids(self, *permissions: str) -> frozenset[str] | None:
+        """The DAGs that may be read, and on which these hold too. None stands for all."""
+        lacking = set() if self.is_unlimited else {"view_dag", *permissions} - self.permissions
+        each = [self._granted.get(permission, frozenset()) for permission in lacking]
+        return frozenset.intersection(*each) if each else None
+
+    @property
+    def reads_all(self) -> bool:
+        return self.dag_ids() is None
+
+    def on(self, dag_id: str) -> "Rights":
+        """With only one DAG's grants, so that `in` answers for that DAG."""
+        grants = frozenset((action, dag_id) for action in GRANTED) & self.grants
+        return Rights(self.permissions, grants, self.is_unlimited)
+
+    def keep(self, rows: QuerySet[Row], *permissions: str, by: str = "dag_id") -> QuerySet[Row]:
+        """Only the rows of `dag_ids`. `by` is the way from a row to its DAG's id."""
+        dag_ids = self.dag_ids(*permissions)
+        return rows if dag_ids is None else rows.filter(**{f"{by}__in": dag_ids})
+
+    def dags(self, *permissions: str) -> QuerySet[Dag]:
+        return self.keep(Dag.objects.all(), *permissions)
+
+    def files(self, *permissions: str) -> QuerySet[DagFile]:
+        """A file's source and errors tell of every DAG in it, and one that never loaded could hold any."""
+        if (dag_ids := self.dag_ids(*permissions)) is None:
+            return DagFile.objects.all()
+        ours, others = Dag.objects.filter(pk__in=dag_ids), Dag.objects.exclude(pk__in=dag_ids)
+        return DagFile.objects.filter(path__in=ours.values("file")).exclude(path__in=others.values("file"))
+
+    def reads_file_of(self, dag: Dag) -> bool:
+        dag_ids = self.dag_ids()
+        return dag_ids is None or not Dag.objects.filter(file=dag.file).exclude(pk__in=dag_ids).exists()
+
+    def asset_events(self) -> QuerySet[AssetEvent]:
+        """Those that were made by hand, or by a DAG that may be read."""
+        if (dag_ids := self.dag_ids()) is None:
+            return AssetEvent.objects.all()
+        return AssetEvent.objects.filter(Q(source_task_id="") | Q(source_run__dag_id__in=dag_ids))
+
+    @cached_property
+    def _granted(self) -> dict[str, frozenset[str]]:
+        dag_ids = defaultdict(set)
+        for action, dag_id in self.grants:
+            for permission in (*READING, *GRANTED[action]):
+                dag_ids[permission].add(dag_id)
+        return {permission: frozenset(ids) for permission, ids in dag_ids.items()}
+
+
+def rights_of(user: Any) -> Rights:
+    """Read once for each user object, which lasts for a request."""
+    if not user.is_active:
+        return Rights()
+    if not hasattr(user, "_rights"):
+        user._rights = Rights(is_unlimited=True) if user.is_superuser else _read(user)
+    rights: Rights = user._rights
+    return rights
+
+
+def permission_name(app_label: str, codename: str) -> str:
+    return codename if app_label == "orchestrator" else f"{app_label}.{codename}"
+
+
+def _read(user: Any) -> Rights:
+    columns, held = ("content_type__app_label", "codename"), Permission.objects.order_by()
+    own, of_roles = held.filter(user=user.pk), held.filter(group__user=user.pk)
+    names = {permission_name(*row) for row in own.values_list(*columns).union(of_roles.values_list(*columns))}
+    if "view_dag" not in names:  # alert rules, silences and notices are not divided by DAG
+        names = {name for name in names if not name.startswith("monitoring.")}
+    grants = DagGrant.objects.filter(role__user=user.pk).values_list("action", "dag_id")
+    return Rights(frozenset(names), frozenset(grants))

@@ -1,0 +1,92 @@
+"""What is kept about users beside Django's own tables. A role is a Django group."""
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from windvane import limits
+
+
+class DagGrant(models.Model):
+    """A role's right to one DAG. It names the DAG in text, so it can be given before the DAG exists."""
+
+    class Action(models.TextChoices):
+        READ = "read", "Read"
+        TRIGGER = "trigger", "Read and trigger"
+        EDIT = "edit", "Read, trigger, pause, clear, mark and backfill"
+        DELETE_RUNS = "delete_runs", "Read, and delete runs"
+        DELETE = "delete", "Read, and delete the DAG or its history"
+
+    role = models.ForeignKey("auth.Group", models.CASCADE, related_name="dag_grants", db_index=False)
+    dag_id = models.CharField("DAG id", max_length=limits.ID_LENGTH, db_index=True)
+    action = models.CharField("may", max_length=20, choices=Action, default=Action.READ)
+    is_from_file = models.BooleanField(default=False, editable=False)  # from the DAG's `access_control`
+
+    class Meta:
+        verbose_name = "DAG right"
+        default_permissions = ()  # it is part of its role
+        constraints = [
+            models.UniqueConstraint(
+                fields=["role", "dag_id", "action", "is_from_file"], name="dag_grant_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.dag_id}"
+
+
+class ApiToken(models.Model):
+    """Lets a script act as its user. Only its digest is kept."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="api_tokens")
+    name = models.CharField(max_length=100, help_text="What uses it, such as nightly-deploy.")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+    used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = "API token"
+        default_permissions = ()  # everybody has their own, and whoever may change users has all
+        constraints = [
+            models.UniqueConstraint(
+                fields=["user", "name"], condition=models.Q(revoked_at=None), name="api_token_name_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "valid"
+
+
+class FailedLogin(models.Model):
+    name_digest = models.CharField(max_length=64)  # people type their password into the name's box
+    address = models.CharField(max_length=64)
+    at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.address} at {self.at}"
+
+
+class Identity(models.Model):
+    """Who a user is to an OpenID Connect provider. Names and addresses can change hands; this cannot."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
