@@ -25,7 +25,7 @@ DELIBERATE = {
         r"^POST variables .*description: absent there",
         r"^PATCH variables/region\?update_mask=value .* 400 there, 200 here",
         r"/xcomEntries @ .total_entries: =2 there, =1 here",  # Airflow 2 adds one for lineage
-        r"^GET datasets\?uri_pattern=orders&dag_ids.* =2 there, =1 here",  # dag_ids overrides the pattern there
+        r"^GET datasets\?uri_pattern=orders&dag_ids.* =2 there, =1 here",  # it counts before it filters
         r"^GET eventLogs\?.* =1 there, =2 here",  # a mark is logged as the state that it gives
     ],
 }

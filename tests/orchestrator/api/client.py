@@ -7,14 +7,15 @@ from orchestrator.api.authentication import issue_token
 
 
 class Api:
-    """Calls /api/v2 as one user. Each call checks its status and returns the body."""
+    """Calls the API as one user. Each call checks its status and returns the body."""
 
-    def __init__(self, user):
+    def __init__(self, user, version="v2"):
+        self.version = version
         self.http = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {issue_token(user)}"})
 
     def send(self, method, path, body=None):
         data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body)
-        return self.http.generic(method, f"/api/v2/{path}", data, "application/json")
+        return self.http.generic(method, f"/api/{self.version}/{path}", data, "application/json")
 
     def call(self, method, path, body=None, *, status=200):
         response = self.send(method, path, body)

@@ -7,21 +7,34 @@ from django.contrib.auth.models import Permission
 from django.test import Client
 from django.utils import timezone
 
-from orchestrator.api import authentication
+from orchestrator.actions.assets import emit_by_hand
+from orchestrator.api import authentication, reach
 from orchestrator.api.endpoint import PublicEndpoint
-from orchestrator.api.v2.urls import urlpatterns
-from orchestrator.models import Server
+from orchestrator.api.v1 import urls as v1
+from orchestrator.api.v2 import urls as v2
+from orchestrator.models import Asset, Server
 from tests.orchestrator.api.client import Api
-from tests.orchestrator.api.rows import PASSWORD, add_superuser, add_user
+from tests.orchestrator.api.rows import (
+    PASSWORD,
+    add_asset,
+    add_backfill,
+    add_daily_dag,
+    add_failed_run,
+    add_superuser,
+    add_user,
+    push,
+    task,
+)
 
 pytestmark = pytest.mark.usefixtures("sqlite_database")
 
-ROUTES = [
-    (method, re.sub("<[^>]+>", "1", str(route.pattern)))
-    for route in urlpatterns
-    if not issubclass(route.callback.cls, PublicEndpoint)
-    for method in route.callback.cls().allowed_methods
+VIEWS = [
+    (version, re.sub("<[^>]+>", "1", str(route.pattern)), route.callback.cls)
+    for version, routes in {"v1": v1.urlpatterns, "v2": v2.urlpatterns}.items()
+    for route in routes
+    if hasattr(route.callback, "cls") and not issubclass(route.callback.cls, PublicEndpoint)
 ]
+ROUTES = [(version, method, path) for version, path, view in VIEWS for method in view().allowed_methods]
 
 
 def log_in(password, username="root"):
@@ -69,16 +82,42 @@ def test_every_route_needs_a_token_and_a_browser_session_is_not_one():
     browser = Client()
     browser.force_login(add_superuser())
 
-    assert {browser.generic(method, f"/api/v2/{path}").status_code for method, path in ROUTES} == {401}
+    answers = [browser.generic(method, f"/api/{version}/{path}") for version, method, path in ROUTES]
+    assert {answer.status_code for answer in answers} == {401}
 
 
 def test_every_route_needs_a_permission_and_viewers_can_only_read():
     views = Permission.objects.filter(codename__startswith="view_").values_list("codename", flat=True)
-    nobody, viewer, root = Api(add_user()), Api(add_user(*views)), Api(add_superuser())
-    for method, path in ROUTES:
-        refused = [each.send(method, path).status_code == 403 for each in (nobody, viewer, root)]
-        reads = method == "GET" or path.endswith("/list")
-        assert refused == [True, not reads, False], (method, path)
+    users = add_user(), add_user(*views), add_superuser()
+    for version, method, path in ROUTES:
+        answers = [Api(user, version).send(method, path) for user in users]
+        reads = (method == "GET" and "enqueue-test" not in path) or path.endswith("/list")
+        refused = [answer.status_code == 403 and b"lacks the" in answer.content for answer in answers]
+        assert refused == [True, not reads, False], (version, method, path)
+
+
+def test_a_dag_that_is_out_of_reach_shows_nowhere(monkeypatch):
+    add_daily_dag("hidden", tags=("hidden",), task={"pool": "hidden"})
+    add_failed_run(dag_id="hidden")
+    add_backfill("hidden")
+    push(task("extract"), rows=1)
+    emit_by_hand(add_asset("orders", "hidden_report"), {}, actor="ana")
+    lists = [
+        *("dags", "dagTags", "dagStats", "dagWarnings", "dags/~/dagVersions", "backfills", "assets"),
+        *("dags/~/dagRuns", "dags/~/dagRuns/~/taskInstances", "dags/~/dagRuns/~/taskInstances/~/xcomEntries"),
+        *("eventLogs", "events", f"assets/{Asset.objects.get().pk}/queuedEvents"),
+    ]
+    api = Api(add_superuser())
+    assert [path for path in lists if "hidden" not in str(api.get(path))] == []
+
+    def without_hidden(request, rows, dag_id="dag_id"):
+        return rows.exclude(**{f"{dag_id}__in": ["hidden", "hidden_report"]})
+
+    monkeypatch.setattr(reach, "within_reach", without_hidden)
+    assert [path for path in lists if "hidden" in str(api.get(path))] == []
+    for path in ("dags/hidden", "dagSources/hidden", "dags/hidden/dagRuns/first/taskInstances/load/tries"):
+        assert "There is no DAG" in api.get(path, status=404)["detail"]
+    assert "hidden" not in api.get("dags/hiden", status=404)["detail"]
 
 
 def test_health_needs_no_login_and_says_what_is_down():

@@ -22,6 +22,10 @@ LISTS = [
     "variables",
     "connections",
     "pools",
+    "eventLogs",
+    "jobs",
+    "dagTags",
+    "dags/~/dagVersions",
 ]
 NEAR_TWINS = ("_gt", "_lt", "_lte")  # of the filters that end in _gte
 ODD_TEXTS = ["", "\0", "'%_\\", "-1", "9" * 30, "nan", "9999-12-31T23:59:59-23:00", "x" * 2000]
@@ -96,10 +100,12 @@ def test_a_body_that_is_not_a_json_object_is_refused_with_its_cause(api, monkeyp
 
 
 def test_odd_paths_are_not_found(api):
-    for path in ["dags/%00", "variables/%00", "pools/%ff", f"{RUN}/taskInstances/load/{'9' * 30}", "plugins"]:
+    for path in ["dags/%00", "variables/%00", "pools/%ff", f"{RUN}/taskInstances/load/{'9' * 30}", "nothing"]:
         assert api.get(path, status=404)["detail"]
     api.call("PUT", "dags/etl", status=405)
 
 
-def test_a_filter_that_we_lack_is_refused_and_not_ignored(api):
-    assert "updated_at_gte" in api.get("dags/etl/dagRuns?updated_at_gte=2024-01-01", status=400)["detail"]
+def test_a_body_that_announces_too_much_is_refused_unread(api):
+    answer = api.http.post("/api/v2/variables", b"{}", "application/json", CONTENT_LENGTH=str(2**30))
+
+    assert (answer.status_code, answer.json()["detail"][:24]) == (413, "The body is over 32 MiB.")
