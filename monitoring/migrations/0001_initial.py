@@ -9,25 +9,11 @@ import orchestrator.models.fields
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        ("orchestrator", "0001_initial"),
+    ]
 
     operations = [
-        migrations.CreateModel(
-            name="Alert",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("cause_key", models.CharField(blank=True, max_length=40)),
-                ("title", models.TextField()),
-                ("opened_at", models.DateTimeField()),
-                ("told_at", models.DateTimeField(null=True)),
-                ("resolved_at", models.DateTimeField(null=True)),
-            ],
-        ),
         migrations.CreateModel(
             name="Bookmark",
             fields=[
@@ -54,6 +40,22 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="SchedulerShift",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("began_at", models.DateTimeField()),
+                ("seen_at", models.DateTimeField(db_index=True)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Deadline",
             fields=[
                 (
@@ -65,62 +67,14 @@ class Migration(migrations.Migration):
                 ("due_at", models.DateTimeField(db_index=True)),
                 ("number", models.PositiveIntegerField(null=True)),
                 ("task_ids", models.JSONField(default=list)),
-            ],
-            options={
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="Delivery",
-            fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    "dag_run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="orchestrator.dagrun",
                     ),
                 ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[("firing", "Firing"), ("resolved", "Resolved"), ("test", "Test")],
-                        max_length=20,
-                    ),
-                ),
-                ("incident", models.TextField()),
-                ("title", models.TextField()),
-                ("body", models.TextField()),
-                ("created_at", models.DateTimeField(db_index=True)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[("pending", "Pending"), ("sent", "Sent"), ("failed", "Failed")],
-                        default="pending",
-                        max_length=20,
-                    ),
-                ),
-                ("attempts", models.PositiveIntegerField(default=0)),
-                ("attempt_at", models.DateTimeField(verbose_name="next attempt")),
-                ("error", models.TextField(blank=True)),
-                ("sent_at", models.DateTimeField(null=True)),
-            ],
-            options={
-                "verbose_name_plural": "deliveries",
-            },
-        ),
-        migrations.CreateModel(
-            name="FailedTry",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("try_number", models.IntegerField()),
-                ("version", models.PositiveIntegerField()),
-                ("at", models.DateTimeField()),
-                ("message", models.TextField()),
-                ("place", models.TextField(blank=True)),
             ],
             options={
                 "default_permissions": (),
@@ -143,6 +97,60 @@ class Migration(migrations.Migration):
                 ("first_seen", models.DateTimeField()),
                 ("first_version", models.PositiveIntegerField()),
                 ("last_seen", models.DateTimeField()),
+                (
+                    "dag",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="orchestrator.dag",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="FailedTry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("try_number", models.IntegerField()),
+                ("version", models.PositiveIntegerField()),
+                ("at", models.DateTimeField()),
+                ("message", models.TextField()),
+                ("place", models.TextField(blank=True)),
+                (
+                    "launch",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="orchestrator.launch",
+                    ),
+                ),
+                (
+                    "task_instance",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="orchestrator.taskinstance",
+                    ),
+                ),
+                (
+                    "tally",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tries",
+                        to="monitoring.failuretally",
+                    ),
+                ),
             ],
             options={
                 "default_permissions": (),
@@ -155,6 +163,9 @@ class Migration(migrations.Migration):
                 ("holder", models.TextField()),
                 ("expires_at", models.DateTimeField()),
             ],
+            options={
+                "constraints": [models.CheckConstraint(condition=models.Q(("id", 1)), name="lease_once")],
+            },
         ),
         migrations.CreateModel(
             name="Rule",
@@ -234,13 +245,17 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=True, verbose_name="send a notice on recovery"),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "channels",
+                    models.ManyToManyField(blank=True, related_name="rules", to="monitoring.channel"),
+                ),
             ],
             options={
                 "verbose_name": "alert rule",
             },
         ),
         migrations.CreateModel(
-            name="SchedulerShift",
+            name="Alert",
             fields=[
                 (
                     "id",
@@ -248,12 +263,20 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("began_at", models.DateTimeField()),
-                ("seen_at", models.DateTimeField(db_index=True)),
+                ("cause_key", models.CharField(blank=True, max_length=40)),
+                ("title", models.TextField()),
+                ("opened_at", models.DateTimeField()),
+                ("told_at", models.DateTimeField(null=True)),
+                ("resolved_at", models.DateTimeField(null=True)),
+                (
+                    "rule",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="monitoring.rule",
+                    ),
+                ),
             ],
-            options={
-                "default_permissions": (),
-            },
         ),
         migrations.CreateModel(
             name="Silence",
@@ -271,6 +294,16 @@ class Migration(migrations.Migration):
                 ("starts_at", models.DateTimeField()),
                 ("ends_at", models.DateTimeField(db_index=True)),
                 ("created_by", models.TextField(editable=False)),
+                (
+                    "rule",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="silences",
+                        to="monitoring.rule",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -281,6 +314,11 @@ class Migration(migrations.Migration):
                 ("servers", models.JSONField(default=list)),
                 ("zeros_owed", models.JSONField(default=dict)),
             ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("id", 1)), name="statsd_poll_once")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Tally",
@@ -299,6 +337,9 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "tallies",
+                "constraints": [
+                    models.UniqueConstraint(fields=("metric", "labels", "part"), name="tally_once")
+                ],
             },
         ),
         migrations.CreateModel(
@@ -332,6 +373,104 @@ class Migration(migrations.Migration):
             ],
             options={
                 "default_permissions": (),
+                "indexes": [
+                    models.Index(condition=models.Q(("ended_at", None)), fields=["alert"], name="case_open")
+                ],
             },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("firing", "Firing"), ("resolved", "Resolved"), ("test", "Test")],
+                        max_length=20,
+                    ),
+                ),
+                ("incident", models.TextField()),
+                ("title", models.TextField()),
+                ("body", models.TextField()),
+                ("created_at", models.DateTimeField(db_index=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("pending", "Pending"), ("sent", "Sent"), ("failed", "Failed")],
+                        default="pending",
+                        max_length=20,
+                    ),
+                ),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("attempt_at", models.DateTimeField(verbose_name="next attempt")),
+                ("error", models.TextField(blank=True)),
+                ("sent_at", models.DateTimeField(null=True)),
+                (
+                    "alert",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="deliveries",
+                        to="monitoring.alert",
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="monitoring.channel",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("state", "pending")),
+                        fields=["attempt_at"],
+                        name="delivery_pending",
+                    )
+                ],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="failuretally",
+            index=models.Index(fields=["fingerprint"], name="failure_tally_group"),
+        ),
+        migrations.AddIndex(
+            model_name="failuretally",
+            index=models.Index(fields=["last_seen"], name="failure_tally_recent"),
+        ),
+        migrations.AddConstraint(
+            model_name="failuretally",
+            constraint=models.UniqueConstraint(
+                fields=("dag", "task_id", "fingerprint"), name="failure_tally_once"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="failedtry",
+            index=models.Index(fields=["tally", "at"], name="failed_try_recent"),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(
+                condition=models.Q(("resolved_at__isnull", True)),
+                fields=["rule", "cause_key"],
+                name="alert_firing",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="silence",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("starts_at__lte", models.F("ends_at"))),
+                name="silence_ends_after_its_start",
+                violation_error_message="The silence ends before it starts. Choose a later end.",
+            ),
         ),
     ]
