@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from django.contrib.auth.models import Permission
 from django.db.models import Model, Q, QuerySet
 
-from orchestrator.models import AssetEvent, Dag, DagFile, DagGrant
+from orchestrator.access.models import DagGrant
+from orchestrator.models import AssetEvent, Dag, DagFile
 
 Row = TypeVar("Row", bound=Model)
 
@@ -27,7 +28,7 @@ GRANTED: dict[str, tuple[str, ...]] = {  # beside READING
 
 @dataclass(frozen=True)
 class Rights:
-    """A user's permissions hold for every DAG that they may read, and their grants add to them on single DAGs.
+    """Permissions hold for every DAG that the user may read, and grants add to them on single DAGs.
 
     Equal rights are equal values, so that all who have them can share a rendering.
     """

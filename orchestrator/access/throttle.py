@@ -9,9 +9,9 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from orchestrator.access.models import FailedLogin
 from orchestrator.database import atomically
 from orchestrator.journal import Changes
-from orchestrator.models import FailedLogin
 from windvane.config import access
 from windvane.errors import WindvaneError
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from orchestrator.access.models import ApiToken
 from orchestrator.database import atomically, lock, storable
 from orchestrator.journal import Changes
-from orchestrator.models import ApiToken
 from windvane.errors import ConflictError, InvalidError
 
 PREFIX = "wv_"  # tells it from a login's token, and lets secret scanners find it

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 
 from django.contrib.auth.models import Group, Permission
 
+from orchestrator.access.models import DagGrant
 from orchestrator.access.roles import ROLES, name_of
 from orchestrator.database import atomically, storable
 from orchestrator.journal import Changes
-from orchestrator.models import DagGrant
 from windvane import limits
 from windvane.errors import ConflictError, InvalidError, NotFoundError
 
@@ -63,7 +63,7 @@ def delete_role(role: Group, *, actor: str) -> None:
 
 
 def declare_grants(changes: Changes, dag_id: str, wanted: Collection[tuple[str, str]]) -> None:
-    """Take a DAG's `access_control`, as roles and actions. A role that it names is created, with no members."""
+    """Take a DAG's `access_control`, as roles and actions. A missing role is created, with no members."""
     stored = DagGrant.objects.filter(dag_id=dag_id, is_from_file=True)
     before = set(stored.values_list("role__name", "action"))
     if before == set(wanted):

@@ -18,7 +18,7 @@ from windvane.config import servers, sources
 from windvane.errors import ConfigError
 
 AIRFLOWS_TABLES = {"dag_run", "task_instance"}
-OWN_APPS = {"orchestrator", "monitoring"}
+OWN_APPS = {"orchestrator", "monitoring", "access"}
 MIGRATION_LOCK = 0x57494E44_56414E45  # any number that nothing else locks
 
 Migration = tuple[str, str]  # app and name

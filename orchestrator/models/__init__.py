@@ -1,6 +1,5 @@
 """The tables and their constraints. States change only through `orchestrator.journal`."""
 
-from orchestrator.models.access import ApiToken, DagGrant, FailedLogin, Identity
 from orchestrator.models.asset import Asset, AssetAlias, AssetDelivery, AssetEvent, AssetLink
 from orchestrator.models.backfill import Backfill
 from orchestrator.models.connection import Connection
@@ -23,7 +22,6 @@ from orchestrator.models.xcom import XCom
 
 __all__ = [
     "AT_ONCE",
-    "ApiToken",
     "Asset",
     "AssetAlias",
     "AssetDelivery",
@@ -33,13 +31,10 @@ __all__ = [
     "Connection",
     "Dag",
     "DagFile",
-    "DagGrant",
     "DagRun",
     "DagTag",
     "DagVersion",
     "Event",
-    "FailedLogin",
-    "Identity",
     "Installation",
     "Launch",
     "Pool",

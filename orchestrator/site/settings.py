@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "dashboard",
     "monitoring",
     "orchestrator",
+    "orchestrator.access",
     "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load the admin, so that loops need not
     "django.contrib.auth",
     "django.contrib.contenttypes",
