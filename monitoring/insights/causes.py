@@ -110,7 +110,7 @@ def _behind_task(ti: TaskInstance, code: str) -> Found | None:
 def _upstream(ti: TaskInstance) -> Found:
     """Not the tasks directly above, which may themselves only be waiting, but those that hold them up."""
     run = ti.dag_run
-    above = Q(task_id__in=run.graph.ancestors([ti.task_id]))
+    above = Q(task_id__in=run.graph.all_prerequisites(ti.task_id))
     if ti.map_index >= 0:
         abreast = [task_id for task_id in run.graph.mapped if run.graph.share_indexes(ti.task_id, task_id)]
         above &= ~Q(task_id__in=abreast) | Q(map_index=ti.map_index)

@@ -1,14 +1,14 @@
 """A DAG version, indexed for the questions that scheduling asks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 
 from windvane.rules import mapping
 from windvane.spec import DagSpec, TaskSpec
 
-Edges = Mapping[str, Sequence[str]]
+Edges = Mapping[str, Iterable[str]]
 
 
 class Graph:
@@ -98,6 +98,9 @@ class Graph:
 
     def ancestors(self, task_ids: Iterable[str]) -> set[str]:
         return _reachable(task_ids, self.parents)
+
+    def all_prerequisites(self, task_id: str) -> set[str]:
+        return _reachable([task_id], self.prerequisites)
 
     def start_date(self, task: TaskSpec) -> datetime | None:
         return task.start_date or self.spec.schedule.start_date

@@ -15,7 +15,7 @@ from tests.orchestrator.scheduler.test_random_play import Play
 from windvane.rules.reasons import Why
 from windvane.states import FINISHED_STATES, UNFINISHED_STATES
 
-SEEDS = range(3)  # widen it to search for faults
+SEEDS = range(7, 10)  # widen it to search for faults
 ENDINGS = {Why.SUCCEEDED, Why.FAILED, Why.SKIPPED, Why.TRIGGER_RULE, Why.BRANCH, Why.MARKED, Why.REMOVED}
 
 
