@@ -147,7 +147,7 @@ def test_a_databricks_run_is_awaited_by_its_trigger(world, site):
     done = {"life_cycle_state": "TERMINATED", "result_state": "SUCCESS", "state_message": ""}
     world.web.pages["/api/2.2/jobs/runs/get"] = RUNNING | {"state": done}
     finished(site, run)
-    assert json.loads(world.web.asked("/api/2.2/jobs/run-now")[0].body)["job_id"] == 7
+    assert json.loads(world.web.asked("/api/2.2/jobs/run-now")[0].body)["job_id"] == "7"
     assert "http://runs.test/9" in site.api(f"{run}/taskInstances/run/links")["extra_links"].values()
 
 
