@@ -133,6 +133,13 @@ class TestLibraries:
         wait_for(lambda: value_of("return 'heavy' in sys.modules", libraries=("heavy",)))
         assert not value_of("return 'heavy' in sys.modules")
 
+    def test_a_file_with_no_template_yet_borrows_the_nearest(self, rig, value_of):
+        (rig.home / "site-packages/cloud").mkdir()
+        for name in ("__init__", "storage", "queues"):
+            (rig.home / f"site-packages/cloud/{name}.py").touch()
+        wait_for(lambda: value_of("return 'cloud' in sys.modules", libraries=("cloud.storage",)))
+        assert value_of("return 'cloud' in sys.modules", libraries=("cloud.queues",))
+
     def test_one_that_starts_a_thread_is_left_for_each_task_to_import(self, rig, value_of, caplog):
         (rig.home / "site-packages/threaded.py").write_text(
             "import threading, time\n"

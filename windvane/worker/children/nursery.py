@@ -11,6 +11,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
 from typing import Self
 
 import msgspec
@@ -109,7 +110,8 @@ class Nursery:
 
     def start(self, job: Job, deadline: Deadline, libraries: tuple[str, ...] = ()) -> Child:
         with self._lock:
-            child = self._take(self._with_libraries(self._worth_preloading(libraries)) or self._template(()))
+            wanted = self._worth_preloading(libraries)
+            child = self._take(self._with_libraries(wanted) or self._nearest(wanted))
         child.job = job
         child.limit(deadline)
         return child
@@ -133,19 +135,30 @@ class Nursery:
         )
 
     def _with_libraries(self, libraries: tuple[str, ...]) -> Template | None:
-        """No job waits for such a template: until it is ready, children do their own imports."""
+        """No job waits for such a template: until it is ready, children import what another lacks."""
         if not libraries or libraries in self._unforkable:
             return None
         if libraries not in self._templates:
             if self._make_room():
                 self._template(libraries)
             return None
+        self._templates[libraries].used_at = time.monotonic()
         loaded = self._templates[libraries].loaded()
         if loaded and not loaded.forkable:
             log.info("Importing %s is not safe before a fork, so each task will do it.", ", ".join(libraries))
             self._unforkable.add(libraries)
             self._retire(libraries)
         return self._template(libraries) if loaded and loaded.forkable else None
+
+    def _nearest(self, libraries: tuple[str, ...]) -> Template:
+        """Two modules of one provider share its heavy clients, so their packages count too."""
+        wanted = {package for name in libraries for package in accumulate(name.split("."), "{}.{}".format)}
+
+        def shared(key: tuple[str, ...]) -> int:
+            loaded = self._templates[key].loaded()
+            return len(wanted & loaded.modules) if loaded and loaded.forkable else 0
+
+        return self._template(max([(), *self._templates], key=shared) if wanted else ())
 
     def _make_room(self) -> bool:
         last_uses = {libraries: each.used_at for libraries, each in self._templates.items() if libraries}
@@ -171,7 +184,6 @@ class Nursery:
         self._retired = [each for each in (*self._retired, template) if each.process.poll() is None]
 
     def _take(self, template: Template) -> Child:
-        template.used_at = time.monotonic()
         while template.spares:
             _, child = template.spares.pop()
             if child.is_waiting():
