@@ -20,6 +20,7 @@ from dashboard.pages import (
     grid,
     lists,
     log,
+    login,
     overview,
     panel,
     task,
@@ -53,7 +54,7 @@ run_patterns: list[URLPattern | URLResolver] = [
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
-    path("login/", auth.LoginView.as_view(template_name="dashboard/login.html"), name="login"),
+    path("login/", login.Login.as_view(), name="login"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
     path("dags/", dag_list.dag_list, name="dags"),

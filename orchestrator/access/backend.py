@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.models import User
@@ -13,8 +13,16 @@ class Backend(ModelBackend):
     """Throttles every check of a password, and answers Django's own questions from `rights_of`."""
 
     def authenticate(
-        self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **_: Any
+        self,
+        request: HttpRequest | None,
+        username: str | None = None,
+        password: str | None = None,
+        **proof: Any,
     ) -> User | None:
+        if "nonce" in proof:  # from single sign-on's callback
+            from orchestrator.sso.provider import Client
+
+            return cast(User | None, Client().authenticate(request, **proof))
         if username is None or password is None:
             return None
         attempt = throttle.Attempt(request, storable(username))

@@ -1,43 +1,83 @@
-"""Storing and deleting users."""
+"""Storing and deleting users. An event names what changed, and never a password."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Permission, User
 from django.core.exceptions import ValidationError
 
-from orchestrator.database import atomically
+from orchestrator.access.roles import name_of
+from orchestrator.actions.roles import find_role, gains_and_losses
+from orchestrator.database import atomically, storable
 from orchestrator.journal import Changes
-from windvane.errors import ConflictError, InvalidError
+from windvane.errors import ConflictError, InvalidError, NotFoundError
+
+DETAILS = ("username", "first_name", "last_name", "email")
 
 
 @atomically
-def save_user(user: User, *, roles: Collection[str] | None = None, actor: str) -> None:
-    """Without `roles`, those that it has stay."""
-    if User.objects.filter(username=user.username).exclude(pk=user.pk).exists():
-        raise ConflictError(f"User {user.username!r} exists already. Edit it, or choose another name.")
+def save_user(
+    user: User,
+    *,
+    roles: Collection[str] | None = None,
+    permissions: Iterable[Permission] | None = None,
+    actor: str,
+) -> None:
+    """Without `roles` or `permissions`, those that it has stay."""
+    _validate(user)
     try:
-        user.clean_fields()
-    except ValidationError as error:
-        field, messages = next(iter(error.message_dict.items()))
-        raise InvalidError(f"User {user.username[:80]!r} has an invalid {field}. {messages[0]}") from None
-    groups = {group.name: group for group in Group.objects.order_by("name")}
-    if unknown := set(roles or ()) - groups.keys():
-        raise InvalidError(
-            f"There is no role {min(unknown)[:80]!r}. There are: {', '.join(groups) or 'none'}."
-        )
-    done = "created" if user.pk is None else "changed"
+        groups = [find_role(name) for name in roles or ()]
+    except NotFoundError as error:
+        raise InvalidError(str(error)) from None
+    stored = User.objects.filter(pk=user.pk).first()
+    before = _holdings(stored) if stored else {"active"}
     user.save()
     if roles is not None:
-        user.groups.set(groups[name] for name in roles)
-    _announce(user, done, actor)
+        user.groups.set(groups)
+    if permissions is not None:
+        user.user_permissions.set(permissions)
+    details = gains_and_losses(before, _holdings(user))
+    if stored and (edited := [name for name in (*DETAILS, "password") if _differ(name, stored, user)]):
+        details.append(f"New: {', '.join(edited).replace('_', ' ')}.")
+    if details or not stored:
+        _announce(user, "changed" if stored else "created", details, actor)
 
 
 @atomically
 def delete_user(user: User, *, actor: str) -> None:
     user.delete()
-    _announce(user, "deleted", actor)
+    _announce(user, "deleted", [], actor)
 
 
-def _announce(user: User, done: str, actor: str) -> None:
+@atomically
+def note_new_password(user: User, *, actor: str) -> None:
+    """For Django's own forms, which store it themselves."""
+    _announce(user, "changed", ["New: password."], actor)
+
+
+def _validate(user: User) -> None:
+    name = storable(user.username)
+    for field in DETAILS:
+        if storable(text := getattr(user, field)) != text:
+            raise InvalidError(f"The {field} of user {name[:80]!r} holds a NUL or a broken character.")
+    if User.objects.filter(username=name).exclude(pk=user.pk).exists():
+        raise ConflictError(f"User {name!r} exists already. Edit it, or choose another name.")
+    try:
+        user.clean_fields()
+    except ValidationError as error:
+        field, messages = next(iter(error.message_dict.items()))
+        raise InvalidError(f"User {name[:80]!r} has an invalid {field}. {messages[0]}") from None
+
+
+def _differ(field: str, old: User, new: User) -> bool:
+    return bool(getattr(old, field) != getattr(new, field))
+
+
+def _holdings(user: User) -> set[str]:
+    roles = (f"role {name!r}" for name in user.groups.values_list("name", flat=True))
+    flags = (flag for flag in ("active", "superuser") if getattr(user, f"is_{flag}"))
+    return {*roles, *flags, *map(name_of, user.user_permissions.select_related("content_type"))}
+
+
+def _announce(user: User, done: str, details: list[str], actor: str) -> None:
     with Changes(actor) as changes:
-        changes.record(done, f"User {user.username!r} was {done}.", kind="user")
+        changes.record(done, " ".join([f"User {user.username!r} was {done}.", *details]), kind="user")

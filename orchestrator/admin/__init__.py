@@ -1,16 +1,17 @@
 """The Django admin. It reads the tables, and changes them only through `orchestrator.actions`."""
 
-from django.contrib import admin
-
 from orchestrator.admin import (
     assets,
     backfills,
     connections,
     dags,
     pools,
+    roles,
     runs,
     task_instances,
+    tokens,
     triggers,
+    users,
     variables,
     xcoms,
 )
@@ -21,12 +22,12 @@ __all__ = [
     "connections",
     "dags",
     "pools",
+    "roles",
     "runs",
     "task_instances",
+    "tokens",
     "triggers",
+    "users",
     "variables",
     "xcoms",
 ]
-
-admin.site.site_header = admin.site.site_title = "Windvane"
-admin.site.index_title = "Admin"

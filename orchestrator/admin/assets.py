@@ -6,6 +6,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions.assets import emit_by_hand, links_to
 from orchestrator.admin import cells
 from orchestrator.admin.base import BaseAdmin, MadeElsewhere, ModelForm, Unchangeable
@@ -56,6 +57,11 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
         latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp")[:1]
         return Asset.objects.defer("extra").annotate(last_event_at=Subquery(latest.values("timestamp")))
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        if asset := super().get_object(request, object_id, from_field):
+            asset.readable_links = rights_of(request.user).keep(links_to(asset.refs()))
+        return asset
+
     def view_on_site(self, asset: Asset) -> str:
         return f"/assets/{asset.pk}/"
 
@@ -67,10 +73,10 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     def alias_names(self, asset: Asset) -> str:
         return ", ".join(asset.aliases.order_by("name").values_list("name", flat=True)) or cells.EMPTY
 
-    def used_by(self, asset: Asset) -> str:
+    def used_by(self, asset: Any) -> str:
         uses = (
             (cells.dag_link(use), use.task_id and f" / {use.task_id}", use.role)
-            for use in links_to(asset.refs()).order_by("role", "dag_id", "task_id")
+            for use in asset.readable_links.order_by("role", "dag_id", "task_id")
         )
         return format_html_join("", "<div>{}{} ({})</div>", uses) or cells.EMPTY
 
@@ -99,7 +105,13 @@ class AssetEventAdmin(Unchangeable, BaseAdmin):
     autocomplete_fields = ["asset"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AssetEvent]:
-        return AssetEvent.objects.select_related("asset", "source_run").defer("source_run__conf")
+        events = rights_of(request.user).asset_events()
+        return events.select_related("asset", "source_run").defer("source_run__conf")
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        if event := super().get_object(request, object_id, from_field):
+            event.readable_deliveries = rights_of(request.user).keep(event.deliveries.all())
+        return event
 
     def get_readonly_fields(self, request: HttpRequest, obj: AssetEvent | None = None) -> list[Any]:
         return ["asset", "recorded", "source", masked_extra, "delivered_to"] if obj else []
@@ -122,7 +134,7 @@ class AssetEventAdmin(Unchangeable, BaseAdmin):
     def beginning(self, event: AssetEvent) -> str:
         return cells.shortened(masked_extra(event))
 
-    def delivered_to(self, event: AssetEvent) -> str:
-        deliveries = event.deliveries.select_related("dag_run").order_by("dag_id")
+    def delivered_to(self, event: Any) -> str:
+        deliveries = event.readable_deliveries.select_related("dag_run").order_by("dag_id")
         lines = ((cells.dag_link(to), to.dag_run.run_id if to.dag_run else "no run yet") for to in deliveries)
         return format_html_join("", "<div>{} / {}</div>", lines) or cells.EMPTY

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
@@ -9,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions import backfills
 from orchestrator.admin import cells
 from orchestrator.admin.bulk import PREVIEWED_ROWS, Table
@@ -41,6 +43,8 @@ class BackfillForm(forms.Form):
 
 def start_backfill(request: HttpRequest) -> HttpResponse:
     form = BackfillForm(request.POST if request.method == "POST" else None, initial=DEFAULTS)
+    choice: Any = form.fields["dag"]
+    choice.queryset = rights_of(request.user).keep(choice.queryset, "add_backfill")
     context = {**admin.site.each_context(request), "opts": Backfill._meta, "title": "Add backfill"}
     if form.is_valid():
         dag, wanted = form.wanted()

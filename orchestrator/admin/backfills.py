@@ -8,9 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from orchestrator.actions import backfills
 from orchestrator.admin import cells
 from orchestrator.admin.backfill_form import start_backfill
-from orchestrator.admin.base import BaseAdmin, Unchangeable
+from orchestrator.admin.base import Unchangeable
 from orchestrator.admin.bulk import for_each, preview, previewed
 from orchestrator.admin.filters import BackfillStatusFilter, DagFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import Backfill, DagRun
 from windvane.states import FINISHED_RUN_STATES, RunState
 
@@ -18,7 +19,8 @@ Rows = QuerySet[Backfill]
 
 
 @admin.register(Backfill)
-class BackfillAdmin(Unchangeable, BaseAdmin):
+class BackfillAdmin(Unchangeable, PerDagAdmin):
+    action_permissions = {"steer": "change_backfill"}
     list_display = ["__str__", "status", "progress", "created_by", *cells.instants("created_at"), "links"]
     is_wide = True
     list_filter = [BackfillStatusFilter, DagFilter]
@@ -36,10 +38,15 @@ class BackfillAdmin(Unchangeable, BaseAdmin):
     fields = readonly_fields
 
     def get_queryset(self, request: HttpRequest) -> Rows:
-        return Backfill.objects.defer("conf").annotate(
-            total=Count("runs"),
-            ended=Count("runs", filter=Q(runs__state__in=FINISHED_RUN_STATES)),
-            failed=Count("runs", filter=Q(runs__state=RunState.FAILED)),
+        return (
+            super()
+            .get_queryset(request)
+            .defer("conf")
+            .annotate(
+                total=Count("runs"),
+                ended=Count("runs", filter=Q(runs__state__in=FINISHED_RUN_STATES)),
+                failed=Count("runs", filter=Q(runs__state=RunState.FAILED)),
+            )
         )
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
@@ -48,7 +55,7 @@ class BackfillAdmin(Unchangeable, BaseAdmin):
         return start_backfill(request)
 
     def has_steer_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("orchestrator.change_backfill")
+        return self._may(request, "steer")
 
     def status(self, backfill: Backfill) -> str:
         if backfill.completed_at:

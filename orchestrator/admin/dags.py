@@ -10,11 +10,13 @@ from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.bulk import for_each, preview, previewed
 from orchestrator.admin.filters import StatusFilter, TagFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import Dag
 
 
 @admin.register(Dag)
-class DagAdmin(MadeElsewhere, DeletingAdmin):
+class DagAdmin(MadeElsewhere, PerDagAdmin, DeletingAdmin):
+    action_permissions = {"trigger": "add_dagrun"}
     list_display = ["dag_id", "status", "schedule", "next_run", "owners", "tag_names", "links", cells.why]
     is_wide = True
     list_filter = [StatusFilter, TagFilter]
@@ -50,7 +52,7 @@ class DagAdmin(MadeElsewhere, DeletingAdmin):
         delete_dag(obj.dag_id, actor=request.user.get_username())
 
     def has_trigger_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("orchestrator.add_dagrun")
+        return self._may(request, "trigger")
 
     @admin.display(ordering="is_paused")
     def status(self, dag: Dag) -> str:

@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
+from orchestrator.access.rights import rights_of
 from orchestrator.models import Dag, DagTag, Pool, TaskInstance, XCom
 
 PATH_TO_RUN = {TaskInstance: "dag_run__", XCom: "task_instance__dag_run__"}
@@ -14,9 +15,11 @@ PATH_TO_RUN = {TaskInstance: "dag_run__", XCom: "task_instance__dag_run__"}
 class NameFilter(admin.SimpleListFilter):
     names: QuerySet[Any, Any]
     column: str
+    tells_of_dags = True
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(name, name) for name in self.names.all()]
+        names = rights_of(request.user).keep(self.names) if self.tells_of_dags else self.names
+        return [(name, name) for name in names.all()]
 
     def has_output(self) -> bool:
         return True  # Django does not apply a filter that it does not show
@@ -63,6 +66,7 @@ class DagFilter(NameFilter):
 
 class PoolFilter(NameFilter):
     title = parameter_name = column = "pool"
+    tells_of_dags = False
     names = Pool.objects.order_by("name").values_list("name", flat=True)
 
 

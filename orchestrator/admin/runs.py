@@ -13,6 +13,7 @@ from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.bulk import Action, bulk_action, for_each, preview
 from orchestrator.admin.filters import DagFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import DagRun, TaskInstance
 from windvane.states import FAILED_STATES, UNFINISHED_STATES, RunState, TaskState
 
@@ -46,7 +47,7 @@ def _tasks_of(runs: QuerySet[DagRun], states: Iterable[TaskState]) -> QuerySet[T
 
 
 @admin.register(DagRun)
-class RunAdmin(MadeElsewhere, DeletingAdmin):
+class RunAdmin(MadeElsewhere, PerDagAdmin, DeletingAdmin):
     list_display = [
         "run_id",
         cells.dag_link,

@@ -5,14 +5,16 @@ from django.contrib import admin, messages
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions.clearing import clear
 from orchestrator.actions.marking import mark_tasks
 from orchestrator.actions.runs import set_note
 from orchestrator.actions.selecting import select
 from orchestrator.admin import cells
-from orchestrator.admin.base import BaseAdmin, MadeElsewhere
+from orchestrator.admin.base import MadeElsewhere
 from orchestrator.admin.bulk import Action, bulk_action, counted, keys_of, preview
 from orchestrator.admin.filters import DagFilter, PoolFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.admin.search import task_instances_matching
 from orchestrator.models import DagRun, TaskInstance
 from windvane.states import TaskState
@@ -22,7 +24,8 @@ Rows = QuerySet[TaskInstance]
 
 def clearing(name: str, description: str, *, downstream: bool) -> Action:
     def act(_: Any, request: HttpRequest, rows: Rows, confirmed: bool) -> HttpResponse | None:
-        touched = _with_downstream(rows) if downstream else rows
+        reached = _with_downstream(rows) if downstream else rows  # through a marker, into other DAGs
+        touched = rights_of(request.user).keep(reached, "change_taskinstance")
         if not confirmed:
             consequence = "These run again, on the latest version of their DAG. Any that are running restart."
             return preview(request, rows, "Clear", consequence, touched=touched)
@@ -57,7 +60,7 @@ def _with_downstream(rows: Rows) -> Rows:
 
 
 @admin.register(TaskInstance)
-class TaskInstanceAdmin(MadeElsewhere, BaseAdmin):
+class TaskInstanceAdmin(MadeElsewhere, PerDagAdmin):
     list_display = [
         "task",
         cells.dag_link,

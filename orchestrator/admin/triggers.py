@@ -5,13 +5,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from orchestrator.admin import cells
-from orchestrator.admin.base import BaseAdmin, MadeElsewhere, Unchangeable
+from orchestrator.admin.base import MadeElsewhere, Unchangeable
 from orchestrator.admin.filters import DagFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import Trigger
 
 
 @admin.register(Trigger)
-class TriggerAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
+class TriggerAdmin(MadeElsewhere, Unchangeable, PerDagAdmin):
     """Read only. A trigger's arguments may hold secrets, and are never read here."""
 
     list_display = ["class_path", cells.dag_link, "purpose", "awaited_by", "since"]
@@ -24,7 +25,7 @@ class TriggerAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     fields = readonly_fields
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
-        triggers = Trigger.objects.select_related("task_instance__dag_run", "asset")
+        triggers = super().get_queryset(request).select_related("task_instance__dag_run", "asset")
         return triggers.defer("arguments", "task_instance__dag_run__conf", "task_instance__resumption_json")
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:

@@ -97,9 +97,9 @@ class VariableAdmin(ResourceAdmin):
             messages.error(request, str(error))
             return None
         secrets = [each.key for each in variables if masked_variable(each.key, each.value) != each.value]
-        if secrets and not request.user.is_superuser:
+        if secrets and not request.user.has_perm("auth.change_user"):
             messages.error(
-                request, f"Variable {secrets[0]!r} holds a secret. Only a superuser can export it."
+                request, f"Variable {secrets[0]!r} holds a secret. Only an administrator can export it."
             )
             return None
         headers = {"Content-Disposition": 'attachment; filename="variables.json"'}

@@ -10,15 +10,17 @@ from orchestrator.actions.xcoms import delete_xcom
 from orchestrator.admin import cells
 from orchestrator.admin.base import DeletingAdmin, MadeElsewhere
 from orchestrator.admin.filters import DagFilter
+from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import XCom
 
 SHOWN_LENGTH = 20_000
 
 
 @admin.register(XCom)
-class XComAdmin(MadeElsewhere, DeletingAdmin):
+class XComAdmin(MadeElsewhere, PerDagAdmin, DeletingAdmin):
     """It cannot be edited: an XCom is part of its task's result, and is replaced by clearing the task."""
 
+    dag_column = "task_instance__dag_id"
     list_display = ["key", "task", "dag", "run", "pushed", "beginning"]
     is_wide = True
     list_filter = ["timestamp", DagFilter]
@@ -37,7 +39,7 @@ class XComAdmin(MadeElsewhere, DeletingAdmin):
         delete_xcom(obj, actor=request.user.get_username())
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[XCom]:
-        xcoms = XCom.objects.defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
+        xcoms = super().get_queryset(request).defer("value").annotate(head=Left("value", SHOWN_LENGTH + 1))
         return xcoms.prefetch_related("task_instance__dag_run")
 
     def task(self, xcom: XCom) -> str:

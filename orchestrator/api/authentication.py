@@ -1,4 +1,4 @@
-"""Bearer tokens for the REST API."""
+"""Bearer tokens for the REST API: a login's, which is signed and expires, or a script's, which is stored."""
 
 from datetime import timedelta
 
@@ -10,6 +10,7 @@ from rest_framework.authentication import BaseAuthentication, get_authorization_
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 
+from orchestrator.actions import api_tokens
 from windvane.config import keys, servers
 
 ALGORITHM = "HS256"
@@ -31,14 +32,31 @@ class TokenAuthentication(BaseAuthentication):
         scheme, _, token = get_authorization_header(request).partition(b" ")
         if scheme.lower() != b"bearer":
             return None
-        claims = _verified(token.strip())
-        user = User.objects.filter(pk=claims["sub"], is_active=True).first()
-        if user is None or not constant_time_compare(claims["stamp"], user.get_session_auth_hash()):
-            raise AuthenticationFailed(f"The token's user is disabled or has a new password. {CURE}")
-        return user, None
+        text = token.strip().decode("latin-1")
+        return _owner(text) if text.startswith(api_tokens.PREFIX) else _logged_in(token.strip()), None
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+def _owner(secret: str) -> User:
+    cure = "Make a new one in the admin, under API tokens."
+    if (token := api_tokens.find_token(secret)) is None:
+        raise AuthenticationFailed(f"The token is not one that this installation knows. {cure}")
+    if token.status != "valid":
+        raise AuthenticationFailed(f"The token {token.name!r} is {token.status}. {cure}")
+    if not token.user.is_active:
+        raise AuthenticationFailed("The token's user is disabled. An administrator can enable it.")
+    api_tokens.note_use(token)
+    return token.user
+
+
+def _logged_in(token: bytes) -> User:
+    claims = _verified(token)
+    user = User.objects.filter(pk=claims["sub"], is_active=True).first()
+    if user is None or not constant_time_compare(claims["stamp"], user.get_session_auth_hash()):
+        raise AuthenticationFailed(f"The token's user is disabled or has a new password. {CURE}")
+    return user
 
 
 def _verified(token: bytes) -> dict[str, str]:

@@ -9,6 +9,7 @@ from django.core.exceptions import SuspiciousOperation
 from rest_framework import exceptions, serializers, views
 from rest_framework.response import Response
 
+from orchestrator.access.throttle import ThrottledError
 from orchestrator.database import OUTAGES, discard_connection
 from windvane.errors import ConflictError, InvalidError, NotFoundError, UnavailableError, WindvaneError
 
@@ -46,6 +47,8 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
             error = _with_cure(error)
         case SuspiciousOperation():
             return _detail(400, "The request has too many parameters or too large a form.")
+        case ThrottledError():
+            return _detail(429, str(error), {"Retry-After": str(error.seconds)})
         case WindvaneError():
             return _detail(status_of(error), str(error))
         case _ if isinstance(error, OUTAGES):

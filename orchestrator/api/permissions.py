@@ -7,6 +7,8 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
+from orchestrator.access.rights import rights_of
+
 if TYPE_CHECKING:  # the views module imports this one, through the settings
     from rest_framework.views import APIView
 
@@ -14,10 +16,10 @@ Handler = TypeVar("Handler", bound=Callable[..., object])
 
 
 def needs(permission: str) -> Callable[[Handler], Handler]:
-    """Declare the model permission that a view's method takes, such as "change_dag" or "auth.add_user"."""
+    """Declare the permission that a view's method takes, such as "change_dag" or "auth.add_user"."""
 
     def declare(handler: Handler) -> Handler:
-        vars(handler)["permission"] = _qualified(permission)
+        vars(handler)["permission"] = permission
         return handler
 
     return declare
@@ -40,13 +42,33 @@ class DeclaredPermission(BasePermission):
 
 
 def require(request: Request, permission: str) -> None:
-    """A view calls this for a further permission that only some of its requests take."""
-    if not request.user.has_perm(permission := _qualified(permission)):
-        raise PermissionDenied(
-            f"User {request.user.get_username()!r} lacks the permission {permission}. "
-            "An administrator can grant it in the admin, under Users."
-        )
+    """A view calls this for a further permission that only some of its requests take.
+
+    From here on the request reaches only the DAGs on which it holds.
+    """
+    if permission not in rights_of(request.user):
+        raise _lacking(request, permission)
+    required_of(request).add(permission)
+    if dag_id := (request.parser_context or {}).get("kwargs", {}).get("dag_id"):
+        refuse_if_only_readable(request, dag_id)
 
 
-def _qualified(permission: str) -> str:
-    return permission if "." in permission else f"orchestrator.{permission}"
+def required_of(request: Request) -> set[str]:
+    required: set[str] = vars(request).setdefault("required_permissions", set())
+    return required
+
+
+def refuse_if_only_readable(request: Request, dag_id: str) -> None:
+    """A DAG that may not even be read is not refused: it is not found."""
+    rights = rights_of(request.user)
+    for permission in sorted(required_of(request)) if rights.allows(dag_id=dag_id) else ():
+        if not rights.allows(permission, dag_id=dag_id) and dag_id != "~":
+            raise _lacking(request, permission, f" on DAG {dag_id[:250]!r}")
+
+
+def _lacking(request: Request, permission: str, where: str = "") -> PermissionDenied:
+    name = permission if "." in permission else f"orchestrator.{permission}"
+    return PermissionDenied(
+        f"User {request.user.get_username()!r} lacks the permission {name}{where}. "
+        "An administrator can grant it in the admin, under Users."
+    )

@@ -5,10 +5,13 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 from rest_framework.request import Request
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions import finding
+from orchestrator.api.permissions import refuse_if_only_readable, required_of
 from orchestrator.database import storable
 from orchestrator.models import (
     AssetDelivery,
+    AssetEvent,
     AssetLink,
     Backfill,
     Dag,
@@ -26,11 +29,8 @@ Row = TypeVar("Row", bound=Model)
 
 
 def within_reach(request: Request, rows: QuerySet[Row], dag_id: str = "dag_id") -> QuerySet[Row]:
-    """`dag_id` is the way from a row to its DAG's id, which is empty in an event that concerns no DAG.
-
-    A view's permission holds for all DAGs alike, so all are within reach.
-    """
-    return rows
+    """The rows of the DAGs on which the request's permissions hold. `dag_id` is the way to a row's DAG."""
+    return rights_of(request.user).keep(rows, *required_of(request), by=dag_id)
 
 
 def dags(request: Request) -> QuerySet[Dag]:
@@ -46,9 +46,7 @@ def tags(request: Request) -> QuerySet[DagTag]:
 
 
 def files(request: Request) -> QuerySet[DagFile]:
-    """A file's source and errors tell of every DAG in it."""
-    others = Dag.objects.exclude(pk__in=dags(request).values("pk"))
-    return DagFile.objects.exclude(path__in=others.values("file"))
+    return rights_of(request.user).files(*required_of(request))
 
 
 def runs(request: Request) -> QuerySet[DagRun]:
@@ -75,11 +73,16 @@ def deliveries(request: Request) -> QuerySet[AssetDelivery]:
     return within_reach(request, AssetDelivery.objects.all())
 
 
+def asset_events(request: Request) -> QuerySet[AssetEvent]:
+    return rights_of(request.user).asset_events()
+
+
 def events(request: Request) -> QuerySet[Event]:
     return within_reach(request, Event.objects.all())
 
 
 def find_dag(request: Request, dag_id: str) -> Dag:
+    refuse_if_only_readable(request, dag_id)
     return finding.find_dag(dag_id, among=dags(request))
 
 
@@ -97,4 +100,6 @@ def find_file(request: Request, path: str) -> DagFile:
 def find_backfill(request: Request, backfill_id: int) -> Backfill:
     if backfill := backfills(request).filter(pk=backfill_id).first():
         return backfill
+    if readable := rights_of(request.user).keep(Backfill.objects.filter(pk=backfill_id)).first():
+        refuse_if_only_readable(request, readable.dag_id)
     raise NotFoundError(f"There is no backfill {backfill_id}.")

@@ -6,15 +6,18 @@ from django.core.handlers.asgi import ASGIHandler
 
 from dashboard import routing
 from orchestrator.api.execution.application import PREFIX, ExecutionApi
+from orchestrator.site.proxy import Proxy
 
 django = ASGIHandler()
 execution = ExecutionApi()
+proxy = Proxy()
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    path = proxy.inner_path(scope)
     if scope["type"] == "websocket":
-        await routing.application(scope, receive, send)
-    elif scope["path"].startswith(PREFIX):
-        await execution(scope, receive, send)
+        await routing.application({**scope, "path": path}, receive, send)
+    elif path.startswith(PREFIX):
+        await execution({**scope, "path": path}, receive, send)
     else:
-        await django(scope, receive, send)
+        await django(proxy.undone(scope), receive, send)

@@ -6,16 +6,25 @@ from django.utils.functional import SimpleLazyObject
 
 from orchestrator.site.databases import database_settings
 from windvane import limits
-from windvane.config import keys, servers
+from windvane.config import access, keys, servers
 
 PUBLIC_URL = servers.public_url()
+PATH_PREFIX = access.path_prefix()  # every path that leaves the server begins with it
+PUBLIC_ORIGIN = PUBLIC_URL.removesuffix(PATH_PREFIX)
+FORCE_SCRIPT_NAME = PATH_PREFIX or None
 _public = urlsplit(PUBLIC_URL)
 
 SECRET_KEY = SimpleLazyObject(keys.secret_key)
 DEBUG = False
 ALLOWED_HOSTS = ["*"]  # links are built from PUBLIC_URL, never from a request's Host header
-CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+CSRF_TRUSTED_ORIGINS = [PUBLIC_ORIGIN]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SECURE_SSL_HOST = _public.netloc
+SECURE_HSTS_SECONDS = 365 * 86400 if SECURE_SSL_REDIRECT else 0
+# HSTS for subdomains, and preloading, bind other sites too. The domain's owner can add them at the proxy.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+SESSION_COOKIE_AGE = 60 * access.session_lifetime.get()
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{PATH_PREFIX}/"
 SESSION_COOKIE_NAME = "windvane_session"  # cookies ignore ports, and other Django sites run on localhost
 CSRF_COOKIE_NAME = "windvane_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * limits.VARIABLE_BYTES  # room for a form's escaping
@@ -28,7 +37,7 @@ INSTALLED_APPS = [
     "monitoring",
     "orchestrator",
     "orchestrator.access",
-    "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load the admin, so that loops need not
+    "orchestrator.site.apps.AdminConfig",  # the URLs load the admin, so that loops need not
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -69,20 +78,23 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["dashboard.templatetags.root"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
         },
     }
 ]
 
-STATIC_URL = "/static/"
+STATIC_URL = f"{PATH_PREFIX}/static/"
 WHITENOISE_USE_FINDERS = True  # served from the packages, so there is no collectstatic step
 
-LOGIN_URL = "/login/"
-LOGIN_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = ["orchestrator.access.backend.Backend"]
+HAS_SINGLE_SIGN_ON = bool(access.oidc_issuer.get())
+LOGIN_URL = f"{PATH_PREFIX}/login/"
+LOGIN_REDIRECT_URL = f"{PATH_PREFIX}/"
 LOGOUT_REDIRECT_URL = LOGIN_URL
 
 REST_FRAMEWORK = {

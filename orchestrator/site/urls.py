@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
@@ -14,3 +15,5 @@ urlpatterns = [
     path("api/v2/", include("monitoring.api.urls")),
     path("", include("orchestrator.api.urls")),
 ]
+if settings.HAS_SINGLE_SIGN_ON:
+    urlpatterns.append(path("oidc/", include("orchestrator.sso.urls")))

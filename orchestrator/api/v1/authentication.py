@@ -7,6 +7,7 @@ from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from orchestrator.access.throttle import Attempt
 from orchestrator.database import storable
 
 REMEMBERED_SECONDS = 60
@@ -20,6 +21,7 @@ class BasicAuthentication(authentication.BasicAuthentication):
     def authenticate_credentials(
         self, userid: str, password: str, request: Request | None = None
     ) -> tuple[User, None]:
+        Attempt(request, storable(userid)).admit()  # or the memory would answer guesses without limit
         user = User.objects.filter(username=storable(userid), is_active=True).first()
         if user and cache.get(_proof(user, password)):
             return user, None

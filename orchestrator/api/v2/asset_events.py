@@ -87,7 +87,8 @@ def events(request: Request) -> QuerySet[AssetEvent]:
         .order_by("dag_id")
     )
     return (
-        AssetEvent.objects.select_related("asset", "source_run")
+        reach.asset_events(request)
+        .select_related("asset", "source_run")
         .defer("asset__extra", "source_run__conf")
         .prefetch_related(Prefetch("deliveries", taken))
     )

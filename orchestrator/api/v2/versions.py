@@ -2,9 +2,11 @@
 
 from django.db.models import QuerySet
 from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions.registry import request_parse
 from orchestrator.api import reach
 from orchestrator.api.contract import described
@@ -76,6 +78,8 @@ class SourceView(Endpoint):
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
         """Get the source of a DAG's file"""
+        if not rights_of(request.user).reads_file_of(reach.find_dag(request, dag_id)):
+            raise PermissionDenied(f"The file of DAG {dag_id!r} also defines DAGs that you may not read.")
         return self.shown(find_version(request, dag_id, self.option("version_number")))
 
 

@@ -1,0 +1,98 @@
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin
+from django.contrib.auth.admin import GroupAdmin
+from django.contrib.auth.models import Group, Permission
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from orchestrator.access.models import DagGrant
+from orchestrator.access.roles import permissions_by_name
+from orchestrator.actions.roles import delete_role, save_role
+from orchestrator.admin import cells
+from orchestrator.admin.base import DeletingAdmin
+
+if TYPE_CHECKING:
+    GrantInline = admin.TabularInline[DagGrant, Group]
+else:
+    GrantInline = admin.TabularInline
+
+
+class OffersPermissions(DeletingAdmin):
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        if db_field.related_model is Permission:
+            keys = [permission.pk for permission in permissions_by_name().values()]
+            options["queryset"] = Permission.objects.filter(pk__in=keys).select_related("content_type")
+            options["help_text"] = "Each holds for all DAGs that the user may read. “Can view DAG” opens all."
+        return super().formfield_for_manytomany(db_field, request, **options)
+
+
+class Grants(GrantInline):
+    model = DagGrant
+    verbose_name_plural = "Rights to single DAGs"
+    extra = 1
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[DagGrant]:
+        return DagGrant.objects.filter(is_from_file=False).order_by("dag_id", "action")
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True  # whoever sees the role
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("auth.change_group")
+
+    has_add_permission = has_delete_permission = has_change_permission
+
+
+admin.site.unregister(Group)
+
+
+@admin.register(Group)
+class RoleAdmin(GroupAdmin, OffersPermissions):
+    list_display = ["name", "members", "dags"]
+    search_fields = ["name", "dag_grants__dag_id"]
+    search_help_text = "By name or DAG id."
+    ordering = ["name"]
+    fields = ["name", "permissions", "from_files"]
+    readonly_fields = ["from_files"]
+    filter_horizontal = ["permissions"]
+    inlines = [Grants]
+    actions = ["delete_selected"]
+    deletion = "Its users lose what it gave them."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        return Group.objects.annotate(
+            user_count=Count("user", distinct=True), dag_count=Count("dag_grants__dag_id", distinct=True)
+        )
+
+    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
+        """It is saved together with its grants."""
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        [formset] = formsets
+        formset.save(commit=False)  # for the admin's own history
+        kept = [row.instance for row in formset if row.instance.dag_id and row not in formset.deleted_forms]
+        save_role(
+            form.instance,
+            permissions=form.cleaned_data["permissions"],
+            grants={(grant.action, grant.dag_id) for grant in kept},
+            actor=request.user.get_username(),
+        )
+
+    def delete_model(self, request: HttpRequest, obj: Group) -> None:
+        delete_role(obj, actor=request.user.get_username())
+
+    @admin.display(description="users", ordering="user_count")
+    def members(self, role: Any) -> int:
+        return int(role.user_count)
+
+    @admin.display(description="single DAGs", ordering="dag_count")
+    def dags(self, role: Any) -> int:
+        return int(role.dag_count)
+
+    @admin.display(description="From access_control")
+    def from_files(self, role: Group) -> str:
+        grants = DagGrant.objects.filter(role=role.pk or 0, is_from_file=True).order_by("dag_id", "action")
+        lines = ((grant.dag_id, grant.get_action_display()) for grant in grants)
+        return format_html_join("", "<div><b>{}</b>: {}</div>", lines) or cells.EMPTY

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth import admin as django_auth
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from orchestrator.actions.accounts import delete_user, note_new_password, save_user
+from orchestrator.admin import cells
+from orchestrator.admin.roles import OffersPermissions
+
+admin.site.unregister(User)
+
+
+@admin.register(User)
+class UserAdmin(django_auth.UserAdmin, OffersPermissions):  # type: ignore[type-arg]
+    list_display = ["username", "email", "first_name", "last_name", "roles", "is_active", "last_seen"]
+    list_filter = ["groups", "is_active", "is_superuser"]
+    fieldsets = [
+        (None, {"fields": ["username", "password", "first_name", "last_name", "email", "is_active"]}),
+        ("Rights", {"fields": ["groups", "is_superuser", "user_permissions"]}),
+    ]
+    add_fieldsets = (
+        (None, {"fields": ["username", "email", "usable_password", "password1", "password2", "groups"]}),
+    )
+    actions = ["delete_selected"]
+    deletion = "Its API tokens go too. The audit log keeps its name."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        roles = [role.name for role in form.cleaned_data["groups"]]
+        permissions = form.cleaned_data.get("user_permissions")
+        save_user(obj, roles=roles, permissions=permissions, actor=request.user.get_username())
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        """`save_model` has."""
+
+    def delete_model(self, request: HttpRequest, obj: User) -> None:
+        delete_user(obj, actor=request.user.get_username())
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        user = self.get_object(request, id)
+        response = super().user_change_password(request, id, form_url)
+        if not User.objects.filter(pk=user.pk, password=user.password).exists():
+            note_new_password(user, actor=request.user.get_username())
+        return response
+
+    def roles(self, user: User) -> str:
+        names = [
+            *(["superuser"] if user.is_superuser else []),
+            *sorted(role.name for role in user.groups.all()),
+        ]
+        return ", ".join(names) or cells.EMPTY
+
+    @admin.display(description="last login (UTC)", ordering="last_login")
+    def last_seen(self, user: User) -> str:
+        return cells.instant(user.last_login)

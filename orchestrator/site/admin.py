@@ -1,0 +1,29 @@
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+
+from orchestrator.actions.accounts import note_new_password
+
+SECTIONS = ["orchestrator", "monitoring", "auth", "access"]
+
+
+class Site(AdminSite):
+    site_header = site_title = "Windvane"
+    index_title = "Admin"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        """Everybody has a password and tokens here. What else they find is up to their rights."""
+        return request.user.is_active
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        return sorted(
+            super().get_app_list(request, app_label), key=lambda app: SECTIONS.index(app["app_label"])
+        )
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response = super().password_change(request, extra_context)
+        if response.status_code == 302 and isinstance(user := request.user, User):
+            note_new_password(user, actor=user.username)
+        return response

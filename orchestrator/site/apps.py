@@ -1,0 +1,5 @@
+from django.contrib.admin.apps import SimpleAdminConfig
+
+
+class AdminConfig(SimpleAdminConfig):
+    default_site = "orchestrator.site.admin.Site"
