@@ -40,26 +40,49 @@ def check_database() -> None:
         exists = is_postgresql() or _sqlite_file().exists()  # connecting would create it
         if not exists or _pending_migrations():
             raise ConfigError(
-                f"The database {_name()} is not set up for this version. Run `windvane db migrate`."
+                f"The database {database_name()} is not set up for this version. Run `windvane db migrate`."
             )
 
 
-def _pending_migrations() -> set[Migration]:
+def check_connection() -> None:
+    """Whether it answers, migrated or not. A SQLite file that is yet to be made passes."""
+    with _explaining_failures():
+        if is_postgresql() or _sqlite_file().exists():
+            _tables()
+
+
+def drop_tables() -> None:
+    """Only Windvane's, of whichever version: others may share the database."""
+    with _explaining_failures(), _migration_lock():
+        known = {"django_migrations", *connection.introspection.django_table_names(include_views=False)}
+        ours = [table for table in _tables() if table in known or table.partition("_")[0] in OWN_APPS]
+        with connection.schema_editor() as editor:
+            for table in ours:
+                editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+
+
+def _tables() -> set[str]:
     tables = set(connection.introspection.table_names())
     if tables >= AIRFLOWS_TABLES:
         variable = sources.variable_name(servers.database_url.names[0], "WINDVANE")
         raise ConfigError(
-            f"The database {_name()} is Airflow's, and Windvane leaves it alone. "
+            f"The database {database_name()} is Airflow's, and Windvane leaves it alone. "
             f"Set {variable} to an empty database; Airflow ignores that variable."
         )
+    return tables
+
+
+def _pending_migrations() -> set[Migration]:
     applied: set[Migration] = set()
-    if "django_migrations" in tables:
+    if "django_migrations" in _tables():
         with connection.cursor() as cursor:
             cursor.execute("SELECT app, name FROM django_migrations")
             applied.update(cursor.fetchall())
     shipped = _shipped_migrations()
     if any(app in OWN_APPS for app, _ in applied - shipped):
-        raise ConfigError(f"The database {_name()} was migrated by a newer Windvane. Upgrade this one too.")
+        raise ConfigError(
+            f"The database {database_name()} was migrated by a newer Windvane. Upgrade this one too."
+        )
     return shipped - applied
 
 
@@ -100,7 +123,7 @@ def _explaining_failures() -> Iterator[None]:
     except (DatabaseError, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise ConfigError(
-            f"The database {_name()} cannot be used: {cause}. "
+            f"The database {database_name()} cannot be used: {cause}. "
             f"Check it, and {servers.database_url} (from {servers.database_url.find().source})."
         ) from None
 
@@ -114,6 +137,6 @@ def _sqlite_file() -> Path:
     return Path(connection.settings_dict["NAME"])
 
 
-def _name() -> str:
+def database_name() -> str:
     name, host = connection.settings_dict["NAME"], connection.settings_dict["HOST"]
     return f"{name!r} on {host}" if host else str(name)
