@@ -11,14 +11,14 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
+from orchestrator.actions.transfers import export_variables, import_variables
 from orchestrator.admin import cells
 from orchestrator.admin.resources import MaskingForm, ResourceAdmin, text_area
 from orchestrator.database import storable
 from orchestrator.models import Variable
 from orchestrator.redaction import MASK, masked_variable, unmasked_variable
-from orchestrator.variable_file import export_variables, import_variables
 from windvane.errors import ConfigError, WindvaneError
-from windvane.resource_files import LARGEST_FILE
+from windvane.resource_files import LARGEST_FILE, suffix_of
 
 
 class VariableForm(MaskingForm):
@@ -39,7 +39,7 @@ class VariableForm(MaskingForm):
 
 class ImportForm(forms.Form):
     file = forms.FileField(
-        help_text="JSON, as from airflow variables export. All of it is imported, or none."
+        help_text="JSON as from airflow variables export, YAML or .env. All of it is imported, or none."
     )
     on_conflict = forms.ChoiceField(
         label="If a key exists",
@@ -112,13 +112,11 @@ class VariableAdmin(ResourceAdmin):
             raise PermissionDenied
         form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
         if form.is_valid():
-            content, on_conflict = (
-                form.cleaned_data["file"].read(LARGEST_FILE + 1),
-                form.cleaned_data["on_conflict"],
-            )
+            file, on_conflict = form.cleaned_data["file"], form.cleaned_data["on_conflict"]
+            content, suffix = file.read(LARGEST_FILE + 1), suffix_of(file.name)
             try:
                 outcomes = import_variables(
-                    content, on_conflict=on_conflict, actor=request.user.get_username()
+                    content, suffix, on_conflict=on_conflict, actor=request.user.get_username()
                 )
             except WindvaneError as error:
                 form.add_error("file", f"Nothing was imported. {error}")

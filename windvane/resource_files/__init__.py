@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from windvane.calls import ConnectionInfo
 from windvane.errors import InvalidError
-from windvane.resource_files.formats import LARGEST_FILE, Written, entries_in
+from windvane.resource_files.formats import LARGEST_FILE, Written, entries_in, without_repeats
 from windvane.sdk import connection_forms
 
-__all__ = ["LARGEST_FILE", "VariableEntry", "connections_in", "load", "texts_in", "variables_in"]
+__all__ = ["LARGEST_FILE", "VariableEntry", "connections_in", "load", "suffix_of", "texts_in", "variables_in"]
 
 T = TypeVar("T")
 
@@ -31,16 +31,21 @@ def load(path: str | Path, read: Callable[[bytes, str], T]) -> T:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
-        return read(content, path.suffix or path.name)  # `.env` is all name
+        return read(content, suffix_of(path))
     except OSError as error:
         raise InvalidError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except InvalidError as error:
         raise InvalidError(f"{path}: {error}") from None
 
 
+def suffix_of(name: str | Path) -> str:
+    path = Path(name)
+    return ".env" if path.name.startswith(".env") else path.suffix.lower()
+
+
 def variables_in(content: bytes, suffix: str) -> dict[str, VariableEntry]:
     """{"region": "eu", "batch": {"size": 25}, "owner": {"value": "ana", "description": "Who is on call"}}"""
-    return {key: _variable(entry) for key, entry in entries_in(content, suffix).items()}
+    return {key: _variable(entry) for key, entry in _entries_of("VAR", content, suffix).items()}
 
 
 def texts_in(content: bytes, suffix: str) -> dict[str, str]:
@@ -50,12 +55,27 @@ def texts_in(content: bytes, suffix: str) -> dict[str, str]:
 def connections_in(content: bytes, suffix: str) -> dict[str, ConnectionInfo]:
     """{"shop": "postgres://me:secret@db/shop", "crm": {"conn_type": "http", "host": "crm"}}"""
     connections = {}
-    for conn_id, entry in entries_in(content, suffix).items():
+    for conn_id, entry in _entries_of("CONN", content, suffix).items():
         try:
             connections[conn_id] = connection_forms.parse(conn_id, _connection_text(entry))
         except ValueError as error:
             raise InvalidError(f"Connection {conn_id!r} cannot be read. {error}") from None
     return connections
+
+
+def _entries_of(kind: str, content: bytes, suffix: str) -> dict[str, Any]:
+    """A deployment's .env says AIRFLOW_CONN_SHOP for `shop`, among names of other kinds."""
+    entries = entries_in(content, suffix)
+    if suffix.lower() != ".env":
+        return entries
+    prefix = f"AIRFLOW_{kind}_"
+    return without_repeats(
+        [
+            (name.removeprefix(prefix).lower() if name.startswith(prefix) else name, entry)
+            for name, entry in entries.items()
+            if name.startswith(prefix) or not name.startswith(("AIRFLOW_VAR_", "AIRFLOW_CONN_", "AIRFLOW__"))
+        ]
+    )
 
 
 def _variable(entry: Any) -> VariableEntry:

@@ -41,7 +41,7 @@ def entries_in(content: bytes, suffix: str) -> dict[str, Any]:
 def _from_json(content: bytes) -> dict[str, Any]:
     try:
         entries = json.loads(
-            content, object_pairs_hook=_without_repeats, parse_float=lambda text: Written(text, float(text))
+            content, object_pairs_hook=without_repeats, parse_float=lambda text: Written(text, float(text))
         )
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
@@ -57,7 +57,7 @@ def _from_json(content: bytes) -> dict[str, Any]:
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _without_repeats([(str(key.value), None) for key, _ in node.value])
+        without_repeats([(str(key.value), None) for key, _ in node.value])
         self.flatten_mapping(node)  # after the check, since a key may override what `<<` brings
         return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
 
@@ -98,7 +98,7 @@ def _from_env(content: bytes) -> dict[str, Any]:
     if "\0" in (text := content.decode("utf-8-sig")):
         raise InvalidError(_NOT_UTF_8)
     bindings = parse_stream(io.StringIO(text, newline=None))
-    return _without_repeats([_assignment(each) for each in bindings if each.key or each.error])
+    return without_repeats([_assignment(each) for each in bindings if each.key or each.error])
 
 
 def _assignment(binding: Binding) -> tuple[str, str]:
@@ -112,7 +112,7 @@ def _assignment(binding: Binding) -> tuple[str, str]:
     return binding.key, binding.value
 
 
-def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     if len(entries := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise InvalidError(f"The file has {key!r} twice. Remove one.")
