@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from orchestrator.access.rights import Rights
 from orchestrator.models import Asset, AssetAlias, AssetLink
 
 
@@ -17,13 +18,14 @@ class Node(NamedTuple):
 
 
 class Lineage:
-    def __init__(self) -> None:
+    def __init__(self, rights: Rights) -> None:
         self.upstream: dict[Node, set[Node]] = defaultdict(set)
         self.downstream: dict[Node, set[Node]] = defaultdict(set)
         self._schedules: set[tuple[Node, Node]] = set()
         assets = _assets_by_reference()
-        links = AssetLink.objects.filter(dag__is_stale=False).values_list("dag_id", "role", "kind", "value")
-        for dag_id, role, kind, value in links:
+        links = rights.keep(AssetLink.objects.filter(dag__is_stale=False))
+        rows = links.values_list("dag_id", "role", "kind", "value")
+        for dag_id, role, kind, value in rows:
             for asset in assets[kind, value]:
                 self._add(asset, Node("dag", dag_id), role)
 

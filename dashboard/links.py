@@ -6,13 +6,15 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from django.http import HttpRequest, HttpResponse
 
+from orchestrator.paths import at
+
 
 def segment(text: str) -> str:
     return quote(text, safe="")
 
 
 def dag(dag_id: str) -> str:
-    return f"/dags/{segment(dag_id)}/"
+    return at(f"/dags/{segment(dag_id)}/")
 
 
 def run(dag_id: str, run_id: str) -> str:

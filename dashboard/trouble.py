@@ -3,8 +3,10 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
+from monitoring.models import Alert, Case
+from orchestrator.access.rights import Rights
 from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.dag_run import ACTIVE
 from windvane.config.servers import executor
@@ -47,8 +49,16 @@ def components(now: datetime) -> list[Component]:
     ]
 
 
-def active_dags() -> QuerySet[Dag]:
-    return Dag.objects.filter(is_stale=False, is_paused=False)
+def alerts(rights: Rights) -> QuerySet[Alert]:
+    """Those with a case that may be read. A title tells of all cases, so some users get the rule's name."""
+    if rights.reads_all:
+        return Alert.objects.annotate(heading=F("title"))
+    readable = Alert.objects.filter(pk__in=rights.keep(Case.objects.all()).values("alert"))
+    return readable.annotate(heading=F("rule__name"))
+
+
+def active_dags(rights: Rights) -> QuerySet[Dag]:
+    return rights.dags().filter(is_stale=False, is_paused=False)
 
 
 def latest(column: str) -> Subquery:
@@ -64,22 +74,23 @@ def latest_ended(column: str) -> Subquery:
     return Subquery(ended.order_by("-run_after", "-id").values(column)[:1])
 
 
-def failing_runs() -> QuerySet[DagRun]:
+def failing_runs(rights: Rights) -> QuerySet[DagRun]:
     """A failure stops counting once a later run has passed, or its DAG is paused."""
-    runs = active_dags().annotate(run=latest_ended("id")).values("run")
+    runs = active_dags(rights).annotate(run=latest_ended("id")).values("run")
     return DagRun.objects.filter(id__in=runs, state=RunState.FAILED)
 
 
-def broken_files() -> QuerySet[DagFile]:
-    return DagFile.objects.exclude(error="")
+def broken_files(rights: Rights) -> QuerySet[DagFile]:
+    return rights.files().exclude(error="")
 
 
-def late_dags(now: datetime) -> QuerySet[Dag]:
-    return active_dags().filter(next_run_after__lt=now - LATE_AFTER)
+def late_dags(rights: Rights, now: datetime) -> QuerySet[Dag]:
+    return active_dags(rights).filter(next_run_after__lt=now - LATE_AFTER)
 
 
-def stuck_tasks(now: datetime) -> QuerySet[TaskInstance]:
+def stuck_tasks(rights: Rights, now: datetime) -> QuerySet[TaskInstance]:
     waiting = TaskInstance.objects.filter(
-        dag_run__in=DagRun.objects.filter(ACTIVE), state__in=[TaskState.SCHEDULED, TaskState.QUEUED]
+        dag_run__in=rights.keep(DagRun.objects.filter(ACTIVE)),
+        state__in=[TaskState.SCHEDULED, TaskState.QUEUED],
     ).exclude(reason_code=Why.PAUSED)
     return waiting.filter(Q(reason_code__in=NEEDS_A_PERSON) | Q(reason_since__lt=now - STUCK_AFTER))

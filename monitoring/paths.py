@@ -2,9 +2,11 @@
 
 from urllib.parse import quote
 
+from orchestrator.paths import at
+
 
 def dag(dag_id: str) -> str:
-    return f"/dags/{quote(dag_id, safe='')}/"
+    return at(f"/dags/{quote(dag_id, safe='')}/")
 
 
 def run(dag_id: str, run_id: str) -> str:

@@ -15,13 +15,15 @@ from dashboard.dialogs.answering import Done, answer, done, show
 from dashboard.dialogs.params import JsonObjectField
 from dashboard.live import Context
 from dashboard.pages.backfills import progress_of
-from dashboard.pages.serving import page
+from dashboard.pages.serving import page, require
+from orchestrator.access.rights import rights_of
 from orchestrator.actions import backfills
 from orchestrator.actions.dags import set_paused
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Backfill, Dag
+from orchestrator.paths import at
 from windvane import limits
-from windvane.errors import ConflictError, WindvaneError
+from windvane.errors import ConflictError, NotFoundError, WindvaneError
 from windvane.sdk.timezone import parse_timezone
 
 PREVIEWED = 100
@@ -55,14 +57,14 @@ def start(request: HttpRequest, dag_id: str) -> HttpResponse:
     zone = dag.graph.spec.schedule.timezone
     with timezone.override(parse_timezone(zone)):
         form = BackfillForm(request.POST if request.method == "POST" else _last_week(dag))
-        if not (dag.is_paused and request.user.has_perm("orchestrator.change_dag")):
+        if not (dag.is_paused and rights_of(request.user).allows("change_dag", dag_id=dag_id)):
             del form.fields["unpause"]
 
         def act(actor: str) -> Done:
             backfills.start(dag, form.request(), actor=actor)
             if form.cleaned_data.get("unpause"):
                 set_paused(dag_id, False, actor=actor)
-            return Done(f"Started the backfill of {dag_id}.", "/backfills/" + links.query(dag=dag_id))
+            return Done(f"Started the backfill of {dag_id}.", at("/backfills/") + links.query(dag=dag_id))
 
         context = {"dag": dag, "zone": zone, **_preview(dag, form)}
         if "preview" in request.POST or "refusal" in context:
@@ -73,16 +75,17 @@ def start(request: HttpRequest, dag_id: str) -> HttpResponse:
 @require_POST
 @page("change_backfill")
 def pause(request: HttpRequest, key: int, paused: bool) -> HttpResponse:
+    backfill = _steerable(request, key)
     try:
-        backfills.set_paused(key, paused, actor=request.user.get_username())
+        backfills.set_paused(backfill.pk, paused, actor=request.user.get_username())
     except ConflictError as refusal:
-        return done(request, Done(str(refusal)), "/backfills/")
-    return done(request, Done(f"{'Paused' if paused else 'Resumed'} the backfill."), "/backfills/")
+        return done(request, Done(str(refusal)), at("/backfills/"))
+    return done(request, Done(f"{'Paused' if paused else 'Resumed'} the backfill."), at("/backfills/"))
 
 
 @page("view_backfill", "change_backfill")
 def cancel(request: HttpRequest, key: int) -> HttpResponse:
-    [progress] = progress_of([backfills.find(key)])
+    [progress] = progress_of([_steerable(request, key)])
 
     def act(actor: str) -> Done:
         backfills.cancel(key, actor=actor)
@@ -90,7 +93,14 @@ def cancel(request: HttpRequest, key: int) -> HttpResponse:
 
     form = forms.Form(request.POST if request.method == "POST" else None)
     context = {"backfill": progress.backfill, "queued": dict(progress.counts).get("queued", 0)}
-    return answer(request, "cancel_backfill.html", form, act, "/backfills/", context)
+    return answer(request, "cancel_backfill.html", form, act, at("/backfills/"), context)
+
+
+def _steerable(request: HttpRequest, key: int) -> Backfill:
+    if backfill := rights_of(request.user).keep(Backfill.objects.filter(pk=key)).first():
+        require(request, "change_backfill", dag_id=backfill.dag_id)
+        return backfill
+    raise NotFoundError(f"There is no backfill {key}.")
 
 
 def _last_week(dag: Dag) -> dict[str, Any]:

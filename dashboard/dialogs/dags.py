@@ -14,6 +14,7 @@ from dashboard.dialogs import params
 from dashboard.dialogs.answering import Done, answer, done
 from dashboard.formats import as_json
 from dashboard.pages.serving import page
+from orchestrator.access.rights import rights_of
 from orchestrator.actions import triggering
 from orchestrator.actions.dags import set_paused
 from orchestrator.actions.finding import find_dag, find_run
@@ -74,7 +75,7 @@ def trigger(request: HttpRequest, dag_id: str) -> HttpResponse:
     dag = find_dag(dag_id)
     conf = json.loads(find_run(dag_id, like).conf) if (like := request.GET.get("like")) else {}
     data = request.POST if request.method == "POST" else None
-    form = TriggerForm(data, dag, conf, request.user.has_perm("orchestrator.change_dag"))
+    form = TriggerForm(data, dag, conf, rights_of(request.user).allows("change_dag", dag_id=dag_id))
 
     def act(actor: str) -> Done:
         run = triggering.trigger(dag_id, actor=actor, **form.arguments())

@@ -8,15 +8,20 @@ from dashboard.formats import counted
 from dashboard.pages.failures import FailureGroup, chosen
 from dashboard.pages.serving import page
 from monitoring.insights.failures import clear
+from orchestrator.access.rights import rights_of
 from orchestrator.models import TaskInstance
+from orchestrator.paths import at
 
 
 @page("view_taskinstance", "change_taskinstance")
 def clear_group(request: HttpRequest, fingerprint: str) -> HttpResponse:
     view = FailureGroup(**chosen(request), fingerprint=fingerprint)
-    group = view.group()
+    rights = rights_of(request.user)
+    group = view.group(rights)
     form = ClearTasks(request, without=("upstream", "past", "future", "only_failed"))
-    selections = view.failures().to_clear(group.fingerprint, **form.ticked("downstream"))
+    selections = view.failures(rights, "change_taskinstance").to_clear(
+        group.fingerprint, **form.ticked("downstream")
+    )
     keys = [key for selection in selections for key in selection.values_list("pk", flat=True)]
 
     def act(actor: str) -> Done:
@@ -30,4 +35,6 @@ def clear_group(request: HttpRequest, fingerprint: str) -> HttpResponse:
         "count": len(keys),
         "more": max(len(keys) - PREVIEWED, 0),
     }
-    return answer(request, "clear.html", form, act, f"/failures/{group.fingerprint}/{view.query()}", preview)
+    return answer(
+        request, "clear.html", form, act, at(f"/failures/{group.fingerprint}/{view.query()}"), preview
+    )

@@ -12,6 +12,7 @@ from dashboard.dialogs.subjects import Runs, Tasks, runs_named, tasks_named
 from dashboard.formats import counted
 from dashboard.live import Context
 from dashboard.pages.serving import page
+from orchestrator.access.rights import rights_of
 from orchestrator.actions import clearing, marking
 from orchestrator.database import atomically
 from orchestrator.models import TaskInstance
@@ -75,7 +76,8 @@ class MarkRuns(Choices):
 def clear_tasks(request: HttpRequest, **ids: Any) -> HttpResponse:
     tasks = tasks_named(request, **ids)
     form = ClearTasks(request, without=_out_of_reach(tasks))
-    chosen = _narrowed(tasks.select(across_dags=True, **form.ticked(*REACH)), form)
+    reached = tasks.select(across_dags=True, **form.ticked(*REACH))
+    chosen = _narrowed(rights_of(request.user).keep(reached, "change_taskinstance"), form)
 
     def act(actor: str) -> Done:
         count = clearing.clear(chosen, actor=actor, **form.ticked("latest_version"))

@@ -5,16 +5,18 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple, TypeVar
 
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from dashboard import links
 from dashboard.formats import counted
 from dashboard.pages.listing import PAGE_SIZE, key_in
+from orchestrator.access.rights import rights_of
 from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.actions.selecting import TaskName, select
 from orchestrator.models import DagRun, TaskInstance
+from orchestrator.paths import at
 from windvane.errors import NotFoundError
 
 Row = TypeVar("Row", DagRun, TaskInstance)
@@ -41,8 +43,8 @@ class Tasks(NamedTuple):
 def runs_named(request: HttpRequest, dag_id: str = "", run_id: str = "") -> Runs:
     if dag_id:
         return Runs("the run", links.run(dag_id, run_id), [find_run(dag_id, run_id)])
-    runs = _ticked(request, DagRun.objects.defer("conf"))
-    return Runs(counted(len(runs), "run"), "/runs/", runs)
+    runs = _ticked(request, DagRun.objects.defer("conf"), "change_dagrun")
+    return Runs(counted(len(runs), "run"), at("/runs/"), runs)
 
 
 def tasks_named(
@@ -55,11 +57,12 @@ def tasks_named(
 ) -> Tasks:
     """Without a map index, a task's id names all of its instances."""
     if not dag_id:
-        instances = _ticked(request, TaskInstance.objects.select_related("dag_run").defer("dag_run__conf"))
+        rows = TaskInstance.objects.select_related("dag_run").defer("dag_run__conf")
+        instances = _ticked(request, rows, "change_taskinstance")
         by_run: dict[DagRun, list[TaskName]] = defaultdict(list)
         for ti in instances:
             by_run[ti.dag_run].append((ti.task_id, ti.map_index))
-        return Tasks(counted(len(instances), "task"), "/tasks/", by_run)
+        return Tasks(counted(len(instances), "task"), at("/tasks/"), by_run)
     run = find_run(dag_id, run_id)
     if group_id:
         if not (members := run.graph.members(group_id)):
@@ -71,10 +74,13 @@ def tasks_named(
     return Tasks(ti.label, ti.get_absolute_url(), {run: [(task_id, ti.map_index)]})
 
 
-def _ticked(request: HttpRequest, rows: QuerySet[Row]) -> list[Row]:
+def _ticked(request: HttpRequest, rows: QuerySet[Row], permission: str) -> list[Row]:
     keys = [key_in(text) for text in request.GET.getlist("id")]
     if not (0 < len(keys) <= PAGE_SIZE and all(keys)):
         raise BadRequest(f"Tick between 1 and {PAGE_SIZE} rows.")
-    if found := list(rows.filter(pk__in=keys).order_by("pk")):
+    rights = rights_of(request.user)
+    if found := list(rights.keep(rows).filter(pk__in=keys).order_by("pk")):
+        if not all(rights.allows(permission, dag_id=row.dag_id) for row in found):
+            raise PermissionDenied
         return found
     raise NotFoundError("All that was ticked has been deleted.")

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib import auth
 from django.http import HttpRequest, parse_cookie
 
-from dashboard.rights import Rights, rights_of
+from orchestrator.access.rights import Rights, rights_of
 
 Scope = dict[str, Any]
 

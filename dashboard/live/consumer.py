@@ -21,7 +21,7 @@ from dashboard.live import admission
 from dashboard.live.fragment import fragment_at
 from dashboard.live.hub import hub
 from dashboard.live.subscription import Subscription, Update
-from dashboard.rights import Rights
+from orchestrator.access.rights import Rights
 from orchestrator.database import OUTAGES
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Push(msgspec.Struct):
 class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self._rights: Rights = frozenset()
+        self._rights = Rights()
         self._subscriptions: dict[str, Subscription] = {}
         self._news = asyncio.Event()
         self._unanswered = ""

@@ -10,7 +10,7 @@ from django.utils.module_loading import import_string
 from django.utils.safestring import SafeString, mark_safe
 
 from dashboard.live.rendering import Move, Rendering
-from dashboard.rights import Rights
+from orchestrator.access.rights import Rights
 from orchestrator.models import Event
 from windvane.errors import NotFoundError
 
@@ -25,13 +25,16 @@ class Fragment(msgspec.Struct, frozen=True):
 
     Its fields say what it shows. Equal fragments are rendered once for all watchers who have the same
     rights, so the template gets `fragment`, `rights` and the context, but no request and no user.
+
+    One with a field `dag_id` is shown only to those with rights to that DAG. Any other keeps its
+    queries to the `rights` that its `context` is given.
     """
 
     template: ClassVar[str]
     requires: ClassVar[tuple[str, ...]] = ("view_dag",)
     least_rest: ClassVar[float] = 0.5  # seconds between two renderings, in which events gather
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         raise NotImplementedError
 
     def concerns(self, event: Event) -> bool:
@@ -51,14 +54,15 @@ class Fragment(msgspec.Struct, frozen=True):
         return {}
 
     def allows(self, rights: Rights) -> bool:
-        return rights.issuperset(self.requires)
+        return rights.allows(*self.requires, dag_id=self._dag_id())
 
     def render(self, rights: Rights) -> Rendering:
         try:
-            context = self.context()
+            context = self.context(rights)
         except (NotFoundError, ObjectDoesNotExist):
             return Rendering(render_to_string("dashboard/parts/gone.html"), {}, SAFETY_SECONDS)
-        frame = render_to_string(self.template, {"fragment": self, "rights": rights, **context})
+        here = rights.on(dag_id) if (dag_id := self._dag_id()) else rights
+        frame = render_to_string(self.template, {"fragment": self, "rights": here, **context})
         return Rendering(frame, self.parts(context), self.good_for(context))
 
     def embed(self, rights: Rights) -> SafeString:
@@ -76,6 +80,9 @@ class Fragment(msgspec.Struct, frozen=True):
         """Signed, so that a browser can ask only for fragments that a page gave it."""
         name = f"{type(self).__module__}.{type(self).__name__}"
         return _signer().sign_object([name, msgspec.to_builtins(self)], compress=True)
+
+    def _dag_id(self) -> str | None:
+        return getattr(self, "dag_id", None)
 
 
 def fragment_at(address: str) -> Fragment | None:

@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import connection
+from django.urls import set_script_prefix
 
 from dashboard.live.follower import LONGEST_WAIT_SECONDS, OUTAGE_SECONDS, Follower
 from dashboard.live.fragment import Fragment
 from dashboard.live.topics import Topics, Watcher
-from dashboard.rights import Rights
+from orchestrator.access.rights import Rights
 from orchestrator.database import surviving_outages
 
 LONGEST_PAUSE_SECONDS = 0.3
@@ -44,6 +46,7 @@ class Hub:
         self._stirred.set()
 
     def _run(self, follower: Follower) -> None:
+        set_script_prefix(f"{settings.PATH_PREFIX}/")  # Django does so only for a request's thread
         with follower.following():
             while self._is_wanted():
                 self._stirred.clear()

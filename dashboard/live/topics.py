@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 
 from dashboard.live.fragment import Fragment
 from dashboard.live.rendering import Move, Picture, Rendering
-from dashboard.rights import Rights
+from orchestrator.access.rights import Rights
 from orchestrator.database import OUTAGES
 from orchestrator.models import Event
 

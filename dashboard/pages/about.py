@@ -6,8 +6,8 @@ from dashboard import formats
 from dashboard.live import Context
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import page
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
-from orchestrator.models import DagFile
 
 
 @page("view_dag")
@@ -19,14 +19,14 @@ def about(request: HttpRequest, dag_id: str) -> HttpResponse:
 class About(DagFragment, frozen=True):
     template = "dashboard/about/about.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         spec = dag.graph.spec
         return {
             "dag": dag,
             "spec": spec,
             "version": dag.versions.values("number", "created_at").get(pk=dag.version_id),
-            "file": DagFile.objects.filter(path=dag.file).first(),
+            "file": rights.files().filter(path=dag.file).first(),
             "params": [
                 (name, param.default and formats.readable_json(param.default), param.description)
                 for name, param in spec.params.items()

@@ -7,12 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from dashboard import trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.serving import SEE_RUNS, page
 from monitoring.alerts.cases import open_cases
 from monitoring.alerts.silences import Silences
 from monitoring.models import Alert, Case, Delivery, Rule, Silence
 from monitoring.models.alerts import FIRING
+from orchestrator.access.rights import Rights
 from orchestrator.models import Event
 
 SHOWN_ALERTS = 50
@@ -21,7 +23,7 @@ SHOWN_CASES = 10
 
 @page(*SEE_RUNS)
 def alerts(request: HttpRequest) -> HttpResponse:
-    may_silence = request.user.is_staff and request.user.has_perm("monitoring.add_silence")
+    may_silence = request.user.has_perm("monitoring.add_silence")
     return render(request, "dashboard/alerts/page.html", {"alerts": Alerts(may_silence)})
 
 
@@ -50,15 +52,16 @@ class Alerts(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 5  # an alert fires without an event
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         silences = Silences(timezone.now())
         deliveries = Delivery.objects.select_related("channel").defer("body", "channel__url").order_by("pk")
+        visible, cases = trouble.alerts(rights), rights.keep(open_cases())
         firing = (
-            Alert.objects.filter(FIRING)
+            visible.filter(FIRING)
             .select_related("rule")
-            .annotate(size=Count("cases", filter=Q(cases__ended_at=None)))
+            .annotate(size=Count("cases", filter=Q(cases__in=cases)))
             .prefetch_related(
-                Prefetch("cases", open_cases().order_by("pk")[:SHOWN_CASES], to_attr="first_cases"),
+                Prefetch("cases", cases.order_by("pk")[:SHOWN_CASES], to_attr="first_cases"),
                 Prefetch("deliveries", deliveries),
             )
             .order_by("-pk")
@@ -74,9 +77,7 @@ class Alerts(Fragment, frozen=True):
         ]
         return {
             "cards": cards,
-            "more": Alert.objects.filter(FIRING).count() - len(cards),
-            "resolved": Alert.objects.exclude(FIRING)
-            .select_related("rule")
-            .order_by("-resolved_at")[:SHOWN_CASES],
+            "more": visible.filter(FIRING).count() - len(cards),
+            "resolved": visible.exclude(FIRING).select_related("rule").order_by("-resolved_at")[:SHOWN_CASES],
             "has_rules": Rule.objects.filter(is_enabled=True).exists(),
         }

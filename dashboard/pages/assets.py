@@ -13,7 +13,9 @@ from dashboard.lineage import Lineage, Node
 from dashboard.live import Context, Fragment
 from dashboard.pages.listing import Filter, Listing, containing, serve
 from dashboard.pages.serving import page
+from orchestrator.access.rights import Rights
 from orchestrator.models import Asset, AssetDelivery, AssetEvent, Dag, Event
+from orchestrator.paths import at
 from windvane.errors import NotFoundError
 
 RIGHTS = ("view_dag", "view_dagrun", "view_asset")
@@ -42,22 +44,22 @@ def find_asset(key: int) -> Asset:
 class Assets(Listing, frozen=True):
     template = "dashboard/assets/list.html"
     requires = RIGHTS
-    title, path = "Assets", "/assets/"
+    title, path = "Assets", at("/assets/")
 
     q: str = ""
 
     @classmethod
-    def filters(cls) -> list[Filter]:
+    def filters(cls, rights: Rights) -> list[Filter]:
         return [Filter("q", "Search names, URIs and groups")]
 
     def concerns(self, event: Event) -> bool:
         return event.kind == "asset" or (event.kind == "dag" and event.code in ("version", "removed"))
 
-    def matching(self) -> QuerySet[Asset]:
+    def matching(self, rights: Rights) -> QuerySet[Asset]:
         return _with_last_update().filter(containing(self.q, "name", "uri", "group"))
 
-    def context(self) -> Context:
-        context, lineage = super().context(), Lineage()
+    def context(self, rights: Rights) -> Context:
+        context, lineage = super().context(rights), Lineage(rights)
         nodes = [(each, Node("asset", each.pk)) for each in context["rows"]]
         rows = [
             (each, _keys(lineage.upstream[node]), _keys(lineage.downstream[node])) for each, node in nodes
@@ -77,8 +79,8 @@ class AssetFragment(Fragment, frozen=True):
 class AssetLineage(AssetFragment, frozen=True):
     template = "dashboard/assets/lineage.html"
 
-    def context(self) -> Context:
-        lineage = Lineage()
+    def context(self, rights: Rights) -> Context:
+        lineage = Lineage(rights)
         nodes = lineage.around(Node("asset", self.key), MOST_NODES)
         keys = {kind: _keys(node for node in nodes if node.kind == kind) for kind in ("asset", "dag")}
         dags = Dag.objects.filter(pk__in=keys["dag"]).annotate(state=trouble.latest("state"))
@@ -94,14 +96,15 @@ class AssetLineage(AssetFragment, frozen=True):
 class Updates(AssetFragment, frozen=True):
     template = "dashboard/assets/updates.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         deliveries = AssetDelivery.objects.select_related("dag_run").defer("dag_run__conf").order_by("dag_id")
         events = (
-            AssetEvent.objects.filter(asset=self.key)
+            rights.asset_events()
+            .filter(asset=self.key)
             .select_related("source_run")
             .defer("extra", "source_run__conf")
             .annotate(extra_start=Left("extra", EXTRA_LENGTH + 1))
-            .prefetch_related(Prefetch("deliveries", deliveries))
+            .prefetch_related(Prefetch("deliveries", rights.keep(deliveries)))
             .order_by("-timestamp", "-pk")
         )
         return {"events": [(event, _extra(event.extra_start)) for event in events[:UPDATES_SHOWN]]}

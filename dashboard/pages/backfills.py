@@ -11,7 +11,9 @@ from dashboard import urgency
 from dashboard.live import Context
 from dashboard.pages.listing import Filter, Listing, by_dag, given, serve
 from dashboard.pages.serving import page
+from orchestrator.access.rights import Rights
 from orchestrator.models import Backfill, DagRun, Event
+from orchestrator.paths import at
 from windvane.states import FINISHED_RUN_STATES
 
 
@@ -39,22 +41,22 @@ def progress_of(backfills: Sequence[Backfill]) -> list[Progress]:
 class Backfills(Listing, frozen=True):
     template = "dashboard/backfills/list.html"
     requires = ("view_dag", "view_dagrun", "view_backfill")
-    title, path = "Backfills", "/backfills/"
+    title, path = "Backfills", at("/backfills/")
 
     dag: str = ""
 
     @classmethod
-    def filters(cls) -> list[Filter]:
-        return [by_dag()]
+    def filters(cls, rights: Rights) -> list[Filter]:
+        return [by_dag(rights)]
 
     def concerns(self, event: Event) -> bool:
         return event.kind in ("backfill", "dag", "run") and self.dag in ("", event.dag_id)
 
-    def matching(self) -> QuerySet[Backfill]:
-        return Backfill.objects.filter(given(dag_id=self.dag)).defer("conf")
+    def matching(self, rights: Rights) -> QuerySet[Backfill]:
+        return rights.keep(Backfill.objects.filter(given(dag_id=self.dag))).defer("conf")
 
-    def context(self) -> Context:
-        context = super().context()
+    def context(self, rights: Rights) -> Context:
+        context = super().context(rights)
         return context | {"rows": progress_of(context["rows"])}
 
 

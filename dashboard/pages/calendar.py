@@ -15,8 +15,10 @@ from dashboard import links, urgency
 from dashboard.live import Context
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import number, page
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Dag, Event
+from orchestrator.paths import at
 from windvane.sdk.timetables.base import DagRunInfo, DataInterval
 from windvane.sdk.timetables.planning import next_run
 from windvane.sdk.timezone import parse_timezone
@@ -55,7 +57,7 @@ class Year(DagFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 300
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         zone = _zone(dag)
         start, end = _midnight(date(self.year, 1, 1), zone), _midnight(date(self.year + 1, 1, 1), zone)
@@ -87,7 +89,7 @@ class Year(DagFragment, frozen=True):
             return Day(day, *(("planned", "planned") if is_planned else ("", "")), "")
         counts = urgency.tally(states)
         since, before = (_midnight(each, zone).isoformat() for each in (day, day + timedelta(days=1)))
-        link = "/runs/" + links.query(dag=self.dag_id, since=since, until=before)
+        link = at("/runs/") + links.query(dag=self.dag_id, since=since, until=before)
         return Day(day, counts[0][0], urgency.in_words(counts), link)
 
 

@@ -11,6 +11,7 @@ from dashboard import markup
 from dashboard.live import Context
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import number, page
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import DagVersion, Event
 
@@ -46,8 +47,10 @@ class Source(DagFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 300
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
+        if not rights.reads_file_of(dag):
+            return {"is_withheld": True}
         shown = dag.versions.get(number=self.version) if self.version else dag.version
         base = dag.versions.get(number=self.against) if self.against else None
         versions = dag.versions.defer("spec", "source").order_by("-number")

@@ -9,9 +9,10 @@ from dashboard import links
 from dashboard.live import Context, Fragment, Move
 from dashboard.pages.backfills import progress_of
 from dashboard.pages.serving import SEE_RUNS
+from orchestrator.access.rights import Rights
 from orchestrator.actions import assets
 from orchestrator.actions.backfills import NOT_PERIODIC
-from orchestrator.models import Dag, DagFile, Event
+from orchestrator.models import Dag, Event
 from windvane.rules.assets import refs_in
 
 ASSETS_SHOWN = 4
@@ -71,14 +72,14 @@ class DagHeader(DagFragment, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind == "file" or (event.dag_id == self.dag_id and event.kind != "task")
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         schedule = dag.graph.spec.schedule
         awaited = refs_in(schedule.assets)[:ASSETS_SHOWN] if schedule.assets else []
         return {
             "dag": dag,
             "schedule": schedule,
-            "file": DagFile.objects.filter(path=dag.file).first() if dag.has_import_errors else None,
+            "file": rights.files().filter(path=dag.file).first() if dag.has_import_errors else None,
             "assets": [asset for ref in awaited for asset in assets.named(ref).defer("extra")[:1]],
             "can_backfill": not dag.is_stale and schedule.timetable not in NOT_PERIODIC,
             "progress": next(iter(progress_of(list(dag.backfills.filter(completed_at=None)))), None),

@@ -16,8 +16,10 @@ from dashboard import links, trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.listing import Filter
 from dashboard.pages.serving import is_for, number, page, swap
+from orchestrator.access.rights import Rights, rights_of
 from orchestrator.models import Dag, DagRun, DagTag, Event
 from orchestrator.models.dag_run import ACTIVE
+from orchestrator.paths import at
 from windvane.config import core
 
 PAGE_SIZE = 50
@@ -32,7 +34,7 @@ def dag_list(request: HttpRequest) -> HttpResponse:
     table = DagTable(**filters, page=number(request, "page", 1, least=1))
     if is_for(request, "list"):
         return swap(request, table, filters | {"page": None})
-    present = Dag.objects.filter(is_stale=False)
+    present = rights_of(request.user).dags().filter(is_stale=False)
     owners = {name for names in present.values_list("owners", flat=True) for name in names.split(", ")}
     tags = DagTag.objects.filter(dag__in=present).values_list("name", "name").distinct()
     menus = [
@@ -49,7 +51,7 @@ def dag_list(request: HttpRequest) -> HttpResponse:
 class DagTable(Fragment, frozen=True):
     template = "dashboard/dags/table.html"
     requires = ("view_dag", "view_dagrun")
-    title, path = "DAGs", "/dags/"
+    title, path = "DAGs", at("/dags/")
     least_rest = 0.2
 
     q: str = ""
@@ -62,9 +64,11 @@ class DagTable(Fragment, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run", "file")
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         nth_latest = DagRun.objects.filter(dag=OuterRef("pk")).order_by("-run_after").values("run_after")
-        dags = self._matching().annotate(recent_since=Subquery(nth_latest[RECENT_RUNS - 1 : RECENT_RUNS]))
+        dags = self._matching(rights).annotate(
+            recent_since=Subquery(nth_latest[RECENT_RUNS - 1 : RECENT_RUNS])
+        )
         shown = Paginator(dags.order_by("dag_id").prefetch_related("tags"), PAGE_SIZE).get_page(self.page)
         runs = _recent_runs(list(shown))
         filters = msgspec.structs.asdict(self) | {"page": None}
@@ -78,8 +82,8 @@ class DagTable(Fragment, frozen=True):
             "folder": core.dags_folder.get(),
         }
 
-    def _matching(self) -> QuerySet[Dag]:
-        dags = Dag.objects.filter(is_stale=False)
+    def _matching(self, rights: Rights) -> QuerySet[Dag]:
+        dags = rights.dags().filter(is_stale=False)
         for word in self.q.split()[:10]:
             tagged = Exists(DagTag.objects.filter(dag=OuterRef("pk"), name__icontains=word))
             named = Q(dag_id__icontains=word) | Q(display_name__icontains=word)

@@ -14,6 +14,8 @@ from dashboard.pages.listing import by_dag
 from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
 from monitoring.insights.failures import TREND_BUCKETS, USUAL_PERIOD, Failures, Group
 from monitoring.insights.flaky import flaky_tasks
+from monitoring.insights.scope import DagIds
+from orchestrator.access.rights import Rights, rights_of
 from orchestrator.models import Event
 
 PERIODS = {1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 365: "Last year"}
@@ -29,14 +31,15 @@ def failures(request: HttpRequest) -> HttpResponse:
     listing = FailureList(**chosen(request), q=request.GET.get("q", "").strip())
     if is_for(request, "list"):
         return swap(request, listing, {"q": listing.q, **listing.params()})
-    context = {"list": listing, "periods": PERIODS, "dags": by_dag().options}
+    context = {"list": listing, "periods": PERIODS, "dags": by_dag(rights_of(request.user)).options}
     return render(request, "dashboard/failures/page.html", context)
 
 
 @page(*SEE_RUNS)
 def failure(request: HttpRequest, fingerprint: str) -> HttpResponse:
     view = FailureGroup(**chosen(request), fingerprint=fingerprint)
-    return render(request, "dashboard/failures/group_page.html", {"view": view, "group": view.group()})
+    group = view.group(rights_of(request.user))
+    return render(request, "dashboard/failures/group_page.html", {"view": view, "group": group})
 
 
 def chosen(request: HttpRequest) -> dict[str, Any]:
@@ -58,11 +61,13 @@ class FailuresFragment(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 3  # a failure is filed a moment after its event
 
-    def failures(self) -> Failures:
-        return Failures(timezone.now() - timedelta(days=self.days), self.dag_ids())
+    def failures(self, rights: Rights, *permissions: str) -> Failures:
+        return Failures(timezone.now() - timedelta(days=self.days), self.dag_ids(rights, *permissions))
 
-    def dag_ids(self) -> list[str] | None:
-        return [self.dag] if self.dag else None
+    def dag_ids(self, rights: Rights, *permissions: str) -> DagIds:
+        if not self.dag:
+            return rights.dag_ids(*permissions)
+        return [self.dag] if rights.allows(*permissions, dag_id=self.dag) else []
 
     def params(self) -> dict[str, Any]:
         return {"days": None if self.days == USUAL_PERIOD.days else self.days, "dag": self.dag}
@@ -79,8 +84,8 @@ class FailureList(FailuresFragment, frozen=True):
 
     q: str = ""
 
-    def context(self) -> Context:
-        failures = self.failures()
+    def context(self, rights: Rights) -> Context:
+        failures = self.failures(rights)
         keys = failures.fingerprints(self.q)
         shown, new_since = list(keys[:SHOWN]), timezone.now() - NEW_FOR
         groups, trends = failures.groups(shown), failures.trends(shown)
@@ -90,7 +95,7 @@ class FailureList(FailuresFragment, frozen=True):
                 for group in groups
             ],
             "more": keys.count() - SHOWN if len(groups) == SHOWN else 0,
-            "flaky": flaky_tasks(self.dag_ids())[:SHOWN],
+            "flaky": flaky_tasks(self.dag_ids(rights))[:SHOWN],
         }
 
 
@@ -99,11 +104,11 @@ class FailureGroup(FailuresFragment, frozen=True):
 
     fingerprint: str = ""
 
-    def group(self) -> Group:
-        return self.failures().group(self.fingerprint)
+    def group(self, rights: Rights) -> Group:
+        return self.failures(rights).group(self.fingerprint)
 
-    def context(self) -> Context:
-        group, failures = self.group(), self.failures()
+    def context(self, rights: Rights) -> Context:
+        group, failures = self.group(rights), self.failures(rights)
         tries = list(failures.tries(self.fingerprint)[:TRIES_SHOWN])
         flaky = {(each.dag_id, each.task_id) for each in flaky_tasks(group.dag_ids)}
         return {
@@ -123,8 +128,8 @@ class LatestCauses(FailuresFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 5
 
-    def context(self) -> Context:
-        failures = self.failures()
+    def context(self, rights: Rights) -> Context:
+        failures = self.failures(rights)
         return {"groups": failures.groups(list(failures.fingerprints()[:ON_THE_OVERVIEW]))}
 
 

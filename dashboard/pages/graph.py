@@ -17,6 +17,7 @@ from dashboard.pages import panel
 from dashboard.pages.dag_frame import StatesFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, page, swap
 from dashboard.states_by_task import states_by_task
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from windvane.rules.graph import Graph
 
@@ -56,7 +57,7 @@ class Drawing(StatesFragment, frozen=True):
     of: str = ""  # a run's id; without one, it follows the latest
     fold: tuple[str, ...] = ()
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         history = dag.runs.defer("conf", "note").order_by("-run_after", "-id")
         recent = list(history[:RUNS_OFFERED])

@@ -18,6 +18,7 @@ from dashboard.pages.dag_frame import StatesFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
 from dashboard.states_by_task import states_by_task
 from dashboard.urgency import URGENCY
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Dag, DagRun
 from windvane.states import TaskState
@@ -54,7 +55,7 @@ class Grid(StatesFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 5 if any(run.end_date is None for run in context["runs"]) else 60  # a bar grows
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         runs, older, newer = self._window()
         return {

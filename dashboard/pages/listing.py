@@ -14,7 +14,7 @@ from django.utils.dateparse import parse_datetime
 from dashboard import links
 from dashboard.live import Context, Fragment
 from dashboard.pages.serving import is_for, number, swap
-from orchestrator.models import Dag
+from orchestrator.access.rights import Rights, rights_of
 
 PAGE_SIZE = 50
 LARGEST_KEY = 2**63 - 1
@@ -31,8 +31,8 @@ class Filter(NamedTuple):
     anything: str = ""  # the name of no choice
 
 
-def by_dag() -> Filter:
-    dag_ids = Dag.objects.order_by("pk").values_list("pk", "pk")
+def by_dag(rights: Rights) -> Filter:
+    dag_ids = rights.dags().order_by("pk").values_list("pk", "pk")
     return Filter("dag", "DAG", dag_ids, "Any DAG")
 
 
@@ -45,17 +45,17 @@ class Listing(Fragment, frozen=True):
     before: int = 0  # a key
 
     @classmethod
-    def filters(cls) -> list[Filter]:
+    def filters(cls, rights: Rights) -> list[Filter]:
         raise NotImplementedError
 
-    def matching(self) -> QuerySet[Any]:
+    def matching(self, rights: Rights) -> QuerySet[Any]:
         raise NotImplementedError
 
     def chosen(self) -> dict[str, str]:
         return {name: value for name, value in msgspec.structs.asdict(self).items() if name != "before"}
 
-    def context(self) -> Context:
-        matching = self.matching().order_by("-pk")
+    def context(self, rights: Rights) -> Context:
+        matching = self.matching(rights).order_by("-pk")
         rows = list((matching.filter(pk__lt=self.before) if self.before else matching)[: PAGE_SIZE + 1])
         is_last = len(rows) <= PAGE_SIZE
         return {
@@ -71,7 +71,7 @@ def serve(request: HttpRequest, kind: type[Listing]) -> HttpResponse:
     listing = kind(before=number(request, "before", 0, most=LARGEST_KEY), **chosen)
     if is_for(request, "list"):
         return swap(request, listing, chosen | {"before": None})
-    filters = [(each, chosen.pop(each.name)) for each in kind.filters()]
+    filters = [(each, chosen.pop(each.name)) for each in kind.filters(rights_of(request.user))]
     from_links = {name: value for name, value in chosen.items() if value}
     return render(
         request, "dashboard/lists/page.html", {"list": listing, "filters": filters, "from_links": from_links}

@@ -5,9 +5,11 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.pages.listing import Filter, Listing, by_dag, containing, given, key_in, moment, serve
 from dashboard.pages.serving import SEE_RUNS, page
+from orchestrator.access.rights import Rights
 from orchestrator.journal import SCHEDULER
 from orchestrator.models import DagRun, Event, Pool, TaskInstance
 from orchestrator.models.fields import run_states, run_types, task_states
+from orchestrator.paths import at
 from windvane.rules.reasons import Why
 
 DONE_TO_TASKS = (Why.CLEARED, Why.MARKED, "noted")
@@ -22,13 +24,16 @@ KINDS = {
     "variable": "Variables",
     "connection": "Connections",
     "alert": "Alerts",
+    "user": "Users",
+    "role": "Roles",
+    "token": "API tokens",
 }
 
 
 class Runs(Listing, frozen=True):
     template = "dashboard/lists/runs.html"
     requires = ("view_dag", "view_dagrun")
-    title, path = "Runs", "/runs/"
+    title, path = "Runs", at("/runs/")
 
     q: str = ""
     dag: str = ""
@@ -39,10 +44,10 @@ class Runs(Listing, frozen=True):
     backfill: str = ""
 
     @classmethod
-    def filters(cls) -> list[Filter]:
+    def filters(cls, rights: Rights) -> list[Filter]:
         return [
             Filter("q", "Search run ids and notes"),
-            by_dag(),
+            by_dag(rights),
             Filter("state", "State", run_states(), "Any state"),
             Filter("type", "Type", run_types(), "Any type"),
         ]
@@ -50,18 +55,18 @@ class Runs(Listing, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run") and self.dag in ("", event.dag_id)
 
-    def matching(self) -> QuerySet[DagRun]:
+    def matching(self, rights: Rights) -> QuerySet[DagRun]:
         dates = {"run_after__gte": moment(self.since), "run_after__lt": moment(self.until)}
         runs = DagRun.objects.filter(given(dag_id=self.dag, state=self.state, run_type=self.type, **dates))
         if self.backfill:
             runs = runs.filter(backfill=key_in(self.backfill))
-        return runs.filter(containing(self.q, "run_id", "note")).defer("conf")
+        return rights.keep(runs).filter(containing(self.q, "run_id", "note")).defer("conf")
 
 
 class Tasks(Listing, frozen=True):
     template = "dashboard/lists/tasks.html"
     requires = SEE_RUNS
-    title, path = "Tasks", "/tasks/"
+    title, path = "Tasks", at("/tasks/")
 
     q: str = ""
     dag: str = ""
@@ -71,10 +76,10 @@ class Tasks(Listing, frozen=True):
     run: str = ""
 
     @classmethod
-    def filters(cls) -> list[Filter]:
+    def filters(cls, rights: Rights) -> list[Filter]:
         return [
             Filter("q", "Search task ids and operators"),
-            by_dag(),
+            by_dag(rights),
             Filter("state", "State", task_states(), "Any state"),
             Filter("pool", "Pool", Pool.objects.order_by("name").values_list("name", "name"), "Any pool"),
         ]
@@ -82,17 +87,17 @@ class Tasks(Listing, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run", "task") and self.dag in ("", event.dag_id)
 
-    def matching(self) -> QuerySet[TaskInstance]:
+    def matching(self, rights: Rights) -> QuerySet[TaskInstance]:
         in_run = given(dag_run__dag_id=self.dag, dag_run__run_id=self.run)
         tasks = TaskInstance.objects.filter(in_run, given(state=self.state, pool=self.pool, queue=self.queue))
         tasks = tasks.filter(containing(self.q, "task_id", "operator"))
-        return tasks.select_related("dag_run").defer("dag_run__conf", "dag_run__note")
+        return rights.keep(tasks).select_related("dag_run").defer("dag_run__conf", "dag_run__note")
 
 
 class Audit(Listing, frozen=True):
     template = "dashboard/lists/audit.html"
     requires = ("view_event",)
-    title, path = "Audit log", "/audit/"
+    title, path = "Audit log", at("/audit/")
 
     q: str = ""
     dag: str = ""
@@ -100,10 +105,10 @@ class Audit(Listing, frozen=True):
     show: str = ""
 
     @classmethod
-    def filters(cls) -> list[Filter]:
+    def filters(cls, rights: Rights) -> list[Filter]:
         return [
             Filter("q", "Search who and what"),
-            by_dag(),
+            by_dag(rights),
             Filter("kind", "Subject", KINDS.items(), "Any subject"),
             Filter("show", "Show", [("all", "Every event")], "Changes only"),
         ]
@@ -112,11 +117,11 @@ class Audit(Listing, frozen=True):
         is_routine = event.actor == SCHEDULER or (event.kind == "task" and event.code not in DONE_TO_TASKS)
         return self.dag in ("", event.dag_id) and (self.show == "all" or not is_routine)
 
-    def matching(self) -> QuerySet[Event]:
+    def matching(self, rights: Rights) -> QuerySet[Event]:
         events = Event.objects.filter(given(dag_id=self.dag, kind=self.kind))
         if self.show != "all":
             events = events.exclude(actor=SCHEDULER).filter(~Q(kind="task") | Q(code__in=DONE_TO_TASKS))
-        return events.filter(containing(self.q, "actor", "message", "task_id", "run_id"))
+        return rights.keep(events).filter(containing(self.q, "actor", "message", "task_id", "run_id"))
 
 
 @page(*Runs.requires)

@@ -12,9 +12,10 @@ from dashboard import trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.failures import LatestCauses
 from dashboard.pages.serving import SEE_RUNS, page
-from monitoring.models.alerts import FIRING, Alert
+from monitoring.models.alerts import FIRING
+from orchestrator.access.rights import Rights
 from orchestrator.logs import uploads
-from orchestrator.models import Dag, DagRun, Event, Pool, TaskInstance
+from orchestrator.models import DagRun, Event, Pool, RemoteLog, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
 from orchestrator.pool_usage import pool_usage
 from windvane.config import core
@@ -55,25 +56,25 @@ class Attention(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 5  # a component goes down without a word
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         now = timezone.now()
         components = trouble.components(now)
         failed_tasks = TaskInstance.objects.filter(dag_run=OuterRef("pk"), state=TaskState.FAILED)
         culprit = Subquery(failed_tasks.order_by("end_date").values("id")[:1])
-        failing = Sample.of(trouble.failing_runs().annotate(culprit=culprit).order_by("-end_date"))
+        failing = Sample.of(trouble.failing_runs(rights).annotate(culprit=culprit).order_by("-end_date"))
         culprits = TaskInstance.objects.select_related("dag_run").in_bulk(
             [run.culprit for run in failing.rows]
         )
         samples = {
             "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
-            "alerts": Sample.of(Alert.objects.filter(FIRING).select_related("rule").order_by("-pk")),
-            "broken": Sample.of(trouble.broken_files().order_by("-error_since")),
-            "late": Sample.of(trouble.late_dags(now).order_by("next_run_after")),
+            "alerts": Sample.of(trouble.alerts(rights).filter(FIRING).select_related("rule").order_by("-pk")),
+            "broken": Sample.of(trouble.broken_files(rights).order_by("-error_since")),
+            "late": Sample.of(trouble.late_dags(rights, now).order_by("next_run_after")),
             "uploads": Sample.of(
-                uploads.late().select_related("dag_run", "task_instance__dag_run").order_by("pk")
+                _late_uploads(rights).select_related("dag_run", "task_instance__dag_run").order_by("pk")
             ),
             "stuck": Sample.of(
-                trouble.stuck_tasks(now).select_related("dag_run").order_by("reason_since", "id")
+                trouble.stuck_tasks(rights, now).select_related("dag_run").order_by("reason_since", "id")
             ),
         }
         down = sum(component.is_down for component in components)
@@ -81,9 +82,14 @@ class Attention(Fragment, frozen=True):
             **samples,
             "components": components,
             "count": down + sum(sample.total for sample in samples.values()),
-            "has_dags": Dag.objects.filter(is_stale=False).exists(),
+            "has_dags": rights.dags().filter(is_stale=False).exists(),
             "folder": core.dags_folder.get(),
         }
+
+
+def _late_uploads(rights: Rights) -> QuerySet[RemoteLog]:
+    late = uploads.late()
+    return rights.keep(late, by="dag_run__dag_id") | rights.keep(late, by="task_instance__dag_id")
 
 
 class Activity(Fragment, frozen=True):
@@ -93,8 +99,10 @@ class Activity(Fragment, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run") or event.old_state != event.new_state
 
-    def context(self) -> Context:
-        active = Sample.of(DagRun.objects.filter(ACTIVE).defer("conf").order_by("-state", "queued_at"))
+    def context(self, rights: Rights) -> Context:
+        active = Sample.of(
+            rights.keep(DagRun.objects.filter(ACTIVE)).defer("conf").order_by("-state", "queued_at")
+        )
         counts = TaskInstance.objects.filter(dag_run__in=active.rows).values_list("dag_run")
         tallies = counts.annotate(all=Count("id"), done=Count("id", filter=Q(state__in=FINISHED_STATES)))
         progress = {run: (done, total) for run, total, done in tallies}
@@ -108,18 +116,18 @@ class Upcoming(Fragment, frozen=True):
     def concerns(self, event: Event) -> bool:
         return event.kind in ("dag", "run")
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         # Naming the DAGs lets the database use the index on each one's history.
         since = timezone.now() - timedelta(days=1)
-        recent = DagRun.objects.filter(dag__in=Dag.objects.all(), run_after__gte=since)
+        recent = DagRun.objects.filter(dag__in=rights.dags(), run_after__gte=since)
         outcomes = dict(recent.values_list("state").annotate(Count("id")))
         return {
-            "due": trouble.active_dags()
+            "due": trouble.active_dags(rights)
             .exclude(next_run_after=None)
             .order_by("next_run_after", "pk")[:SHOWN],
             "passed": outcomes.get(RunState.SUCCESS, 0),
             "failed": outcomes.get(RunState.FAILED, 0),
-            "active_dags": trouble.active_dags().count(),
+            "active_dags": trouble.active_dags(rights).count(),
         }
 
 
@@ -136,7 +144,7 @@ class Pools(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 2 if any(used for _, used, _ in context["pools"]) else 30  # slots are freed without an event
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         usage = pool_usage()
         pools = sorted(Pool.objects.order_by("name"), key=lambda pool: -usage[pool.name].occupied)
         rows = [

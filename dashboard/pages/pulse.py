@@ -4,6 +4,7 @@ from django.utils import timezone
 from dashboard import trouble
 from dashboard.live import Context, Fragment
 from monitoring.models.alerts import FIRING, Alert
+from orchestrator.access.rights import Rights
 from orchestrator.logs import uploads
 from orchestrator.models import Event
 from windvane.states import FINISHED_RUN_STATES
@@ -16,15 +17,15 @@ class Pulse(Fragment, frozen=True):
     requires = ("view_dag", "view_dagrun")
     least_rest = 1.0
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         now = timezone.now()
         down = [component.name for component in trouble.components(now) if component.is_down]
         counts = {
             "alert": Alert.objects.filter(FIRING).count(),
-            "failing DAG": trouble.failing_runs().count(),
-            "import error": trouble.broken_files().count(),
-            "late DAG": trouble.late_dags(now).count(),
-            "stuck task": trouble.stuck_tasks(now).count(),
+            "failing DAG": trouble.failing_runs(rights).count(),
+            "import error": trouble.broken_files(rights).count(),
+            "late DAG": trouble.late_dags(rights, now).count(),
+            "stuck task": trouble.stuck_tasks(rights, now).count(),
             "late log upload": uploads.late().count(),
         }
         problems = [f"{name} down" for name in down]

@@ -16,6 +16,7 @@ from dashboard.pages.run_time import RunOutlook, RunTimes
 from dashboard.pages.serving import number
 from monitoring.insights.causes import Explanation, explain
 from monitoring.insights.why import Inquiry
+from orchestrator.access.rights import Rights
 from orchestrator.logs import Log
 from orchestrator.models import Asset, DagRun, Event, TaskInstance
 from windvane.errors import UnavailableError
@@ -52,13 +53,13 @@ class RunSummary(RunFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 30 if context["run"].end_date else 3  # what it waits for has events of its own
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         run = self.run()
         answer = Inquiry().why(run)
         is_waiting = not run.end_date and answer.code != Why.RUNNING
         return {
             "run": run,
-            "why": explain(run) if is_waiting else Explanation(answer, page=None),
+            "why": explain(run, rights.dag_ids()) if is_waiting else Explanation(answer, page=None),
             "is_waiting": is_waiting,
             "version": run.dag.versions.values_list("number", flat=True).get(pk=run.version_id),
             **_standing(run.task_instances.all()),
@@ -89,13 +90,13 @@ class PartFragment(RunFragment, frozen=True):
 class PartSummary(PartFragment, frozen=True):
     template = "dashboard/run/part.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         run = self.run()
         step = f"tasks/{links.segment(self.task)}/" if self.task else f"groups/{links.segment(self.group)}/"
         waiting = self.instances(run).exclude(state__in=[*FINISHED_STATES, TaskState.RUNNING])
         return {
             "run": run,
-            "why": explain(first) if self.task and (first := waiting.first()) else None,
+            "why": explain(first, rights.dag_ids()) if self.task and (first := waiting.first()) else None,
             "base": links.run(self.dag_id, self.run_id) + step,
             **_standing(self.instances(run)),
         }
@@ -132,7 +133,7 @@ class Timeline(PartFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 60 if context["run"].end_date else 1
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         run = self.run()
         shown = Paginator(self.instances(run), PAGE_SIZE).get_page(self.page)
         axis = _axis(run, list(shown))
@@ -144,7 +145,7 @@ class Timeline(PartFragment, frozen=True):
 class RunEvents(RunFragment, frozen=True):
     template = "dashboard/run/events.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         events = Event.objects.filter(dag_id=self.dag_id, run_id=self.run_id, task_id="")
         return {"events": list(events.order_by("-id")[:EVENTS_SHOWN])[::-1]}
 

@@ -8,6 +8,7 @@ from dashboard.live import Context
 from dashboard.pages.run_fragment import RunFragment
 from monitoring.insights.outlook import outlook
 from monitoring.insights.run_times import RunTime, Step, run_time
+from orchestrator.access.rights import Rights
 from orchestrator.models import DagRun
 
 STEPS_SHOWN = 60
@@ -24,7 +25,7 @@ class TimeFragment(RunFragment, frozen=True):
 class RunOutlook(TimeFragment, frozen=True):
     template = "dashboard/time/outlook.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         run = self.run()
         return {"run": run, "outlook": outlook(run)}
 
@@ -32,7 +33,7 @@ class RunOutlook(TimeFragment, frozen=True):
 class RunTimes(TimeFragment, frozen=True):
     template = "dashboard/time/run.html"
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         run = self.run()
         time = run_time(run)
         slow = time.outlook.slow_tasks[:SLOW_SHOWN]

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from dashboard import links
 from dashboard.live import Fragment
-from dashboard.rights import requires
+from orchestrator.access.rights import rights_of
+from orchestrator.actions.finding import find_dag
 from windvane import limits
 from windvane.errors import NotFoundError
 
@@ -21,23 +22,35 @@ SEE_RUNS: tuple[str, ...] = ("view_dag", "view_dagrun", "view_taskinstance")
 LONGEST_QUERY_VALUE = 1000
 
 
-def page(*rights: str) -> Callable[[View], View]:
-    """A view for users with these rights, in which a NotFoundError is a 404."""
+def page(*permissions: str) -> Callable[[View], View]:
+    """A view for users with these permissions, on its DAG if it has one. A NotFoundError is a 404."""
 
     def decorate(view: View) -> View:
         @never_cache  # one URL serves a page and its parts, and Back must not show a part
-        @requires(*rights)
         @wraps(view)
         def serving(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-            _refuse_what_no_row_holds(request)
             try:
+                require(request, *permissions, dag_id=kwargs.get("dag_id"))
+                _refuse_what_no_row_holds(request)
                 return view(request, **kwargs)
             except NotFoundError as error:
                 raise Http404(str(error)) from None
 
+        vars(serving)["permissions"] = permissions
         return serving
 
     return decorate
+
+
+def require(request: HttpRequest, *permissions: str, dag_id: str | None = None) -> None:
+    """A DAG that may not even be read is not refused: it is not found."""
+    rights = rights_of(request.user)
+    if not rights.allows(*permissions):
+        raise PermissionDenied
+    if dag_id is not None and not rights.reads_all:
+        find_dag(dag_id, among=rights.dags())
+    if not rights.allows(*permissions, dag_id=dag_id):
+        raise PermissionDenied
 
 
 def is_for(request: HttpRequest, element_id: str) -> bool:

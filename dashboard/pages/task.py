@@ -21,6 +21,7 @@ from monitoring.insights.history import RunHistory
 from monitoring.insights.spells import Split
 from monitoring.insights.try_times import try_times
 from monitoring.insights.usual import usual_duration
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_task_instance
 from orchestrator.logs import Log
 from orchestrator.models import Event, Launch, TaskInstance, Trigger
@@ -94,16 +95,16 @@ class TaskFragment(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 2 if context["ti"].launch_id else 60  # a task's reports are not events
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         ti = TaskInstance.objects.select_related("dag_run").get(
             dag_run__dag_id=self.dag_id,
             dag_run__run_id=self.run_id,
             task_id=self.task_id,
             map_index=self.map_index,
         )
-        return {"ti": ti, "shown_try": self.shown_try(ti), **self.about(ti)}
+        return {"ti": ti, "shown_try": self.shown_try(ti), **self.about(ti, rights)}
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         raise NotImplementedError
 
     def shown_try(self, ti: TaskInstance) -> int:
@@ -121,7 +122,7 @@ class TaskSummary(TaskFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 60 if context["ti"].state in FINISHED_STATES else 2  # what it waits for has events of its own
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         latest = _launches(ti).reverse().values_list("try_number", "outcome")[:TRIES_SHOWN]
         url, launch = ti.get_absolute_url(), self.launch(ti)
         return {
@@ -135,7 +136,7 @@ class TaskSummary(TaskFragment, frozen=True):
                 for name, title in TABS.items()
             ],
             "extra_links": _extra_links(ti),
-            "why": explain(ti),
+            "why": explain(ti, rights.dag_ids()),
             "is_waiting": ti.state not in (*FINISHED_STATES, TaskState.RUNNING),
             "flaky": next(iter(flaky_tasks([ti.dag_id], ti.task_id)), None),
             "fingerprint": fingerprint(failure).key if (failure := launch and launch.failure) else "",
@@ -150,7 +151,7 @@ class LogGrowth(TaskFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 0.4 if context["ti"].launch_id else 5  # a callback may still write
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         is_open = ti.launch_id is not None and self.shown_try(ti) == ti.try_number
         log = Log.of_try(ti, self.shown_try(ti))
         return {"size": log.size(), "is_open": is_open, "remote": None if is_open else log.remote()}
@@ -159,7 +160,7 @@ class LogGrowth(TaskFragment, frozen=True):
 class Templates(TaskFragment, frozen=True):
     template = "dashboard/task/templates.html"
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         launch = self.launch(ti)
         return {"fields": json.loads(launch.rendered_fields or "{}").items() if launch else ()}
 
@@ -168,7 +169,7 @@ class XComs(TaskFragment, frozen=True):
     template = "dashboard/task/xcoms.html"
     requires = (*TaskFragment.requires, "view_xcom")
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         # The database cuts the values, which can take tens of megabytes.
         cut = ti.xcoms.annotate(start=Left("value", formats.SHOWN_LENGTH + 1), size=Length("value"))
         xcoms = cut.order_by("key").values("key", "start", "size", "timestamp")[:XCOMS_SHOWN]
@@ -182,7 +183,7 @@ class Times(TaskFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 60 if context["ti"].state in FINISHED_STATES and not context["ti"].launch_id else 2
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         tries = try_times(ti)[::-1][:TRIES_SHOWN]
         delay = Split(RunHistory(ti.dag_run).delay())
         return {
@@ -195,7 +196,7 @@ class Times(TaskFragment, frozen=True):
 class History(TaskFragment, frozen=True):
     template = "dashboard/task/history.html"
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         own = Event.objects.filter(
             dag_id=self.dag_id, run_id=self.run_id, task_id=self.task_id, map_index=self.map_index
         )
@@ -206,7 +207,7 @@ class History(TaskFragment, frozen=True):
 class Details(TaskFragment, frozen=True):
     template = "dashboard/task/details.html"
 
-    def about(self, ti: TaskInstance) -> Context:
+    def about(self, ti: TaskInstance, rights: Rights) -> Context:
         trigger = Trigger.objects.filter(task_instance=ti).defer("arguments").first()
         return {"task": ti.dag_run.graph.tasks.get(ti.task_id), "launch": self.launch(ti), "trigger": trigger}
 

@@ -16,7 +16,9 @@ from dashboard.pages.listing import moment
 from dashboard.pages.serving import SEE_RUNS, number, page
 from monitoring.insights.contention import BUCKETS, PHASES, Load, Run, Window, contention
 from monitoring.insights.spells import Phase
+from orchestrator.access.rights import Rights
 from orchestrator.models import Event
+from orchestrator.paths import at
 from windvane.states import RunState
 
 # By hours: the name, and into how many steps the axis is cut.
@@ -77,12 +79,12 @@ class Timeline(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 600 if self.until else 5 * self.hours  # a sixth of a bucket
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         span, steps = timedelta(hours=self.hours), SPANS[self.hours][1]
         now, step = timezone.now(), span / steps
         end = self.until or EARLIEST + math.ceil((now - EARLIEST) / step) * step
         window = Window(end - span, end)
-        found = contention(window, pool=self.pool)
+        found = contention(window, pool=self.pool, dag_ids=rights.dag_ids())
         pools, dags = islice(found.pools.items(), POOLS_SHOWN), islice(found.dags.items(), DAGS_SHOWN)
         return {
             "found": found,
@@ -115,7 +117,7 @@ class Timeline(Fragment, frozen=True):
         params = {"hours": self.hours, "until": self.until, "pool": self.pool} | changed
         if isinstance(until := params["until"], datetime):
             params["until"] = f"{until:%Y-%m-%dT%H:%MZ}"
-        return "/timeline/" + links.query(**params)
+        return at("/timeline/") + links.query(**params)
 
 
 def _rounded_up(level: float) -> float:

@@ -14,6 +14,7 @@ from dashboard import links
 from dashboard.live import Context
 from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, number, page
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import DagRun, Event, TaskInstance
 from windvane.states import FINISHED_RUN_STATES, TaskState
@@ -75,7 +76,7 @@ class Trends(DagFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 300
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
         count = min(self.runs, max(MOST_INSTANCES // max(len(dag.graph.tasks), 1), 1))
         ended = dag.runs.exclude(end_date=None).defer("conf", "note").order_by("-run_after", "-id")

@@ -7,6 +7,7 @@ from dashboard.pages.dag_frame import DagFragment, render_tab
 from dashboard.pages.serving import SEE_RUNS, page
 from monitoring.insights.causes import explain
 from monitoring.insights.past_reasons import past_reasons
+from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Event
 
@@ -27,6 +28,6 @@ class DagWhy(DagFragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 5  # a scheduler dies without a word
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         dag = self.dag()
-        return {"dag": dag, "why": explain(dag), "reasons": past_reasons(dag)}
+        return {"dag": dag, "why": explain(dag, rights.dag_ids()), "reasons": past_reasons(dag)}

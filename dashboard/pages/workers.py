@@ -11,6 +11,7 @@ from django.shortcuts import render
 from dashboard.live import Context, Fragment
 from dashboard.pages.overview import Pools
 from dashboard.pages.serving import page
+from orchestrator.access.rights import Rights
 from orchestrator.models import Event, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.task_instance import HOLDS_SLOTS
 from windvane.states import TaskState
@@ -44,22 +45,22 @@ class Fleet(Fragment, frozen=True):
     def good_for(self, context: Context) -> float:
         return 3  # signs of life are not events
 
-    def context(self) -> Context:
+    def context(self, rights: Rights) -> Context:
         workers = sorted(Worker.objects.all(), key=lambda worker: (not worker.is_alive, worker.name))
         servers = Server.objects.order_by("role", "name")
-        triggers = dict(Trigger.objects.values_list("triggerer").annotate(Count("id")))
+        triggers = dict(rights.keep(Trigger.objects.all()).values_list("triggerer").annotate(Count("id")))
         return {
             "workers": workers,
-            "queues": _queues([worker for worker in workers if worker.is_alive]),
+            "queues": _queues([worker for worker in workers if worker.is_alive], rights),
             "servers": [(Server.Role(each.role).label, each, triggers.get(each.name, 0)) for each in servers],
         }
 
 
-def _queues(alive: Sequence[Worker]) -> list[Queue]:
+def _queues(alive: Sequence[Worker], rights: Rights) -> list[Queue]:
     """Those that hold tasks, and those that a worker names."""
     is_waiting = Q(state=TaskState.QUEUED)
     loads = (
-        TaskInstance.objects.filter(HOLDS_SLOTS)
+        rights.keep(TaskInstance.objects.filter(HOLDS_SLOTS))
         .values_list("queue")
         .annotate(
             running=Count("id", filter=~is_waiting),

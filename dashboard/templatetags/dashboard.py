@@ -7,8 +7,9 @@ from django.utils.html import format_html
 from dashboard import formats, links, markup
 from dashboard.live import Fragment
 from dashboard.pages.pulse import Pulse
-from dashboard.rights import rights_of
+from orchestrator.access.rights import Rights, rights_of
 from orchestrator.models import Dag, DagRun, Event, TaskInstance
+from orchestrator.paths import at
 
 register = template.Library()
 register.filter(formats.duration)
@@ -49,10 +50,16 @@ def pulse(context: template.RequestContext) -> str:
 def sections(context: template.RequestContext) -> dict[str, Any]:
     """The main links, which the admin shows too."""
     request, rights = context.request, rights_of(context.request.user)
-    allowed = {path: title for path, (title, right) in SECTIONS.items() if right in rights}
-    allowed |= {"/admin/": "Admin"} if request.user.is_staff else {}
+    allowed = {at(path): title for path, (title, right) in SECTIONS.items() if right in rights}
+    allowed[at("/admin/")] = "Admin"
     here = max((path for path in allowed if request.path.startswith(path)), key=len, default="")
     return {"sections": allowed, "here": here}
+
+
+@register.filter
+def on(rights: Rights, dag_id: str) -> Rights:
+    """For a list of several DAGs' rows: `{% if "change_dag" in rights|on:row.dag_id %}`."""
+    return rights.on(dag_id)
 
 
 @register.filter

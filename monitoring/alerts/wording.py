@@ -35,7 +35,12 @@ def firing(alert: Alert, cases: Sequence[Case], *, is_reminder: bool) -> Notice:
     """The link comes before the log, since some channels cut a long text short."""
     prefix = "Still firing" if is_reminder else "Spreading" if alert.told_at else "Firing"
     first = cases[0]
-    lines = [*map(_case_line, cases[:NAMED_CASES]), *_the_rest(cases), "", settings.PUBLIC_URL + first.path]
+    lines = [
+        *map(_case_line, cases[:NAMED_CASES]),
+        *_the_rest(cases),
+        "",
+        settings.PUBLIC_ORIGIN + first.path,
+    ]
     if first.excerpt:
         lines += ["", f"The last lines from {_one_line(first.subject)}:", first.excerpt]
     return _notice(prefix, alert, cases, lines)
@@ -59,7 +64,7 @@ def trial(channel_name: str, actor: str) -> Notice:
 def _notice(prefix: str, alert: Alert, cases: Sequence[Case], lines: list[str]) -> Notice:
     title = _one_line(f"{prefix}: {alert.title}{_extent(cases)}")
     footer = f"Rule: {alert.rule}. Since {instant(alert.opened_at)}."
-    body = "\n".join([*lines, "", footer, settings.PUBLIC_URL + alert.get_absolute_url()])
+    body = "\n".join([*lines, "", footer, settings.PUBLIC_ORIGIN + alert.get_absolute_url()])
     return Notice(Truncator(title).chars(TITLE_LENGTH), body)
 
 

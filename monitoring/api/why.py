@@ -9,6 +9,7 @@ from monitoring.api.subjects import TaskEndpoint, dag_ids
 from monitoring.insights.causes import Cause, explain
 from monitoring.insights.past_reasons import PastReason, past_reasons
 from monitoring.insights.why import Subject
+from orchestrator.access.rights import rights_of
 from orchestrator.api import reach
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.permissions import needs
@@ -26,7 +27,7 @@ class CauseSerializer(serializers.Serializer[Cause]):
     url = serializers.SerializerMethodField()
 
     def get_url(self, cause: Cause) -> str:
-        return f"{settings.PUBLIC_URL}{cause.path}"
+        return f"{settings.PUBLIC_ORIGIN}{cause.path}"
 
 
 class PastReasonSerializer(serializers.Serializer[PastReason]):
@@ -50,8 +51,8 @@ class WhyEndpoint(Endpoint):
     serializer_class = WhySerializer
 
     def explained(self, subject: Subject) -> Response:
-        why, user = explain(subject, dag_ids(self.request)), self.request.user
-        causes = [cause for cause in why.causes if user.has_perm(f"orchestrator.{SEEN_WITH[cause.kind]}")]
+        why, rights = explain(subject, dag_ids(self.request)), rights_of(self.request.user)
+        causes = [cause for cause in why.causes if SEEN_WITH[cause.kind] in rights]
         extras = {"causes": causes, "total_causes": len(why.causes) + why.more}
         return self.shown({**why.answer._asdict(), **extras, "history": past_reasons(subject)})
 

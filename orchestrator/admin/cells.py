@@ -12,6 +12,7 @@ from django.utils.text import Truncator
 
 from orchestrator.database import storable
 from orchestrator.models import DagRun, TaskInstance, Tracked
+from orchestrator.paths import at
 
 CELL_LENGTH = 100
 EMPTY = "-"  # as Django shows it
@@ -30,7 +31,7 @@ def side_by_side(*links: str) -> str:
 
 
 def grid_url(dag_id: str) -> str:
-    return f"/dags/{quote(dag_id, safe='')}/"
+    return at(f"/dags/{quote(dag_id, safe='')}/")
 
 
 def shortened(text: str) -> str:

@@ -6,6 +6,7 @@ from django.db import models
 
 from orchestrator.models.fields import task_states
 from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
+from orchestrator.paths import at
 from windvane import limits
 from windvane.protocol import Resumption, TaskInfo
 from windvane.states import TaskState
@@ -101,7 +102,7 @@ class TaskInstance(Tracked):
     def get_absolute_url(self) -> str:
         dag, run, task = (quote(part, safe="") for part in (self.dag_id, self.dag_run.run_id, self.task_id))
         mapped = f"mapped/{self.map_index}/" if self.map_index >= 0 else ""
-        return f"/dags/{dag}/runs/{run}/tasks/{task}/{mapped}"
+        return at(f"/dags/{dag}/runs/{run}/tasks/{task}/{mapped}")
 
     def info(self) -> TaskInfo:
         return TaskInfo(
@@ -113,7 +114,7 @@ class TaskInstance(Tracked):
             start_date=self.start_date,
             end_date=self.end_date,
             hostname=self.hostname,
-            log_url=f"{settings.PUBLIC_URL}{self.get_absolute_url()}?try_number={self.try_number}",
+            log_url=f"{settings.PUBLIC_ORIGIN}{self.get_absolute_url()}?try_number={self.try_number}",
             map_size=self.map_size,
             reschedule_count=self.reschedule_count,
         )

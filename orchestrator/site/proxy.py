@@ -16,7 +16,7 @@ class Proxy:
         self._count = access.proxy_count.get() if access.enable_proxy_fix.get() else 0
 
     def inner_path(self, scope: Scope) -> str:
-        """Some proxies pass the prefix on and some cut it off, and probes and workers may come without one."""
+        """Some proxies pass the prefix on and some cut it off. Probes and workers may come without one."""
         path: str = scope["path"]
         return path.removeprefix(self._prefix) or "/" if f"{path}/".startswith(f"{self._prefix}/") else path
 

@@ -64,7 +64,7 @@ def test_a_burst_is_one_rendering_and_other_dags_cause_none(engine, clock):
 
 def test_a_fragment_that_cannot_be_rendered_says_so_and_holds_up_no_other(engine, clock, caplog):
     class Broken(Grid, frozen=True):
-        def context(self):
+        def context(self, rights):
             raise KeyError("oops")
 
     engine.load("etl", task("a"))

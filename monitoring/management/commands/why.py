@@ -65,7 +65,7 @@ def _lines(subject: Subject, explanation: Explanation) -> Iterator[str]:
             for wait in notable:
                 whose = wait.task and f"{wait.task}: "
                 yield f"  {_duration(wait.seconds)} from {instant(wait.since)}  {whose}{wait.message}"
-    yield f"\n{settings.PUBLIC_URL}{path_of(subject)}"
+    yield f"\n{settings.PUBLIC_ORIGIN}{path_of(subject)}"
 
 
 def _splits(subject: Subject) -> list[tuple[str, Split]]:

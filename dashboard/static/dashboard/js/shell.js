@@ -41,7 +41,7 @@ document.addEventListener("done", ({ detail }) => {
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (new URL(detail.xhr.responseURL).pathname !== "/login/") return;
+  if (new URL(detail.xhr.responseURL).pathname !== document.body.dataset.login) return;
   detail.shouldSwap = false;
   location.reload();
 });
