@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from django.http import HttpRequest, HttpResponse
 
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 
 def segment(text: str) -> str:
@@ -14,7 +14,7 @@ def segment(text: str) -> str:
 
 
 def dag(dag_id: str) -> str:
-    return at(f"/dags/{segment(dag_id)}/")
+    return prefixed(f"/dags/{segment(dag_id)}/")
 
 
 def run(dag_id: str, run_id: str) -> str:

@@ -2,11 +2,11 @@
 
 from urllib.parse import quote
 
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 
 def dag(dag_id: str) -> str:
-    return at(f"/dags/{quote(dag_id, safe='')}/")
+    return prefixed(f"/dags/{quote(dag_id, safe='')}/")
 
 
 def run(dag_id: str, run_id: str) -> str:

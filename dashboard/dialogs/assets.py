@@ -6,7 +6,7 @@ from dashboard.dialogs.params import JsonObjectField
 from dashboard.pages.assets import find_asset
 from dashboard.pages.serving import page
 from orchestrator.actions import assets
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 
 class UpdateForm(forms.Form):
@@ -21,4 +21,4 @@ def update(request: HttpRequest, key: int) -> HttpResponse:
         assets.emit_by_hand(asset, form.cleaned_data["extra"], actor=actor)
         return Done(f"Recorded an update of {asset.name}.")
 
-    return answer(request, "asset_update.html", form, act, at(f"/assets/{key}/"), {"asset": asset})
+    return answer(request, "asset_update.html", form, act, prefixed(f"/assets/{key}/"), {"asset": asset})

@@ -21,7 +21,7 @@ from orchestrator.actions import backfills
 from orchestrator.actions.dags import set_paused
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Backfill, Dag
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane import limits
 from windvane.errors import ConflictError, NotFoundError, WindvaneError
 from windvane.sdk.timezone import parse_timezone
@@ -64,7 +64,9 @@ def start(request: HttpRequest, dag_id: str) -> HttpResponse:
             backfills.start(dag, form.request(), actor=actor)
             if form.cleaned_data.get("unpause"):
                 set_paused(dag_id, False, actor=actor)
-            return Done(f"Started the backfill of {dag_id}.", at("/backfills/") + links.query(dag=dag_id))
+            return Done(
+                f"Started the backfill of {dag_id}.", prefixed("/backfills/") + links.query(dag=dag_id)
+            )
 
         context = {"dag": dag, "zone": zone, **_preview(dag, form)}
         if "preview" in request.POST or "refusal" in context:
@@ -79,8 +81,8 @@ def pause(request: HttpRequest, key: int, paused: bool) -> HttpResponse:
     try:
         backfills.set_paused(backfill.pk, paused, actor=request.user.get_username())
     except ConflictError as refusal:
-        return done(request, Done(str(refusal)), at("/backfills/"))
-    return done(request, Done(f"{'Paused' if paused else 'Resumed'} the backfill."), at("/backfills/"))
+        return done(request, Done(str(refusal)), prefixed("/backfills/"))
+    return done(request, Done(f"{'Paused' if paused else 'Resumed'} the backfill."), prefixed("/backfills/"))
 
 
 @page("view_backfill", "change_backfill")
@@ -93,7 +95,7 @@ def cancel(request: HttpRequest, key: int) -> HttpResponse:
 
     form = forms.Form(request.POST if request.method == "POST" else None)
     context = {"backfill": progress.backfill, "queued": dict(progress.counts).get("queued", 0)}
-    return answer(request, "cancel_backfill.html", form, act, at("/backfills/"), context)
+    return answer(request, "cancel_backfill.html", form, act, prefixed("/backfills/"), context)
 
 
 def _steerable(request: HttpRequest, key: int) -> Backfill:

@@ -10,7 +10,7 @@ from dashboard.pages.serving import page
 from monitoring.insights.failures import clear
 from orchestrator.access.rights import rights_of
 from orchestrator.models import TaskInstance
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 
 @page("view_taskinstance", "change_taskinstance")
@@ -36,5 +36,5 @@ def clear_group(request: HttpRequest, fingerprint: str) -> HttpResponse:
         "more": max(len(keys) - PREVIEWED, 0),
     }
     return answer(
-        request, "clear.html", form, act, at(f"/failures/{group.fingerprint}/{view.query()}"), preview
+        request, "clear.html", form, act, prefixed(f"/failures/{group.fingerprint}/{view.query()}"), preview
     )

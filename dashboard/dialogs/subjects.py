@@ -16,7 +16,7 @@ from orchestrator.access.rights import rights_of
 from orchestrator.actions.finding import find_run, find_task_instance
 from orchestrator.actions.selecting import TaskName, select
 from orchestrator.models import DagRun, TaskInstance
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.errors import NotFoundError
 
 Row = TypeVar("Row", DagRun, TaskInstance)
@@ -44,7 +44,7 @@ def runs_named(request: HttpRequest, dag_id: str = "", run_id: str = "") -> Runs
     if dag_id:
         return Runs("the run", links.run(dag_id, run_id), [find_run(dag_id, run_id)])
     runs = _ticked(request, DagRun.objects.defer("conf"), "change_dagrun")
-    return Runs(counted(len(runs), "run"), at("/runs/"), runs)
+    return Runs(counted(len(runs), "run"), prefixed("/runs/"), runs)
 
 
 def tasks_named(
@@ -62,7 +62,7 @@ def tasks_named(
         by_run: dict[DagRun, list[TaskName]] = defaultdict(list)
         for ti in instances:
             by_run[ti.dag_run].append((ti.task_id, ti.map_index))
-        return Tasks(counted(len(instances), "task"), at("/tasks/"), by_run)
+        return Tasks(counted(len(instances), "task"), prefixed("/tasks/"), by_run)
     run = find_run(dag_id, run_id)
     if group_id:
         if not (members := run.graph.members(group_id)):

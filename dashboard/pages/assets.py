@@ -15,7 +15,7 @@ from dashboard.pages.listing import Filter, Listing, containing, serve
 from dashboard.pages.serving import page
 from orchestrator.access.rights import Rights
 from orchestrator.models import Asset, AssetDelivery, AssetEvent, Dag, Event
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.errors import NotFoundError
 
 RIGHTS = ("view_dag", "view_dagrun", "view_asset")
@@ -44,7 +44,7 @@ def find_asset(key: int) -> Asset:
 class Assets(Listing, frozen=True):
     template = "dashboard/assets/list.html"
     requires = RIGHTS
-    title, path = "Assets", at("/assets/")
+    title, path = "Assets", prefixed("/assets/")
 
     q: str = ""
 

@@ -13,7 +13,7 @@ from dashboard.pages.listing import Filter, Listing, by_dag, given, serve
 from dashboard.pages.serving import page
 from orchestrator.access.rights import Rights
 from orchestrator.models import Backfill, DagRun, Event
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.states import FINISHED_RUN_STATES
 
 
@@ -41,7 +41,7 @@ def progress_of(backfills: Sequence[Backfill]) -> list[Progress]:
 class Backfills(Listing, frozen=True):
     template = "dashboard/backfills/list.html"
     requires = ("view_dag", "view_dagrun", "view_backfill")
-    title, path = "Backfills", at("/backfills/")
+    title, path = "Backfills", prefixed("/backfills/")
 
     dag: str = ""
 

@@ -18,7 +18,7 @@ from dashboard.pages.serving import number, page
 from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
 from orchestrator.models import Dag, Event
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.sdk.timetables.base import DagRunInfo, DataInterval
 from windvane.sdk.timetables.planning import next_run
 from windvane.sdk.timezone import parse_timezone
@@ -89,7 +89,7 @@ class Year(DagFragment, frozen=True):
             return Day(day, *(("planned", "planned") if is_planned else ("", "")), "")
         counts = urgency.tally(states)
         since, before = (_midnight(each, zone).isoformat() for each in (day, day + timedelta(days=1)))
-        link = at("/runs/") + links.query(dag=self.dag_id, since=since, until=before)
+        link = prefixed("/runs/") + links.query(dag=self.dag_id, since=since, until=before)
         return Day(day, counts[0][0], urgency.in_words(counts), link)
 
 

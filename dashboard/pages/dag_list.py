@@ -19,7 +19,7 @@ from dashboard.pages.serving import is_for, number, page, swap
 from orchestrator.access.rights import Rights, rights_of
 from orchestrator.models import Dag, DagRun, DagTag, Event
 from orchestrator.models.dag_run import ACTIVE
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.config import core
 
 PAGE_SIZE = 50
@@ -51,7 +51,7 @@ def dag_list(request: HttpRequest) -> HttpResponse:
 class DagTable(Fragment, frozen=True):
     template = "dashboard/dags/table.html"
     requires = ("view_dag", "view_dagrun")
-    title, path = "DAGs", at("/dags/")
+    title, path = "DAGs", prefixed("/dags/")
     least_rest = 0.2
 
     q: str = ""

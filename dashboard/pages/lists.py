@@ -9,7 +9,7 @@ from orchestrator.access.rights import Rights
 from orchestrator.journal import SCHEDULER
 from orchestrator.models import DagRun, Event, Pool, TaskInstance
 from orchestrator.models.fields import run_states, run_types, task_states
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.rules.reasons import Why
 
 DONE_TO_TASKS = (Why.CLEARED, Why.MARKED, "noted")
@@ -33,7 +33,7 @@ KINDS = {
 class Runs(Listing, frozen=True):
     template = "dashboard/lists/runs.html"
     requires = ("view_dag", "view_dagrun")
-    title, path = "Runs", at("/runs/")
+    title, path = "Runs", prefixed("/runs/")
 
     q: str = ""
     dag: str = ""
@@ -66,7 +66,7 @@ class Runs(Listing, frozen=True):
 class Tasks(Listing, frozen=True):
     template = "dashboard/lists/tasks.html"
     requires = SEE_RUNS
-    title, path = "Tasks", at("/tasks/")
+    title, path = "Tasks", prefixed("/tasks/")
 
     q: str = ""
     dag: str = ""
@@ -97,7 +97,7 @@ class Tasks(Listing, frozen=True):
 class Audit(Listing, frozen=True):
     template = "dashboard/lists/audit.html"
     requires = ("view_event",)
-    title, path = "Audit log", at("/audit/")
+    title, path = "Audit log", prefixed("/audit/")
 
     q: str = ""
     dag: str = ""

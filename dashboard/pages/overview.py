@@ -15,7 +15,7 @@ from dashboard.pages.serving import SEE_RUNS, page
 from monitoring.models.alerts import FIRING
 from orchestrator.access.rights import Rights
 from orchestrator.logs import uploads
-from orchestrator.models import DagRun, Event, Pool, RemoteLog, TaskInstance
+from orchestrator.models import DagRun, Event, Pool, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
 from orchestrator.pool_usage import pool_usage
 from windvane.config import core
@@ -71,7 +71,9 @@ class Attention(Fragment, frozen=True):
             "broken": Sample.of(trouble.broken_files(rights).order_by("-error_since")),
             "late": Sample.of(trouble.late_dags(rights, now).order_by("next_run_after")),
             "uploads": Sample.of(
-                _late_uploads(rights).select_related("dag_run", "task_instance__dag_run").order_by("pk")
+                rights.keep(uploads.late(), by="dag_run__dag_id")
+                .select_related("dag_run", "task_instance__dag_run")
+                .order_by("pk")
             ),
             "stuck": Sample.of(
                 trouble.stuck_tasks(rights, now).select_related("dag_run").order_by("reason_since", "id")
@@ -85,11 +87,6 @@ class Attention(Fragment, frozen=True):
             "has_dags": rights.dags().filter(is_stale=False).exists(),
             "folder": core.dags_folder.get(),
         }
-
-
-def _late_uploads(rights: Rights) -> QuerySet[RemoteLog]:
-    late = uploads.late()
-    return rights.keep(late, by="dag_run__dag_id") | rights.keep(late, by="task_instance__dag_id")
 
 
 class Activity(Fragment, frozen=True):

@@ -18,7 +18,7 @@ from monitoring.insights.contention import BUCKETS, PHASES, Load, Run, Window, c
 from monitoring.insights.spells import Phase
 from orchestrator.access.rights import Rights
 from orchestrator.models import Event
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.states import RunState
 
 # By hours: the name, and into how many steps the axis is cut.
@@ -117,7 +117,7 @@ class Timeline(Fragment, frozen=True):
         params = {"hours": self.hours, "until": self.until, "pool": self.pool} | changed
         if isinstance(until := params["until"], datetime):
             params["until"] = f"{until:%Y-%m-%dT%H:%MZ}"
-        return at("/timeline/") + links.query(**params)
+        return prefixed("/timeline/") + links.query(**params)
 
 
 def _rounded_up(level: float) -> float:

@@ -9,7 +9,7 @@ from dashboard.live import Fragment
 from dashboard.pages.pulse import Pulse
 from orchestrator.access.rights import Rights, rights_of
 from orchestrator.models import Dag, DagRun, Event, TaskInstance
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 register = template.Library()
 register.filter(formats.duration)
@@ -50,8 +50,8 @@ def pulse(context: template.RequestContext) -> str:
 def sections(context: template.RequestContext) -> dict[str, Any]:
     """The main links, which the admin shows too."""
     request, rights = context.request, rights_of(context.request.user)
-    allowed = {at(path): title for path, (title, right) in SECTIONS.items() if right in rights}
-    allowed[at("/admin/")] = "Admin"
+    allowed = {prefixed(path): title for path, (title, right) in SECTIONS.items() if right in rights}
+    allowed[prefixed("/admin/")] = "Admin"
     here = max((path for path in allowed if request.path.startswith(path)), key=len, default="")
     return {"sections": allowed, "here": here}
 

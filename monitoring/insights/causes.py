@@ -14,7 +14,7 @@ from orchestrator.models import Dag, DagRun, Pool, TaskInstance
 from orchestrator.models.asset import PENDING
 from orchestrator.models.dag_run import ACTIVE
 from orchestrator.models.task_instance import HOLDS_SLOTS, IS_DEFERRED
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.config import core
 from windvane.rules.assets import refs_in
 from windvane.rules.reasons import Why
@@ -23,10 +23,14 @@ from windvane.states import FAILED_STATES, FINISHED_STATES, RunState, TaskState
 SHOWN = 6
 
 PAGES = {  # on which the cause can be seen or mended
-    **dict.fromkeys((Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL), ("Pools", at("/workers/#pools"))),
-    **dict.fromkeys((Why.NO_WORKER, Why.WORKERS_BUSY, Why.BROKER_DOWN), ("Queues", at("/workers/#queues"))),
-    **dict.fromkeys((Why.NO_SCHEDULER, Why.NO_TRIGGERER), ("Servers", at("/workers/#servers"))),
-    Why.BACKFILL: ("Backfills", at("/backfills/")),
+    **dict.fromkeys(
+        (Why.POOL_FULL, Why.POOL_MISSING, Why.POOL_TOO_SMALL), ("Pools", prefixed("/workers/#pools"))
+    ),
+    **dict.fromkeys(
+        (Why.NO_WORKER, Why.WORKERS_BUSY, Why.BROKER_DOWN), ("Queues", prefixed("/workers/#queues"))
+    ),
+    **dict.fromkeys((Why.NO_SCHEDULER, Why.NO_TRIGGERER), ("Servers", prefixed("/workers/#servers"))),
+    Why.BACKFILL: ("Backfills", prefixed("/backfills/")),
 }
 
 
@@ -154,7 +158,7 @@ def _awaited_assets(dag: Dag) -> list[Cause]:
     for asset in dict.fromkeys(named):
         at = updates.get(asset.pk)
         state, message = (TaskState.SUCCESS, "Updated.") if at else (TaskState.NONE, "Not updated yet.")
-        causes.append(Cause("asset", asset.name, state, message, at, at(f"/assets/{asset.pk}/")))
+        causes.append(Cause("asset", asset.name, state, message, at, prefixed(f"/assets/{asset.pk}/")))
     return sorted(causes, key=lambda cause: cause.since is not None)
 
 

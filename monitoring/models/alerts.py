@@ -3,7 +3,7 @@
 from django.db import models
 
 from monitoring.models.alert_rules import Channel, Rule
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 FIRING = models.Q(resolved_at__isnull=True)
 PENDING = models.Q(state="pending")
@@ -26,7 +26,7 @@ class Alert(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
-        return at(f"/alerts/#alert-{self.pk}")
+        return prefixed(f"/alerts/#alert-{self.pk}")
 
 
 class Case(models.Model):

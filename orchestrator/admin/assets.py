@@ -14,7 +14,7 @@ from orchestrator.admin.bulk import for_each, preview, previewed
 from orchestrator.admin.forms import JsonObjectField
 from orchestrator.database import storable
 from orchestrator.models import Asset, AssetEvent
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from orchestrator.redaction import masked_variable
 
 
@@ -64,7 +64,7 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
         return asset
 
     def view_on_site(self, asset: Asset) -> str:
-        return at(f"/assets/{asset.pk}/")
+        return prefixed(f"/assets/{asset.pk}/")
 
     @admin.display(description="last event (UTC)", ordering="last_event_at")
     def last_event(self, asset: Any) -> str:

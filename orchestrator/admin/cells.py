@@ -12,7 +12,7 @@ from django.utils.text import Truncator
 
 from orchestrator.database import storable
 from orchestrator.models import DagRun, TaskInstance, Tracked
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 CELL_LENGTH = 100
 EMPTY = "-"  # as Django shows it
@@ -31,7 +31,7 @@ def side_by_side(*links: str) -> str:
 
 
 def grid_url(dag_id: str) -> str:
-    return at(f"/dags/{quote(dag_id, safe='')}/")
+    return prefixed(f"/dags/{quote(dag_id, safe='')}/")
 
 
 def shortened(text: str) -> str:

@@ -9,7 +9,7 @@ from orchestrator.admin.base import MadeElsewhere, Unchangeable
 from orchestrator.admin.filters import DagFilter
 from orchestrator.admin.rights import PerDagAdmin
 from orchestrator.models import Trigger
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 
 
 @admin.register(Trigger)
@@ -35,7 +35,9 @@ class TriggerAdmin(MadeElsewhere, Unchangeable, PerDagAdmin):
     def purpose(self, trigger: Trigger) -> str:
         if ti := trigger.task_instance:
             return cells.link(ti.get_absolute_url(), f"Resumes {ti.label} in {ti.dag_run.run_id}")
-        return cells.link(at(f"/assets/{trigger.asset_id}/"), f"Watches {trigger.asset} as {trigger.name}")
+        return cells.link(
+            prefixed(f"/assets/{trigger.asset_id}/"), f"Watches {trigger.asset} as {trigger.name}"
+        )
 
     @admin.display(ordering="triggerer")
     def awaited_by(self, trigger: Trigger) -> str:

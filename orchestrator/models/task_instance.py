@@ -6,7 +6,7 @@ from django.db import models
 
 from orchestrator.models.fields import task_states
 from orchestrator.models.tracked import AWAITS_REVIEW, Tracked
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane import limits
 from windvane.protocol import Resumption, TaskInfo
 from windvane.states import TaskState
@@ -102,7 +102,7 @@ class TaskInstance(Tracked):
     def get_absolute_url(self) -> str:
         dag, run, task = (quote(part, safe="") for part in (self.dag_id, self.dag_run.run_id, self.task_id))
         mapped = f"mapped/{self.map_index}/" if self.map_index >= 0 else ""
-        return at(f"/dags/{dag}/runs/{run}/tasks/{task}/{mapped}")
+        return prefixed(f"/dags/{dag}/runs/{run}/tasks/{task}/{mapped}")
 
     def info(self) -> TaskInfo:
         return TaskInfo(

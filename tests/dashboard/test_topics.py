@@ -8,10 +8,11 @@ from dashboard.live import topics
 from dashboard.pages.grid import Grid
 from dashboard.pages.lists import Runs
 from dashboard.pages.serving import SEE_RUNS
+from orchestrator.access.rights import Rights
 from orchestrator.models import Event
 from tests.orchestrator.engine import task
 
-VIEWER = frozenset(SEE_RUNS)
+VIEWER = Rights(frozenset(SEE_RUNS))
 
 
 @pytest.fixture
@@ -41,7 +42,10 @@ def watching(watched, fragment, rights=VIEWER):
 def test_a_fragment_is_rendered_once_for_all_who_have_the_same_rights(engine, clock):
     engine.load("etl", task("a"))
     watched = topics.Topics()
-    one, two, other = (watching(watched, Grid("etl"), rights) for rights in (VIEWER, VIEWER, VIEWER | {"x"}))
+    one, two, other = (
+        watching(watched, Grid("etl"), rights)
+        for rights in (VIEWER, Rights(frozenset(SEE_RUNS)), Rights(is_unlimited=True))
+    )
     publish_due(watched)
     assert one[0] is two[0] is not other[0]
 

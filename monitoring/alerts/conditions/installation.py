@@ -9,7 +9,7 @@ from monitoring.alerts.cases import Finding
 from monitoring.alerts.wording import last_lines
 from monitoring.models import Rule
 from orchestrator.models import DagFile, Server, Trigger, Worker
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.config import servers
 from windvane.rules.reasons import instant
 
@@ -51,4 +51,4 @@ def dead_components(rule: Rule, now: datetime) -> Iterator[Finding]:
 def _down(name: str, consequence: str, command: str, seen: datetime | None) -> Finding:
     last = f" The last sign of life was at {instant(seen)}." if seen else ""
     cause = f"{consequence}{last} Start or restart it with: windvane {command}"
-    return Finding(name, cause, at("/workers/"), title=f"No {name} is running", cause_key=name)
+    return Finding(name, cause, prefixed("/workers/"), title=f"No {name} is running", cause_key=name)

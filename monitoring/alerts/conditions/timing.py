@@ -12,7 +12,7 @@ from monitoring.models import Rule
 from monitoring.models.alert_rules import listed, pattern_of
 from orchestrator.models import Asset, AssetEvent, AssetLink, Dag, DagRun, DagVersion, TaskInstance
 from orchestrator.models.dag_run import ACTIVE
-from orchestrator.paths import at
+from orchestrator.paths import prefixed
 from windvane.rules.reasons import Why, instant
 from windvane.states import FINISHED_STATES, RunState, RunType, TaskState
 
@@ -76,7 +76,7 @@ def stale_assets(rule: Rule, now: datetime) -> Iterator[Finding]:
     for key, name, producer, updated in stale.values_list("pk", "name", "producer", "updated"):
         last = f"It was last updated at {instant(updated)}." if updated else "It has never been updated."
         cause = f"{last} DAG {producer} updates it." if producer else last
-        yield Finding(name, cause, at(f"/assets/{key}/"), producer or "")
+        yield Finding(name, cause, prefixed(f"/assets/{key}/"), producer or "")
 
 
 def _active_dags(rule: Rule) -> QuerySet[Dag]:
