@@ -62,7 +62,8 @@ def _preload(libraries: tuple[str, ...]) -> None:
 def _airflow_modules() -> list[str]:
     """Ours: installed providers lie in the same tree, and are libraries like any other."""
     root = Path(windvane.__file__).parent.parent
-    names = (".".join(file.relative_to(root).with_suffix("").parts) for file in root.glob("airflow/**/*.py"))
+    files = (file for file in root.glob("airflow/**/*.py") if file.stem != "__main__")
+    names = (".".join(file.relative_to(root).with_suffix("").parts) for file in files)
     return sorted(
         name.removesuffix(".__init__")
         for name in names
