@@ -4,9 +4,10 @@ from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any, Literal, NamedTuple
 
+from django.db import transaction
 from django.utils import timezone
 
-from orchestrator.actions import clearing, instances, timetables
+from orchestrator.actions import clearing, instances, marking, timetables
 from orchestrator.actions.locking import lock_dag
 from orchestrator.actions.runs import create_run, end_run
 from orchestrator.actions.triggering import checked_conf, require_loadable
@@ -61,6 +62,16 @@ def start(dag: Dag, request: Request, *, actor: str) -> Backfill:
     if not steps:
         raise InvalidError(f"DAG {dag.dag_id!r} has no run that is due in this period. Choose other dates.")
     return _start(dag, request, steps, actor)
+
+
+def pass_over(dag: Dag, request: Request, *, also: list[DagRun], actor: str) -> int:
+    """Record the period's runs as successful, before a scheduler can see them. Returns how many."""
+    steps = preview(dag, request)
+    with transaction.atomic():
+        runs = [*_start(dag, request, steps, actor).runs.all(), *also]
+        for run in runs:
+            marking.mark_run(run, RunState.SUCCESS, actor=actor)
+    return len(runs)
 
 
 @atomically

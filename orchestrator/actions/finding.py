@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from orchestrator.database import storable
 from orchestrator.models import Dag, DagRun, TaskInstance
 from windvane import limits
+from windvane.dates import moment
 from windvane.errors import NotFoundError
 
 
@@ -24,6 +25,19 @@ def find_run(dag_id: str, run_id: str) -> DagRun:
     if run := DagRun.objects.filter(dag_id=storable(dag_id), run_id=storable(run_id)).first():
         return run
     raise NotFoundError(f"DAG {find_dag(dag_id).dag_id!r} has no run {run_id[: limits.ID_LENGTH]!r}.")
+
+
+def run_going_by(dag_id: str, name: str) -> DagRun | None:
+    """By its id, its logical date, or the word `latest`."""
+    runs = DagRun.objects.filter(dag_id=storable(dag_id))
+    if run := runs.filter(run_id=storable(name)).first():
+        return run
+    if name == "latest":
+        return runs.order_by("run_after", "pk").last()
+    try:
+        return runs.filter(logical_date=moment(name)).first()
+    except ValueError:
+        return None
 
 
 def find_task_instance(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> TaskInstance:

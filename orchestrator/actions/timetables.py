@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from django.utils import timezone
 from msgspec.structs import replace
 
 from orchestrator.models import Dag
@@ -47,6 +48,32 @@ def runs_between(dag: Dag, earliest: datetime, latest: datetime, now: datetime) 
     while plan := next_run(schedule, last, now):
         yield plan
         last = plan.data_interval
+
+
+def last_interval(dag: Dag) -> DataInterval | None:
+    scheduled = dag.runs.filter(run_type=RunType.SCHEDULED).order_by("-logical_date")
+    last = scheduled.values_list("data_interval_start", "data_interval_end").first()
+    return DataInterval(last[0], last[1]) if last and last[0] and last[1] else None
+
+
+def upcoming(dag: Dag, count: int) -> list[DagRunInfo]:
+    """The next scheduled runs, as things stand."""
+    schedule, last, count = dag.graph.spec.schedule, last_interval(dag), min(count, limits.BACKFILL_RUNS)
+    if is_custom(dag):
+        question = NextRuns(
+            run_type=RunType.SCHEDULED,
+            earliest=schedule.start_date,
+            latest=schedule.end_date,
+            catchup=schedule.catchup,
+            after=last,
+            at_most=count,
+        )
+        return [NamedRun.of(planned) for planned in ask(dag, question)]
+    plans: list[DagRunInfo] = []
+    while len(plans) < count and (plan := next_run(schedule, last, timezone.now())):
+        plans.append(plan)
+        last = plan.data_interval
+    return plans
 
 
 def manual_run(dag: Dag, run: ManualRun) -> PlannedRun:

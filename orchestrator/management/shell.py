@@ -1,10 +1,30 @@
-"""Who typed a command, and which DAGs they mean."""
+"""Who typed a command, and what they mean by the names in it."""
 
 import getpass
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 
-from orchestrator.models import Dag
+from django.utils import timezone
+
+from orchestrator import installation
+from orchestrator.actions.finding import find_dag, find_member, run_going_by
+from orchestrator.database import storable
+from orchestrator.models import Dag, DagRun, Server, TaskInstance
+from windvane import limits
+from windvane.cli.output import say
 from windvane.errors import InvalidError, NotFoundError
+
+UNPARSED = "No DAG processor is running. To parse the DAG files once, run: windvane dags reserialize"
+
+
+def dag_named(dag_id: str) -> Dag:
+    try:
+        return find_dag(dag_id)
+    except NotFoundError as error:
+        if is_running(Server.Role.DAG_PROCESSOR):
+            raise
+        raise NotFoundError(f"{error} {UNPARSED}") from None
 
 
 def dag_ids_matching(pattern: str) -> list[str]:
@@ -25,3 +45,46 @@ def actor() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "cli"
+
+
+def run_named(dag_id: str, name: str) -> DagRun:
+    if run := run_if_any(dag_id, name):
+        return run
+    raise NotFoundError(
+        f"DAG {dag_id!r} has no run with the id or logical date {name[: limits.ID_LENGTH]!r}. "
+        f"`windvane dags list-runs {dag_id}` shows its runs."
+    )
+
+
+def run_if_any(dag_id: str, name: str) -> DagRun | None:
+    return run_going_by(dag_named(dag_id).dag_id, name)
+
+
+def instance_named(dag_id: str, task_id: str, run: str, map_index: int) -> TaskInstance:
+    found = run_named(dag_id, run)
+    if map_index == -1 and found.task_instances.filter(task_id=storable(task_id), map_index=0).exists():
+        raise InvalidError(f"Task {task_id!r} is mapped. Choose an instance with --map-index.")
+    return find_member(found, task_id, map_index)
+
+
+def missing(noun: str, name: str, known: Iterable[str]) -> NotFoundError:
+    name = name[: limits.ID_LENGTH]
+    similar = get_close_matches(name, known, n=1, cutoff=0.8)
+    cure = f"Did you mean {similar[0]!r}?" if similar else f"`windvane {noun}s list` shows them."
+    return NotFoundError(f"There is no {noun} {name!r}. {cure}")
+
+
+def check_before_storing_secrets() -> None:
+    installation.check_database()
+    installation.check_encryption_keys()
+
+
+def is_running(role: Server.Role) -> bool:
+    return Server.objects.filter(role=role, expires_at__gt=timezone.now()).exists()
+
+
+def say_what_holds_up(dag: Dag) -> None:
+    if dag.is_paused:
+        say(f"Nothing starts while the DAG is paused. Run: windvane dags unpause {dag.dag_id}")
+    if not is_running(Server.Role.SCHEDULER):
+        say("Nothing starts without a scheduler, and none is running. Run: windvane standalone")

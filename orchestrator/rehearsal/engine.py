@@ -8,19 +8,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from django.db import transaction
 from msgspec.structs import replace
 
 from orchestrator.actions import calls, deferrals, launches, registry
+from orchestrator.actions.runs import STARTED
 from orchestrator.actions.triggering import trigger
-from orchestrator.models import DagRun, Launch, Pool, Trigger, XCom
+from orchestrator.journal import Changes
+from orchestrator.models import AT_ONCE, DagRun, Launch, Pool, Trigger, XCom
+from orchestrator.rehearsal import solo
 from orchestrator.rehearsal.secrets import RealSecrets
 from orchestrator.scheduler.passes import Scheduler
 from windvane.calls import Call, XComInfo, call_named
-from windvane.errors import WindvaneError
+from windvane.errors import NotFoundError, WindvaneError
 from windvane.protocol import Claim, Exit, Report, Ticket, Work
 from windvane.rehearsal.messages import BeginRun, Ending, EndTrigger, FinishWork, GetEnding, NextStep, Step
 from windvane.rules.capacity import UNLIMITED
 from windvane.spec import DagSpec, ParsedFile
+from windvane.states import RunState
 from windvane.worker.children import wire
 from windvane.worker.children.messages import Ask, Question, Reply, Settle
 
@@ -78,17 +83,27 @@ class Engine:
         )
 
     def _begin(self, order: BeginRun) -> None:
+        loan = order.solo and self._secrets.lend(order.spec.dag_id, order.solo)
+        if order.solo and not (loan or order.logical_date):
+            raise NotFoundError(
+                f"DAG {order.spec.dag_id!r} has no run {order.solo.run!r}. Give a run's id, or a date."
+            )
+        spec = _without_waiting(solo.unhindered(order.spec) if order.solo else order.spec)
         for pool in {task.pool for task in order.spec.tasks}:
             Pool.objects.update_or_create(name=pool, defaults={"slots": UNLIMITED})
-        registry.record_parse(order.file, "", ParsedFile(dags=(_without_waiting(order.spec),)), seconds=0)
+        registry.record_parse(order.file, "", ParsedFile(dags=(spec,)), seconds=0)
         self._run = trigger(
             order.spec.dag_id,
             actor=ACTOR,
             logical_date=order.logical_date,
             run_after=order.run_after,
             data_interval=order.data_interval,
-            conf=json.loads(order.conf),
+            conf=json.loads(loan.run.conf if loan else order.conf),
         )
+        with transaction.atomic(), Changes(ACTOR) as changes:  # even if its logical date is yet to come
+            changes.move(self._run, RunState.RUNNING, STARTED, start_date=changes.now, review_at=AT_ONCE)
+        if order.solo:
+            solo.clear_the_stage(self._run, order.solo, loan)
 
     def _next_step(self) -> Step:
         self._scheduler.catch_up()

@@ -9,9 +9,11 @@ from django.db import connection
 from orchestrator import installation
 from orchestrator.actions.calls import answer
 from orchestrator.database import is_postgresql
+from orchestrator.rehearsal import solo
 from orchestrator.site.databases import switch_database
 from windvane.calls import Call, DeleteVariable, GetConnection, GetVariable, SetVariable
 from windvane.errors import ConfigError
+from windvane.rehearsal.messages import Solo
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,12 @@ class RealSecrets:
     def can_answer(self, call: Call[Any]) -> bool:
         untouched_variable = isinstance(call, GetVariable) and call.key not in self._overwritten
         return self.exist and (untouched_variable or isinstance(call, GetConnection))
+
+    def lend(self, dag_id: str, wanted: Solo) -> solo.Loan | None:
+        if not (self.exist and wanted.run):
+            return None
+        with switch_database(self._url):
+            return solo.borrow(dag_id, wanted)
 
     def answer(self, call: Call[Any]) -> object:
         with switch_database(self._url):

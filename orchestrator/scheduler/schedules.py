@@ -13,7 +13,7 @@ from orchestrator.models import Dag
 from orchestrator.scheduler.inquiries import FRESH_FOR, inquiries
 from windvane.rules.capacity import run_refusal
 from windvane.rules.reasons import Reason, Why, instant
-from windvane.sdk.timetables.base import DagRunInfo, DataInterval
+from windvane.sdk.timetables.base import DagRunInfo
 from windvane.sdk.timetables.planning import next_run
 from windvane.states import RunType
 from windvane.worker.timetables.messages import NextRuns, PlannedRun
@@ -40,7 +40,7 @@ def follow_schedule(
         return halt or UNSCHEDULED, None
     if timetables.is_custom(dag):
         return (halt, None) if halt else _follow_custom(changes, dag, count_active)
-    plan = _kept_plan(dag, changes.now) or next_run(spec.schedule, _last_interval(dag), changes.now)
+    plan = _kept_plan(dag, changes.now) or next_run(spec.schedule, timetables.last_interval(dag), changes.now)
     for _ in range(BATCH):
         _keep(changes, dag, plan)
         if halt or plan is None:
@@ -89,7 +89,7 @@ def _while_asking(dag: Dag, plan: DagRunInfo | None) -> Reason:
 
 
 def _question(dag: Dag) -> NextRuns:
-    schedule, last = dag.graph.spec.schedule, _last_interval(dag)
+    schedule, last = dag.graph.spec.schedule, timetables.last_interval(dag)
     later = dag.runs.filter(logical_date__gt=last.start) if last else dag.runs.all()
     return NextRuns(
         run_type=RunType.SCHEDULED,
@@ -119,12 +119,6 @@ def _keep(changes: Changes, dag: Dag, plan: DagRunInfo | None) -> None:
     run_after, (start, end) = plan or (None, (None, None))
     changes.set(dag, next_run_after=run_after, next_interval_start=start, next_interval_end=end)
     changes.set(dag, next_run_id=plan.run_id if isinstance(plan, NamedRun) else "")
-
-
-def _last_interval(dag: Dag) -> DataInterval | None:
-    scheduled = dag.runs.filter(run_type=RunType.SCHEDULED).order_by("-logical_date")
-    last = scheduled.values_list("data_interval_start", "data_interval_end").first()
-    return DataInterval(last[0], last[1]) if last and last[0] and last[1] else None
 
 
 def _create(changes: Changes, dag: Dag, plan: DagRunInfo) -> None:

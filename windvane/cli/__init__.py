@@ -13,22 +13,26 @@ from windvane.errors import WindvaneError
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    options = vars(parser_for(COMMANDS).parse_args(words))
+    words = sys.argv[1:] if words is None else words
+    options = vars(parser_for(COMMANDS, words).parse_args(words))
     command: Command = options.pop("command")
-    return exit_code_of(lambda: command.run(options))
+    return _exit_code_of(lambda: command.run(options))
 
 
 def manage() -> int:
     """Like `main`, but a command that is not ours goes to Django."""
-    ours = {"-h", "--help", *(command.name for command in COMMANDS)}
+    ours = {"-h", "--help", *(name for each in COMMANDS for name in (each.name, *each.aliases))}
     if len(sys.argv) < 2 or sys.argv[1] in ours:
         return main()
     return exit_code_of(_run_djangos_command)
 
 
 def exit_code_of(work: Callable[[], object]) -> int:
+    return _exit_code_of(environment.prepare) or _exit_code_of(work)
+
+
+def _exit_code_of(work: Callable[[], object]) -> int:
     try:
-        environment.prepare()
         work()
         sys.stdout.flush()
     except WindvaneError as error:

@@ -2,20 +2,13 @@
 
 import json
 import re
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
-from windvane.cli.tree import Argument, checked
+from windvane.cli.tree import Argument, Ignored, checked
+from windvane.config.setting import words
+from windvane.dates import moment
 
-
-def moment(text: str) -> datetime:
-    from windvane.sdk import timezone
-
-    with suppress(ValueError):
-        if isinstance(parsed := timezone.parse(text.strip(), strict=True), datetime):  # not a duration
-            return parsed
-    raise ValueError("write a date as 2025-03-01, or as 2025-03-01T06:30:00+01:00")
+FORMATS = ("table", "json", "yaml", "plain")
 
 
 def expression(text: str) -> re.Pattern[str]:
@@ -40,7 +33,15 @@ DAG_ID = Argument("dag_id", help="The DAG's id.")
 CONF = Argument("-c", "--conf", type=checked(json_object), help="The run's conf, as a JSON object.")
 START_DATE = Argument("-s", "--start-date", type=checked(moment), help="The first logical date.")
 END_DATE = Argument("-e", "--end-date", type=checked(moment), help="The last logical date.")
-OUTPUT = Argument(
-    "-o", "--output", choices=("table", "json", "yaml", "plain"), default="table", help="The output's format."
-)
+RUN = Argument("run", metavar="DATE_OR_RUN_ID", help="The run's id, its logical date, or `latest`.")
+OUTPUT = Argument("-o", "--output", choices=FORMATS, default="table", help="The output's format.")
+COLUMNS = Argument("--columns", type=words, help="The columns to show, separated by commas.")
+WATCH = Argument("-w", "--watch", action="store_true", help="Show the progress, and exit with 1 on failure.")
+SHOW_VALUES = Argument("--show-values", action="store_true", help="Show their values, secrets included.")
+HIDE_SENSITIVE = Argument("--hide-sensitive", action="store_true", help="Show values, but mask secrets.")
+IMPORT_FILE = Argument("file", help="A .json, .yaml or .env file, or - for JSON on standard input.")
+EXPORT_FILE = Argument("file", help="The file, which only you can then read, or - for standard output.")
+SUBDIR = Ignored("-S", "--subdir", takes_value=True)  # the database knows each DAG's file
+BUNDLE = Ignored("-B", "--bundle-name", takes_value=True)
+COLOR = Ignored("--color", takes_value=True)
 YES = Argument("-y", "--yes", action="store_true", help="Do not ask for confirmation.")

@@ -1,8 +1,8 @@
 """Makes this process fit to run a command."""
 
+import io
 import os
 import sys
-from importlib import metadata
 from pathlib import Path
 
 import windvane
@@ -19,6 +19,8 @@ def prepare() -> None:
     keep_users_code_off_the_path()
     refuse_airflow_beside_us()
     process_log.set_up()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
 
 
 def keep_users_code_off_the_path() -> None:
@@ -62,4 +64,6 @@ def set_up_django() -> None:
 
 
 def _versions_of(name: str) -> list[str]:
+    from importlib import metadata  # `--help` does without it
+
     return [each.version for each in metadata.distributions(name=name)]

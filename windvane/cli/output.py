@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from windvane.errors import InvalidError
@@ -25,6 +25,29 @@ def show(rows: Iterable[Row], output: str) -> None:
         _show_columns(data, ruled=output == "table")
     else:
         print("No data found")
+
+
+def show_record(row: Row, output: str) -> None:
+    """One row with too many columns for a screen."""
+    if output in ("json", "yaml"):
+        show([row], output)
+    else:
+        show(({"property_name": name, "property_value": value} for name, value in row.items()), output)
+
+
+def checked_columns(wanted: Sequence[str], known: Sequence[str]) -> Sequence[str]:
+    if unknown := [column for column in wanted if column not in known]:
+        raise InvalidError(f"There is no column {unknown[0]!r}. Choose from {','.join(known)}.")
+    return wanted
+
+
+def say(text: str) -> None:
+    """Tell the person, and leave standard output to the data."""
+    print(text.translate(CONTROL_CHARACTERS), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def confirm(question: str) -> None:
@@ -57,4 +80,4 @@ def _show_columns(rows: list[dict[str, Any]], *, ruled: bool) -> None:
 
 def _cell(value: Any) -> str:
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text.translate(CONTROL_CHARACTERS)
+    return text.translate(CONTROL_CHARACTERS).encode(errors="backslashreplace").decode()

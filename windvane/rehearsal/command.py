@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from windvane.cli import drawing
 from windvane.config import core
 from windvane.errors import InvalidError, NotFoundError
 from windvane.parsing.files import dag_files
 from windvane.rehearsal.running import Rehearsal
 from windvane.rehearsal.stage import staged
 from windvane.sdk.definitions.dag import DAG
+from windvane.sdk.describing import describe_dag
 from windvane.sdk.import_errors import explain
 from windvane.sdk.loading import load_dags
 from windvane.states import RunState
@@ -25,27 +27,38 @@ def rehearse(
     conf: dict[str, Any] | None,
     place: Path | None,
     mark_success_pattern: re.Pattern[str] | None,
+    show_dagrun: bool,
+    save_dagrun: Path | None,
 ) -> None:
-    folder = core.dags_folder.get()
-    place = place or folder
-    if not place.exists():
-        raise NotFoundError(f"{place} does not exist. Name the DAG's file with --dagfile-path.")
-    outside = [] if place.is_relative_to(folder) else [place if place.is_dir() else place.parent]
-    open_folders(map(str, [folder, core.plugins_folder.get(), *outside]), os.environ.get("PYTHONPATH"))
+    place = opened(place)
     with staged() as stage:
         rehearsal = Rehearsal(
-            dag=_find(dag_id, place),
+            dag=find_dag(dag_id, place),
             logical_date=logical_date or datetime.now(UTC),
             conf=conf,
             mark_success=mark_success_pattern,
             reloads=True,
         )
         run = rehearsal.perform(stage)
+        if show_dagrun or save_dagrun:
+            states = {task.task_id: str(task.state) for task in run.ending.tasks}
+            drawing.present(dag_id, drawing.nodes_of(describe_dag(rehearsal.dag), states), None, save_dagrun)
     if run.state != RunState.SUCCESS:
         raise SystemExit(1)
 
 
-def _find(dag_id: str, place: Path) -> DAG:
+def opened(place: Path | None) -> Path:
+    """Where to look for the DAG. What lies beside it can then be imported."""
+    folder = core.dags_folder.get()
+    place = place or folder
+    if not place.exists():
+        raise NotFoundError(f"{place} does not exist. Name the DAG's file with --dagfile-path.")
+    outside = [] if place.is_relative_to(folder) else [place if place.is_dir() else place.parent]
+    open_folders(map(str, [folder, core.plugins_folder.get(), *outside]), os.environ.get("PYTHONPATH"))
+    return place
+
+
+def find_dag(dag_id: str, place: Path) -> DAG:
     others: list[str] = []
     errors: list[str] = []
     for path, is_likely in _candidates(dag_id, place):

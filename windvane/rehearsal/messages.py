@@ -20,6 +20,11 @@ class Ending(Message, kw_only=True):
     xcoms: tuple[tuple[str, XComInfo], ...]  # with their keys, the latest first
 
 
+class Solo(Message, kw_only=True):
+    task_id: str  # the only one to run
+    run: str  # the id or logical date of a real run to borrow from, if there is one
+
+
 class BeginRun(Call[None], kw_only=True):
     spec: DagSpec
     file: str
@@ -27,6 +32,7 @@ class BeginRun(Call[None], kw_only=True):
     logical_date: datetime | None
     data_interval: tuple[datetime, datetime] | None
     conf: JsonText
+    solo: Solo | None = None
 
 
 class NextStep(Call[Step], kw_only=True):

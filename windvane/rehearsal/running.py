@@ -41,28 +41,32 @@ class Rehearsal:
     reloads: bool = False  # for each task, as a worker does; a DAG made by a unit test has no file for that
 
     def perform(self, stage: Stage) -> FinishedRun:
-        stage.ask(
-            BeginRun(
-                spec=_with_referenced_assets(describe_dag(self.dag)),
-                file=self.dag.fileloc,
-                run_after=plain_utc(self.run_after),
-                logical_date=self.logical_date and plain_utc(self.logical_date),
-                data_interval=self._data_interval(),
-                conf=json.dumps(self.conf or {}),
-            )
-        )
+        stage.ask(self.order())
         with closing(InlineTriggers()) as triggers:
             while not (step := stage.ask(NextStep())).is_over:
                 if step.work:
-                    stage.ask(FinishWork(result=printable_result(self._do(step.work))))
+                    stage.ask(FinishWork(result=printable_result(self.do(step.work))))
                 elif step.triggers:
                     for news in triggers.wait(step.triggers, IDLE_SECONDS):
                         stage.ask(news)
                 else:
                     time.sleep(IDLE_SECONDS)
         ending = stage.ask(GetEnding())
-        _print_summary(ending)
+        self.conclude(ending)
         return FinishedRun.from_ending(ending, self.dag)
+
+    def order(self) -> BeginRun:
+        return BeginRun(
+            spec=_with_referenced_assets(describe_dag(self.dag)),
+            file=self.dag.fileloc,
+            run_after=plain_utc(self.run_after),
+            logical_date=self.logical_date and plain_utc(self.logical_date),
+            data_interval=self._data_interval(),
+            conf=json.dumps(self.conf or {}),
+        )
+
+    def conclude(self, ending: Ending) -> None:
+        _print_summary(ending)
 
     def _data_interval(self) -> tuple[datetime, datetime] | None:
         if self.logical_date is None:
@@ -70,7 +74,7 @@ class Rehearsal:
         interval = self.dag.timetable.infer_manual_data_interval(run_after=convert_to_utc(self.logical_date))
         return plain_utc(interval.start), plain_utc(interval.end)
 
-    def _do(self, work: Work) -> Result:
+    def do(self, work: Work) -> Result:
         task_id = work.task.task_id if work.task and work.kind == "task" else None
         if task_id and self.mark_success and re.fullmatch(self.mark_success, task_id):
             return Result(outcome="success")

@@ -3,11 +3,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator import installation
+from orchestrator.actions import assets, triggering
+from orchestrator.database import storable
 from orchestrator.management.forwarding import ForwardedCommand
-from orchestrator.models import Asset, AssetAlias
+from orchestrator.management.runs import present_new_run
+from orchestrator.management.shell import actor
+from orchestrator.models import Asset, AssetAlias, AssetLink
 from orchestrator.redaction import masked_variable
-from windvane.cli.output import show
-from windvane.errors import InvalidError
+from windvane.cli.output import checked_columns, show, show_record
+from windvane.errors import InvalidError, NotFoundError
 
 COLUMNS = ("name", "uri", "group", "extra")
 FURTHER_COLUMNS = ("id", "created_at", "updated_at")
@@ -21,16 +25,55 @@ class Command(ForwardedCommand):
 def list_assets(alias: bool, columns: Sequence[str] | None, output: str) -> None:
     installation.check_database()
     known = ALIAS_COLUMNS if alias else COLUMNS + FURTHER_COLUMNS
-    columns = columns or (ALIAS_COLUMNS if alias else COLUMNS)
-    if unknown := [column for column in columns if column not in known]:
-        raise InvalidError(f"There is no column {unknown[0]!r}. Choose from {','.join(known)}.")
-    rows = _aliases() if alias else _assets()
+    columns = checked_columns(columns or (ALIAS_COLUMNS if alias else COLUMNS), known)
+    rows = _aliases() if alias else map(_row, Asset.objects.order_by("name"))
     show(({column: row[column] for column in columns} for row in rows), output)
 
 
-def _assets() -> list[dict[str, Any]]:
-    rows = Asset.objects.order_by("name").values()
-    return [{**row, "extra": json.loads(masked_variable("extra", row["extra"]))} for row in rows]
+def details(name: str | None, uri: str | None, alias: bool, output: str) -> None:
+    installation.check_database()
+    if alias:
+        members = Asset.objects.filter(aliases__name=storable(name or "")).order_by("name")
+        if not members:
+            raise NotFoundError("Give --name one of those in `windvane assets list --alias`.")
+        show_record({"name": name, "group": "asset", "assets": [each.name for each in members]}, output)
+        return
+    asset = _find(name, uri)
+    links = assets.links_to(asset.refs()).order_by("dag_id", "task_id")
+    uses = {
+        "scheduled_dags": [link.dag_id for link in links if link.role == AssetLink.Role.SCHEDULE],
+        "producing_tasks": [_task(link) for link in links if link.role == AssetLink.Role.OUTLET],
+        "consuming_tasks": [_task(link) for link in links if link.role == AssetLink.Role.INLET],
+        "aliases": sorted(asset.aliases.values_list("name", flat=True)),
+    }
+    show_record(_row(asset) | uses, output)
+
+
+def materialize(name: str | None, uri: str | None, watch: bool, output: str) -> None:
+    installation.check_database()
+    present_new_run(triggering.trigger(assets.producer_of(_find(name, uri)), actor=actor()), watch, output)
+
+
+def _find(name: str | None, uri: str | None) -> Asset:
+    if not (
+        wanted := {column: storable(text) for column, text in {"name": name, "uri": uri}.items() if text}
+    ):
+        raise InvalidError("Name the asset with --name or --uri.")
+    match list(Asset.objects.filter(**wanted)[:2]):
+        case [asset]:
+            return asset
+        case []:
+            raise NotFoundError(f"There is no asset {name or uri!r}. `windvane assets list` shows them.")
+    raise InvalidError(f"Several assets have the URI {uri!r}. Choose one with --name.")
+
+
+def _row(asset: Asset) -> dict[str, Any]:
+    row = {column: getattr(asset, column) for column in COLUMNS + FURTHER_COLUMNS}
+    return row | {"extra": json.loads(masked_variable("extra", asset.extra))}
+
+
+def _task(link: AssetLink) -> dict[str, str]:
+    return {"dag_id": link.dag_id, "task_id": link.task_id}
 
 
 def _aliases() -> list[dict[str, Any]]:

@@ -1,50 +1,74 @@
-import json
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from orchestrator import installation
-from orchestrator.actions import dags, triggering
+from orchestrator.actions import dags
+from orchestrator.management.dependencies import dependency_nodes
 from orchestrator.management.forwarding import ForwardedCommand
-from orchestrator.management.shell import actor, dag_ids_matching
-from orchestrator.models import Dag, DagFile, DagRun
-from windvane.cli.output import confirm, show
+from orchestrator.management.shell import UNPARSED, actor, dag_ids_matching, dag_named, is_running
+from orchestrator.models import Dag, DagFile, Server
+from windvane.cli import drawing
+from windvane.cli.output import checked_columns, confirm, counted, say, show, show_record
 from windvane.config import core
+from windvane.errors import InvalidError
 
 BUNDLE = "dags-folder"  # Airflow's name for the DAG folder
+COLUMNS = ("dag_id", "fileloc", "owners", "is_paused", "bundle_name", "bundle_version")
 
 
 class Command(ForwardedCommand):
     pass
 
 
-def list_dags(output: str) -> None:
-    installation.check_database()
-    folder = core.dags_folder.get()
-    rows = (
-        {
-            "dag_id": dag.dag_id,
-            "fileloc": folder / dag.file,
-            "owners": dag.owners.split(", ") if dag.owners else [],
-            "is_paused": dag.is_paused,
-            "bundle_name": BUNDLE,
-            "bundle_version": None,
-        }
-        for dag in Dag.objects.filter(is_stale=False).order_by("dag_id")
-    )
-    show(rows, output)
+def list_dags(columns: Sequence[str] | None, local: bool, within: Path | None, output: str) -> None:
+    files = _files(within, parse=local)
+    found = Dag.objects.filter(is_stale=False).order_by("dag_id")
+    rows = [_details(dag, files[dag.file]) for dag in found if dag.file in files]
+    columns = checked_columns(columns, list(rows[0])) if columns and rows else COLUMNS
+    show(({column: row[column] for column in columns} for row in rows), output)
+    if broken := sum(bool(file.error) for file in files.values()):
+        say(f"{counted(broken, 'file')} failed to load. Run: windvane dags list-import-errors")
 
 
-def list_import_errors(output: str) -> None:
-    installation.check_database()
-    files = DagFile.objects.exclude(error="").order_by("path")
+def list_import_errors(local: bool, within: Path | None, output: str) -> None:
+    files = [file for file in _files(within, parse=local).values() if file.error]
     show(({"bundle_name": BUNDLE, "filepath": file.path, "error": file.error} for file in files), output)
     if files:
         raise SystemExit(1)
 
 
+def report(within: Path | None, output: str) -> None:
+    files = sorted(_files(within, parse=False).values(), key=lambda file: -file.parse_seconds)
+    show(map(_cost, files), output)
+
+
+def reserialize(within: Path | None) -> None:
+    files = _files(within, parse=True)
+    broken = sum(bool(file.error) for file in files.values())
+    print(f"Parsed {counted(len(files), 'file')}, of which {broken:,} failed to load.")
+
+
+def details(dag_id: str, output: str) -> None:
+    installation.check_database()
+    dag = dag_named(dag_id)
+    show_record(_details(dag, DagFile.objects.filter(path=dag.file).first()), output)
+
+
+def draw(dag_id: str, output: str | None, save: Path | None) -> None:
+    installation.check_database()
+    drawing.present(dag_id, drawing.nodes_of(dag_named(dag_id).graph.spec), output, save)
+
+
+def draw_dependencies(output: str | None, save: Path | None) -> None:
+    installation.check_database()
+    drawing.present("Dependencies between DAGs", dependency_nodes(), output, save)
+
+
 def pause(dag_id: str, as_regex: bool, yes: bool, output: str, *, paused: bool = True) -> None:
     installation.check_database()
-    dag_ids = dag_ids_matching(dag_id) if as_regex else [dag_id]
+    dag_ids = dag_ids_matching(dag_id) if as_regex else [dag_named(dag_id).dag_id]
     if as_regex and not yes:
         confirm(f"{'Pause' if paused else 'Unpause'} {', '.join(dag_ids)}?")
     changed = [dags.set_paused(each, paused, actor=actor()) for each in dag_ids]
@@ -55,33 +79,70 @@ def unpause(dag_id: str, as_regex: bool, yes: bool, output: str) -> None:
     pause(dag_id, as_regex, yes, output, paused=False)
 
 
-def trigger(
-    dag_id: str,
-    conf: dict[str, Any] | None,
-    run_id: str | None,
-    logical_date: datetime | None,
-    keep_microseconds: bool,
-    output: str,
-) -> None:
+def delete(dag_id: str, yes: bool) -> None:
     installation.check_database()
-    if logical_date and not keep_microseconds:
-        logical_date = logical_date.replace(microsecond=0)
-    run = triggering.trigger(dag_id, actor=actor(), run_id=run_id, logical_date=logical_date, conf=conf)
-    show([_run_row(run)], output)
+    runs = counted(dag_named(dag_id).runs.count(), "run")
+    if not yes:
+        confirm(f"Delete {dag_id!r}, with its {runs} and their logs?")
+    dags.delete_dag(dag_id, actor=actor())
+    print(f"Deleted {dag_id!r} and its {runs}.")
 
 
-def _run_row(run: DagRun) -> dict[str, Any]:
+def _files(within: Path | None, *, parse: bool) -> dict[str, DagFile]:
+    installation.check_database()
+    folder = core.dags_folder.get()
+    if within and not (within.is_relative_to(folder) or folder.is_relative_to(within)):
+        raise InvalidError(f"{within} is not in the DAG folder {folder}. Run: windvane dags check {within}")
+    if parse:
+        from orchestrator.management.parsing import parse_folder  # slow to import
+
+        parse_folder(within)
+    elif not (DagFile.objects.exists() or is_running(Server.Role.DAG_PROCESSOR)):
+        say(UNPARSED)
+    files = DagFile.objects.order_by("path")
+    return {file.path: file for file in files if (folder / file.path).is_relative_to(within or folder)}
+
+
+def _cost(file: DagFile) -> dict[str, Any]:
+    defined = Dag.objects.filter(file=file.path, is_stale=False).order_by("dag_id")
     return {
-        "conf": json.loads(run.conf),
-        "dag_id": run.dag_id,
-        "dag_run_id": run.run_id,
-        "data_interval_start": run.data_interval_start,
-        "data_interval_end": run.data_interval_end,
-        "end_date": run.end_date,
-        "last_scheduling_decision": None,
-        "logical_date": run.logical_date,
-        "run_type": run.run_type,
-        "start_date": run.start_date,
-        "state": run.state,
-        "triggering_user_name": run.triggering_user_name,
+        "file": file.path,
+        "duration": timedelta(seconds=file.parse_seconds),
+        "dag_num": len(defined),
+        "task_num": sum(len(dag.graph.tasks) for dag in defined),
+        "dags": [dag.dag_id for dag in defined],
+    }
+
+
+def _details(dag: Dag, file: DagFile | None) -> dict[str, Any]:
+    """Under the names of both Airflow 2 and 3."""
+    spec = dag.graph.spec
+    return {
+        "dag_id": dag.dag_id,
+        "dag_display_name": dag.display_name or dag.dag_id,
+        "description": spec.description,
+        "is_paused": dag.is_paused,
+        "is_stale": dag.is_stale,
+        "is_active": not dag.is_stale,
+        "has_import_errors": dag.has_import_errors,
+        "owners": dag.owners.split(", ") if dag.owners else [],
+        "tags": [{"name": name} for name in spec.tags],
+        "fileloc": core.dags_folder.get() / dag.file,
+        "relative_fileloc": dag.file,
+        "bundle_name": BUNDLE,
+        "bundle_version": None,
+        "last_parsed_time": file and file.parsed_at,
+        "last_parse_duration": file and file.parse_seconds,
+        "timetable_summary": spec.schedule.summary,
+        "timetable_description": spec.schedule.description,
+        "max_active_tasks": spec.max_active_tasks,
+        "max_active_runs": spec.max_active_runs,
+        "max_consecutive_failed_dag_runs": spec.max_consecutive_failed_dag_runs,
+        "next_dagrun": dag.next_interval_start,
+        "next_dagrun_logical_date": dag.next_interval_start,
+        "next_dagrun_data_interval_start": dag.next_interval_start,
+        "next_dagrun_data_interval_end": dag.next_interval_end,
+        "next_dagrun_run_after": dag.next_run_after,
+        "next_dagrun_create_after": dag.next_run_after,
+        "reason": dag.reason,
     }

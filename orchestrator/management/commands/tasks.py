@@ -1,74 +1,65 @@
-import re
-from datetime import datetime
-
 from orchestrator import installation
-from orchestrator.actions import clearing
-from orchestrator.actions.finding import find_dag
-from orchestrator.actions.selecting import select
 from orchestrator.management.forwarding import ForwardedCommand
-from orchestrator.management.shell import actor, dag_ids_matching
-from orchestrator.models import DagRun, TaskInstance
-from windvane.cli.output import confirm, show
-from windvane.errors import InvalidError, NotFoundError
-
-SHOWN_ROWS = 100
+from orchestrator.management.runs import date_column, iso
+from orchestrator.management.shell import dag_named, instance_named, run_named
+from orchestrator.models import TaskInstance
+from windvane.cli import drawing
+from windvane.cli.output import CONTROL_CHARACTERS, show
+from windvane.states import TaskState
 
 
 class Command(ForwardedCommand):
     pass
 
 
-def clear(
-    dag_id: str,
-    dag_regex: bool,
-    task_regex: re.Pattern[str] | None,
-    start_date: datetime | None,
-    end_date: datetime | None,
-    yes: bool,
-    **reach: bool,
-) -> None:
+def list_tasks(dag_id: str, tree: bool, output: str | None) -> None:
     installation.check_database()
-    dag_ids = dag_ids_matching(dag_id) if dag_regex else [find_dag(dag_id).dag_id]
-    if task_regex and not any(task_regex.search(t) for each in dag_ids for t in find_dag(each).graph.tasks):
-        raise NotFoundError(
-            f"No task of {dag_id!r} has {task_regex.pattern!r} in its id. Check --task-regex."
-        )
-    chosen = []  # by key, so that nothing is cleared that was not counted in the question
-    for run in _runs(dag_ids, start_date, end_date):
-        task_ids = task_regex and list(filter(task_regex.search, run.graph.tasks))
-        if keys := list(select(run, task_ids, across_dags=True, **reach).values_list("pk", flat=True)):
-            chosen.append(keys)
-    if not chosen:
-        print("No task instance matches, so nothing was cleared.")
-        return
-    if not yes:
-        _ask([key for keys in chosen for key in keys])
-    count = sum(clearing.clear(TaskInstance.objects.filter(pk__in=keys), actor=actor()) for keys in chosen)
-    print(f"Cleared {_counted(count)}.")
+    spec = dag_named(dag_id).graph.spec
+    tasks = sorted(spec.tasks, key=lambda task: task.task_id)
+    if tree:
+        drawing.present(dag_id, drawing.nodes_of(spec), "drawing")
+    elif output:
+        columns = ("task_id", "operator", "downstream", "trigger_rule", "retries", "pool", "queue")
+        rows = ({name: getattr(task, name) for name in columns} for task in tasks)
+        show((row | {"downstream": list(row["downstream"])} for row in rows), output)
+    else:
+        for task in tasks:
+            print(task.task_id)
 
 
-def _runs(dag_ids: list[str], start: datetime | None, end: datetime | None) -> list[DagRun]:
-    if start and end and start > end:
-        raise InvalidError("--start-date is after --end-date. Swap them.")
-    runs = DagRun.objects.filter(dag__in=dag_ids).defer("conf").order_by("pk")
-    if start:
-        runs = runs.filter(logical_date__gte=start)
-    if end:
-        runs = runs.filter(logical_date__lte=end)
-    return list(runs)
+def state(dag_id: str, task_id: str, run: str, map_index: int) -> None:
+    installation.check_database()
+    print(_airflows_state(instance_named(dag_id, task_id, run, map_index)))
 
 
-def _ask(keys: list[int]) -> None:
-    first = TaskInstance.objects.filter(pk__in=keys[:SHOWN_ROWS]).select_related("dag_run").order_by("pk")
+def states_for_run(dag_id: str, run: str, output: str) -> None:
+    installation.check_database()
+    found = run_named(dag_id, run)
+    instances = found.task_instances.order_by("pk")
+    has_mapped = any(ti.map_index >= 0 for ti in instances)
     rows = (
-        {"dag_id": ti.dag_id, "run_id": ti.dag_run.run_id, "task": ti.label, "state": ti.state}
-        for ti in first
+        {
+            "dag_id": ti.dag_id,
+            date_column(): iso(found.logical_date),
+            "task_id": ti.task_id,
+            "state": _airflows_state(ti),
+            "start_date": iso(ti.start_date),
+            "end_date": iso(ti.end_date),
+            **({"map_index": ti.map_index if ti.map_index >= 0 else ""} if has_mapped else {}),
+        }
+        for ti in instances
     )
-    show(rows, "table")
-    if len(keys) > SHOWN_ROWS:
-        print(f"And {len(keys) - SHOWN_ROWS:,} more.")
-    confirm(f"Clear {_counted(len(keys))}?")
+    show(rows, output)
 
 
-def _counted(count: int) -> str:
-    return f"{count:,} task instance{'' if count == 1 else 's'}"
+def failed_deps(dag_id: str, task_id: str, run: str, map_index: int) -> None:
+    installation.check_database()
+    ti = instance_named(dag_id, task_id, run, map_index)
+    if ti.state in (TaskState.QUEUED, TaskState.RUNNING, TaskState.SUCCESS, TaskState.FAILED):
+        print("Task instance dependencies are all met.")
+    else:
+        print(f"Task instance dependencies not met:\n{ti.reason}".translate(CONTROL_CHARACTERS))
+
+
+def _airflows_state(ti: TaskInstance) -> str | None:
+    return None if ti.state == TaskState.NONE else ti.state

@@ -1,16 +1,20 @@
 """What can be typed: one module for each group of commands."""
 
 from windvane.cli.commands import (
+    about,
     assets,
     backfill,
     celery,
+    config,
+    connections,
     dags,
     db,
     jobs,
+    pools,
     providers,
     servers,
     tasks,
-    version,
+    variables,
     why,
 )
 from windvane.cli.tree import Command, Group
@@ -18,6 +22,8 @@ from windvane.cli.tree import Command, Group
 COMMANDS: list[Command | Group] = [
     *servers.COMMANDS,
     *(module.GROUP for module in (assets, backfill, celery, dags, db, jobs, providers, tasks)),
-    version.COMMAND,
+    *(module.GROUP for module in (config, connections, pools, variables)),
+    *about.COMMANDS,
+    db.ROTATE_FERNET_KEY,
     why.COMMAND,
 ]

@@ -1,14 +1,16 @@
 from argparse import BooleanOptionalAction
 
-from windvane.cli.arguments import DAG_ID, END_DATE, START_DATE, YES, json_object, moment
-from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.cli.arguments import DAG_ID, END_DATE, OUTPUT, START_DATE, SUBDIR, WATCH, YES, json_object
+from windvane.cli.tree import Argument, Command, Group, Ignored, Refused, checked
 from windvane.config.setting import positive
+from windvane.dates import moment
 
 HANDLERS = "orchestrator.management.commands.backfill"
 
 DRY_RUN = Argument("-n", "--dry-run", action="store_true", help="Only list the dates.")
 BACKWARDS = Argument("-B", "--run-backwards", action="store_true", help="Begin with the latest date.")
 CONF = Argument("-c", "--conf", "--dag-run-conf", type=checked(json_object), help="Each run's conf, as JSON.")
+BACKFILL_ID = Argument("backfill_id", type=checked(positive), help="As `backfill list` shows it.")
 
 GROUP = Group(
     "backfill",
@@ -43,8 +45,24 @@ GROUP = Group(
                 BACKWARDS,
                 CONF,
                 DRY_RUN,
+                WATCH,
+                OUTPUT,
             ],
-        )
+        ),
+        Command(
+            "list",
+            "List the backfills, the latest first.",
+            f"{HANDLERS}:list_backfills",
+            [Argument("--dag-id", help="Only those of this DAG."), OUTPUT],
+        ),
+        Command(
+            "watch", "Show the progress, and exit with 1 on failure.", f"{HANDLERS}:watch", [BACKFILL_ID]
+        ),
+        Command("pause", "Start no more of its runs for now.", f"{HANDLERS}:pause", [BACKFILL_ID, OUTPUT]),
+        Command("unpause", "Let it go on.", f"{HANDLERS}:unpause", [BACKFILL_ID, OUTPUT]),
+        Command(
+            "cancel", "Fail its runs that have not started.", f"{HANDLERS}:cancel", [BACKFILL_ID, OUTPUT]
+        ),
     ],
 )
 
@@ -62,11 +80,16 @@ AS_IN_AIRFLOW_2 = Command(
         CONF,
         DRY_RUN,
         YES,
-        Argument(
-            *("-x", "--donot-pickle", "-I", "--ignore-first-depends-on-past", "--continue-on-failures"),
-            dest="_always",
-            action="store_true",
-            help="Every backfill works this way.",
+        Argument("-m", "--mark-success", action="store_true", help="Mark the runs successful; run nothing."),
+        Ignored("-x", "--donot-pickle", "-I", "--ignore-first-depends-on-past", "--continue-on-failures"),
+        Ignored("-l", "--local"),
+        Ignored("--delay-on-limit", takes_value=True),
+        SUBDIR,
+        Refused(
+            *("-t", "--task-regex", "-i", "--ignore-dependencies"),
+            cure="To run some tasks of a period again, use `tasks clear -t REGEX -s DATE -e DATE`.",
         ),
+        Refused("--pool", "--disable-retry", cure="Tasks keep their own pools and retries."),
+        Refused("--treat-dag-id-as-regex", "--treat-dag-as-regex", cure="Backfill each DAG by its id."),
     ],
 )

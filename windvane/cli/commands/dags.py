@@ -1,6 +1,6 @@
-from windvane.cli.arguments import CONF, DAG_ID, OUTPUT, YES, expression, moment
-from windvane.cli.commands import backfill
-from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.cli.arguments import BUNDLE, COLUMNS, DAG_ID, OUTPUT, SUBDIR, YES
+from windvane.cli.commands import backfill, runs
+from windvane.cli.tree import Argument, Command, Group, Ignored
 from windvane.config import core
 from windvane.config.setting import path
 
@@ -13,12 +13,27 @@ AS_REGEX = Argument(
     action="store_true",
     help="Take every DAG whose id this regular expression is found in.",
 )
+WITHIN = Argument(
+    "-S", "--subdir", dest="within", type=path, metavar="PATH", help="Only this part of the DAG folder."
+)
+LOCAL = Argument("-l", "--local", action="store_true", help="Parse the files first, as `reserialize` does.")
+DRAWING = [
+    Argument(
+        *("-o", "--output"),
+        choices=("drawing", "dot"),
+        help="If left out, a terminal gets the drawing, and a pipe gets DOT with the drawing as a comment.",
+    ),
+    Argument("-s", "--save", type=path, metavar="FILE", help="Write a .dot file, or with Graphviz an image."),
+    Ignored("--imgcat"),
+    SUBDIR,
+]
 
 GROUP = Group(
     "dags",
     "List, run and pause DAGs.",
     [
         backfill.AS_IN_AIRFLOW_2,
+        *runs.COMMANDS,
         Command(
             "check",
             "Say whether a folder's DAGs load, and what will differ from Airflow. Exits with 1 on errors.",
@@ -39,60 +54,37 @@ GROUP = Group(
             ],
             needs_django=False,
         ),
-        Command("list", "List the DAGs.", f"{HANDLERS}:list_dags", [OUTPUT]),
+        Command("list", "List the DAGs.", f"{HANDLERS}:list_dags", [COLUMNS, LOCAL, WITHIN, OUTPUT, BUNDLE]),
         Command(
             "list-import-errors",
             "List the DAG files that fail to load. Exits with 1 if there are any.",
             f"{HANDLERS}:list_import_errors",
-            [OUTPUT],
-        ),
-        Command("pause", "Pause a DAG.", f"{HANDLERS}:pause", [DAG_ID, AS_REGEX, YES, OUTPUT]),
-        Command("unpause", "Let a paused DAG run.", f"{HANDLERS}:unpause", [DAG_ID, AS_REGEX, YES, OUTPUT]),
-        Command(
-            "trigger",
-            "Create a run of a DAG.",
-            f"{HANDLERS}:trigger",
-            [
-                DAG_ID,
-                CONF,
-                Argument("-r", "--run-id", help="The run's id."),
-                Argument(
-                    *("-l", "--logical-date", "-e", "--exec-date"),
-                    type=checked(moment),
-                    help="The run's logical date.",
-                ),
-                Argument(
-                    "--no-replace-microseconds",
-                    dest="keep_microseconds",
-                    action="store_true",
-                    help="Keep the logical date's fraction of a second.",
-                ),
-                OUTPUT,
-            ],
+            [LOCAL, WITHIN, OUTPUT, BUNDLE],
         ),
         Command(
-            "test",
-            "Run a DAG once in this process. It needs no servers and records nothing.",
-            "windvane.rehearsal.command:rehearse",
-            [
-                DAG_ID,
-                Argument("logical_date", nargs="?", type=checked(moment), help="Now, if left out."),
-                CONF,
-                Argument(
-                    *("-f", "--dagfile-path", "-S", "--subdir"),
-                    dest="place",
-                    type=path,
-                    metavar="PATH",
-                    help="The file or folder to find the DAG in, if not the DAG folder.",
-                ),
-                Argument(
-                    "--mark-success-pattern",
-                    type=checked(expression),
-                    metavar="REGEX",
-                    help="Tasks whose whole id matches this succeed without running.",
-                ),
-            ],
-            needs_django=False,
+            "report",
+            "Say how long each file took to parse, the slowest first.",
+            f"{HANDLERS}:report",
+            [WITHIN, OUTPUT, BUNDLE],
         ),
+        Command(
+            "reserialize",
+            "Parse the DAG files once, as the DAG processor does all the time.",
+            f"{HANDLERS}:reserialize",
+            [WITHIN, BUNDLE],
+        ),
+        Command("details", "Show all about a DAG.", f"{HANDLERS}:details", [DAG_ID, OUTPUT]),
+        Command("show", "Draw a DAG's tasks.", f"{HANDLERS}:draw", [DAG_ID, *DRAWING]),
+        Command(
+            "show-dependencies",
+            "Draw how DAGs lead to each other, through assets and ExternalTaskMarkers.",
+            f"{HANDLERS}:draw_dependencies",
+            DRAWING,
+        ),
+        Command("pause", "Pause a DAG.", f"{HANDLERS}:pause", [DAG_ID, AS_REGEX, YES, OUTPUT, SUBDIR]),
+        Command(
+            "unpause", "Let a paused DAG run.", f"{HANDLERS}:unpause", [DAG_ID, AS_REGEX, YES, OUTPUT, SUBDIR]
+        ),
+        Command("delete", "Delete a DAG's runs and logs.", f"{HANDLERS}:delete", [DAG_ID, YES]),
     ],
 )

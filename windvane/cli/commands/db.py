@@ -1,16 +1,62 @@
-from windvane.cli.tree import Command, Group
+from windvane.cli.arguments import YES
+from windvane.cli.tree import Argument, Command, Group, Ignored, checked
+from windvane.config.setting import count, seconds
 
 HANDLERS = "orchestrator.management.commands.db"
+
+FROM_FILES = Ignored("-m", "--use-migration-files")
 
 GROUP = Group(
     "db",
     "Look after the database.",
     [
-        Command("migrate", "Create or upgrade the tables.", f"{HANDLERS}:migrate"),
+        Command(
+            "migrate",
+            "Create or upgrade the tables.",
+            f"{HANDLERS}:migrate",
+            [FROM_FILES, Ignored("--no-reserialize-dags")],
+            aliases=("init", "upgrade"),
+        ),
+        Command(
+            "check",
+            "Exit with 0 if the database answers, and with 1 if not.",
+            f"{HANDLERS}:check",
+            [
+                Argument("--retry", type=checked(count), default=0, help="How often to try again."),
+                Argument("--retry-delay", type=checked(seconds), default=1, help="Seconds between tries; 1."),
+            ],
+        ),
+        Command(
+            "check-migrations",
+            "Wait until the database is migrated. Exits with 1 if it is not in time.",
+            f"{HANDLERS}:check_migrations",
+            [
+                Argument(
+                    *("-t", "--migration-wait-timeout"),
+                    dest="seconds",
+                    type=checked(count),
+                    default=60,
+                    help="How long to wait. 60, if left out.",
+                )
+            ],
+        ),
+        Command("shell", "Open psql or sqlite3 on the database.", f"{HANDLERS}:shell"),
+        Command(
+            "reset",
+            "Delete all of Windvane's tables and its task logs on disk, and create empty tables.",
+            f"{HANDLERS}:reset",
+            [YES, Argument("-s", "--skip-init", action="store_true", help="Only delete."), FROM_FILES],
+        ),
         Command(
             "accept-keys",
             "Make this process's keys the ones that every server must hold.",
             f"{HANDLERS}:accept_keys",
         ),
     ],
+)
+
+ROTATE_FERNET_KEY = Command(
+    "rotate-fernet-key",
+    "Encrypt every stored secret with the first key of [core] fernet_key, so that the others can go.",
+    f"{HANDLERS}:rotate_fernet_key",
 )

@@ -1,14 +1,117 @@
-from windvane.cli.arguments import DAG_ID, END_DATE, START_DATE, YES, expression
-from windvane.cli.tree import Argument, Command, Group, checked
+from windvane.cli.arguments import (
+    BUNDLE,
+    DAG_ID,
+    END_DATE,
+    OUTPUT,
+    RUN,
+    START_DATE,
+    SUBDIR,
+    YES,
+    expression,
+    json_object,
+)
+from windvane.cli.commands.runs import PLACE
+from windvane.cli.tree import Argument, Command, Group, Ignored, Refused, checked
+from windvane.config.setting import positive
+
+HANDLERS = "orchestrator.management.commands.tasks"
+
+TASK_ID = Argument("task_id", help="The task's id.")
+MAP_INDEX = Argument("--map-index", type=int, default=-1, help="One instance of a mapped task.")
+INSTANCE = [DAG_ID, TASK_ID, RUN, MAP_INDEX, SUBDIR, BUNDLE]
+REHEARSED = [
+    DAG_ID,
+    TASK_ID,
+    Argument(
+        "run",
+        nargs="?",
+        metavar="DATE_OR_RUN_ID",
+        help="Now, if left out. A run that exists lends its conf and its XComs.",
+    ),
+    MAP_INDEX,
+    PLACE,
+    Argument("-t", "--task-params", type=checked(json_object), help="Params, as a JSON object."),
+    Argument("--env-vars", type=checked(json_object), help="Environment variables, as a JSON object."),
+    BUNDLE,
+]
 
 GROUP = Group(
     "tasks",
-    "Act on task instances.",
+    "Look at tasks, try them, and run them again.",
     [
+        Command(
+            "list",
+            "List a DAG's tasks.",
+            f"{HANDLERS}:list_tasks",
+            [
+                DAG_ID,
+                Argument("-t", "--tree", action="store_true", help="Draw them."),
+                Argument(*OUTPUT.flags, **OUTPUT.options | {"default": None, "help": "Show more of each."}),
+                SUBDIR,
+                BUNDLE,
+            ],
+        ),
+        Command("state", "Print a task instance's state.", f"{HANDLERS}:state", INSTANCE),
+        Command(
+            "states-for-dag-run",
+            "List the task instances of a run.",
+            f"{HANDLERS}:states_for_run",
+            [DAG_ID, RUN, OUTPUT],
+        ),
+        Command("failed-deps", "Say what a task instance waits for.", f"{HANDLERS}:failed_deps", INSTANCE),
+        Command(
+            "logs",
+            "Print a task instance's log.",
+            "orchestrator.management.tailing:logs",
+            [
+                DAG_ID,
+                TASK_ID,
+                Argument(*RUN.flags, **RUN.options, nargs="?", default="latest"),
+                MAP_INDEX,
+                Argument("--try-number", type=checked(positive), help="Of this try, not the latest."),
+                Argument(
+                    "-f", "--follow", action="store_true", help="Go on, through retries, until it has ended."
+                ),
+            ],
+        ),
+        Command(
+            "run",
+            "Have the workers run a task instance, and follow its log. Exits with 1 if it fails.",
+            "orchestrator.management.tailing:run",
+            [
+                *INSTANCE,
+                Argument("-f", "--force", action="store_true", help="Even if it has succeeded."),
+                Argument("-m", "--mark-success", action="store_true", help="Only mark it successful."),
+                Ignored("-l", "--local", "-r", "--raw", "-N", "--interactive", "--read-from-db"),
+                Refused(
+                    *("-A", "--ignore-all-dependencies", "-i", "--ignore-dependencies"),
+                    *("-I", "--ignore-depends-on-past", "-d", "--depends-on-past", "--pool"),
+                    cure="Mark what it waits for with --mark-success, or try it with `tasks test`.",
+                ),
+            ],
+        ),
+        Command(
+            "test",
+            "Run one task in this process, whatever it depends on. It needs no servers and records nothing.",
+            "windvane.rehearsal.one_task:test",
+            [
+                *REHEARSED,
+                Argument("-m", "--post-mortem", action="store_true", help="Open pdb where it fails."),
+                Argument("-n", "--dry-run", action="store_true", help="Only render its templates."),
+            ],
+            needs_django=False,
+        ),
+        Command(
+            "render",
+            "Print a task's templated fields, rendered.",
+            "windvane.rehearsal.one_task:render",
+            REHEARSED,
+            needs_django=False,
+        ),
         Command(
             "clear",
             "Make task instances run again, on the latest version of their DAG.",
-            "orchestrator.management.commands.tasks:clear",
+            "orchestrator.management.clearing:clear",
             [
                 DAG_ID,
                 Argument(
@@ -26,7 +129,10 @@ GROUP = Group(
                 START_DATE,
                 END_DATE,
                 YES,
+                Ignored("-x", "--exclude-subdags", "-X", "--exclude-parentdag"),
+                SUBDIR,
+                BUNDLE,
             ],
-        )
+        ),
     ],
 )

@@ -66,7 +66,7 @@ def _attempt(ti: TaskInstance, context: Context) -> Result:
     pid = os.getpid()
     try:
         with set_current_context(context), stoppable(lambda: _kill(ti.task)):
-            _prepare(ti, context)
+            prepare(ti, context)
             result = _run_leg(ti, context)
     except AirflowSkipException as reason:
         log.info("The task skipped itself: %s", str(reason) or "it gave no reason")
@@ -101,7 +101,7 @@ def _run_leg(ti: TaskInstance, context: Context) -> Result:
     )
 
 
-def _prepare(ti: TaskInstance, context: Context) -> None:
+def prepare(ti: TaskInstance, context: Context) -> None:
     is_mapped = ti.task.is_mapped
     mapped.become_instance(ti, context)
     validate_params(ti.task.params, context["params"])

@@ -1,0 +1,1 @@
+import windvane.__main__  # noqa: F401

@@ -1,0 +1,94 @@
+"""Reads where Airflow 2.2 or later has got to, from its database. Nothing is written there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from django.db import DatabaseError
+from django.db.backends.utils import CursorWrapper
+from django.db.utils import ConnectionHandler
+
+from orchestrator.actions.taking_over import History, PastRun, PastTask
+from orchestrator.site.databases import database_settings
+from windvane.errors import ConfigError, InvalidError
+
+# From the latest scheduled runs on, with the backfills and manual runs that stand in for later ones.
+RUNS = """
+    SELECT run_id, run_type, state, {logical_date}, {run_after}, data_interval_start, data_interval_end,
+        start_date, end_date
+    FROM dag_run
+    WHERE dag_id = %s AND {logical_date} >= (
+        SELECT min({logical_date}) FROM (
+            SELECT {logical_date} FROM dag_run WHERE dag_id = %s AND run_type = 'scheduled'
+            ORDER BY {logical_date} DESC LIMIT %s
+        ) AS latest
+    )
+    ORDER BY {logical_date}
+"""
+UNFINISHED = "SELECT min(run_id) FROM dag_run WHERE dag_id = %s AND state IN ('queued', 'running')"
+TASKS = "SELECT task_id, state, start_date, end_date FROM task_instance WHERE dag_id = %s AND run_id = %s"
+
+
+def read_history(url: str, dag_ids: Sequence[str], count: int) -> dict[str, History]:
+    with _reading(url) as cursor:
+        cursor.execute("SELECT * FROM dag_run WHERE 1 = 0")
+        if "run_after" in [column[0] for column in cursor.description]:
+            runs_query = RUNS.format(logical_date="logical_date", run_after="run_after")
+        else:
+            runs_query = RUNS.format(logical_date="execution_date", run_after="data_interval_end")
+        paused = dict(_rows(cursor, "SELECT dag_id, is_paused FROM dag"))
+        return {
+            dag_id: History(
+                dag_id,
+                is_paused=bool(paused[dag_id]),
+                unfinished_run_id=_rows(cursor, UNFINISHED, dag_id)[0][0],
+                runs=[_run(cursor, dag_id, row) for row in _rows(cursor, runs_query, dag_id, dag_id, count)],
+            )
+            for dag_id in dag_ids
+            if dag_id in paused
+        }
+
+
+def _run(cursor: CursorWrapper, dag_id: str, row: Sequence[Any]) -> PastRun:
+    run_id, run_type, state, *dates = row
+    tasks = [
+        PastTask(task_id, task_state or "none", _aware(start), _aware(end))
+        for task_id, task_state, start, end in _rows(cursor, TASKS, dag_id, run_id)
+    ]
+    return PastRun(run_id, run_type, state, tasks, *map(_aware, dates))
+
+
+def _rows(cursor: CursorWrapper, query: str, *values: Any) -> list[tuple[Any, ...]]:
+    cursor.execute(query, values)
+    return cursor.fetchall()
+
+
+def _aware(moment: datetime | None) -> Any:
+    """SQLite holds UTC without saying so."""
+    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+
+
+@contextmanager
+def _reading(url: str) -> Iterator[CursorWrapper]:
+    try:
+        settings = database_settings(url)
+    except ConfigError:
+        raise InvalidError(
+            "--from must be postgresql://user:password@host/name, or sqlite:////path/to/airflow.db. "
+            "`airflow config get-value database sql_alchemy_conn` prints it."
+        ) from None
+    if is_sqlite := settings["ENGINE"].endswith("sqlite3"):
+        settings["NAME"] = f"{Path(settings['NAME']).as_uri()}?mode=ro"
+    connection = ConnectionHandler({"default": settings})["default"]
+    try:
+        with connection.cursor() as cursor:
+            if not is_sqlite:
+                cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield cursor
+    except DatabaseError as error:
+        cause = str(error).partition("\n")[0]
+        raise InvalidError(f"Airflow's database cannot be read: {cause}. Check --from.") from None
+    finally:
+        connection.close()

@@ -1,0 +1,163 @@
+"""What `windvane doctor` examines. A check returns what it saw, or raises with the fault and its cure."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from orchestrator import installation
+from orchestrator.database import is_postgresql
+from orchestrator.models import DagFile, Server, TaskInstance, Trigger, Worker
+from windvane import limits
+from windvane.cli.linting import invalid_settings
+from windvane.cli.output import counted
+from windvane.config import core, keys, servers, workers
+from windvane.errors import WindvaneError
+from windvane.states import TaskState
+
+FAULT = "FAULT"
+CLOCK_TOLERANCE = timedelta(seconds=5)
+LEAST_FREE_BYTES = 100 * limits.MIB
+
+
+class Finding(NamedTuple):
+    check: str
+    status: str
+    detail: str
+
+
+def examine() -> Iterator[Finding]:
+    yield _try("settings", _settings)
+    yield (database := _try("database", _database))
+    yield from map(_try, ("DAG folder", "log folder", "broker"), (_dag_folder, _log_folder, _broker))
+    checks: dict[str, Callable[[], str]] = {
+        "keys": _keys,
+        "clock": _clock,
+        "DAG files": _dag_files,
+        **{role.value: partial(_servers, role) for role in Server.Role},
+        "workers": _workers,
+    }
+    for name, check in checks.items():
+        yield (
+            Finding(name, "skipped", "It needs the database.")
+            if database.status == FAULT
+            else _try(name, check)
+        )
+
+
+def _try(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except WindvaneError as fault:
+        return Finding(name, FAULT, str(fault))
+
+
+def _settings() -> str:
+    if faults := [finding.note for finding in invalid_settings()]:
+        raise WindvaneError("\n".join(faults))
+    return "Every value can be used."
+
+
+def _database() -> str:
+    installation.check_database()
+    return f"{installation.database_name()} is up to date."
+
+
+def _keys() -> str:
+    for setting, name in ((servers.jwt_secret, "jwt-secret"), (servers.fernet_key, "fernet-key")):
+        if not (setting.get() or (keys.folder() / name).exists()):  # asking for it would make one up
+            raise WindvaneError(f"{keys.folder() / name} is missing. Restore it, or set {setting}.")
+    with transaction.atomic():
+        installation.check_keys()
+        transaction.set_rollback(True)
+    if keys.folder().exists() and keys.folder().stat().st_mode & 0o007:
+        raise WindvaneError(f"Every user of this machine can open the keys. Run: chmod 700 {keys.folder()}")
+    return "They are the installation's."
+
+
+def _clock() -> str:
+    cure = "Leases depend on clocks that agree: turn on NTP on every machine."
+    if is_postgresql():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT extract(epoch FROM clock_timestamp())")
+            ahead = time.time() - float(cursor.fetchone()[0])
+        if abs(ahead) > CLOCK_TOLERANCE.total_seconds():
+            side = "ahead of" if ahead > 0 else "behind"
+            raise WindvaneError(f"This machine is {abs(ahead):,.0f} s {side} the database. {cure}")
+    if server := Server.objects.filter(seen_at__gt=timezone.now() + CLOCK_TOLERANCE).first():
+        raise WindvaneError(f"{server} reports from this machine's future. {cure}")
+    return "It agrees with the database."
+
+
+def _dag_folder() -> str:
+    if not ((folder := core.dags_folder.get()).is_dir() and os.access(folder, os.R_OK | os.X_OK)):
+        raise WindvaneError(
+            f"{folder} is no folder that this user can read. Create it, or set {core.dags_folder}."
+        )
+    return str(folder)
+
+
+def _log_folder() -> str:
+    folder = servers.base_log_folder.get()
+    nearest = next(filter(os.path.exists, (folder / "windvane", folder, *folder.parents)))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise WindvaneError(
+            f"This user cannot write in {nearest}. Allow it, or set {servers.base_log_folder}."
+        )
+    free = shutil.disk_usage(nearest).free
+    if free < LEAST_FREE_BYTES:
+        raise WindvaneError(f"{folder} has {free // limits.MIB} MiB left. Delete old logs, or add space.")
+    return f"{folder} has {free // limits.MIB:,} MiB left."
+
+
+def _broker() -> str:
+    if servers.executor.get() != "CeleryExecutor":
+        return "The LocalExecutor needs none."
+    from windvane.worker.celery_app import publish  # slow to import
+
+    try:
+        publish([])
+    except OSError as error:
+        raise WindvaneError(f"{error} Start it, or correct {workers.broker_url}.") from None
+    return "It answers."
+
+
+def _dag_files() -> str:
+    if broken := DagFile.objects.exclude(error="").count():
+        raise WindvaneError(
+            f"{counted(broken, 'file')} failed to load. Run: windvane dags list-import-errors"
+        )
+    return f"{counted(DagFile.objects.count(), 'file')} loaded."
+
+
+def _servers(role: Server.Role) -> str:
+    known = Server.objects.filter(role=role)
+    if alive := known.filter(expires_at__gt=timezone.now()).count():
+        return f"{alive} running."
+    if role == Server.Role.TRIGGERER and not Trigger.objects.exists():
+        return "None is running, and nothing waits for one."
+    if (latest := known.order_by("seen_at").last()) and latest.is_stalled:
+        raise WindvaneError(f"{latest} makes no progress. Its log says where it stands; restart it.")
+    raise WindvaneError(f"None is running. Run: windvane {role.value}")
+
+
+def _workers() -> str:
+    alive = list(Worker.objects.filter(expires_at__gt=timezone.now()))
+    if not alive:
+        is_celery = servers.executor.get() == "CeleryExecutor"
+        raise WindvaneError(
+            f"None has registered. Run `windvane {'celery worker' if is_celery else 'scheduler'}`, and check "
+            f"that it reaches {workers.execution_url()} with the servers' {keys.WORKER_TOKEN_VARIABLE}."
+        )
+    waiting = TaskInstance.objects.filter(state=TaskState.QUEUED).values_list("queue", flat=True).distinct()
+    if unserved := [queue for queue in waiting if not any(worker.serves(queue) for worker in alive)]:
+        raise WindvaneError(
+            f"Tasks wait in queue {unserved[0]!r}, which none serves. Add it to a worker's --queues."
+        )
+    return f"{len(alive)} running, with {counted(sum(worker.slots for worker in alive), 'slot')}."

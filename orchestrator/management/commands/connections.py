@@ -1,0 +1,143 @@
+import json
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from orchestrator import installation, secrets
+from orchestrator.actions import calls, resources, transfers
+from orchestrator.database import storable
+from orchestrator.management.forwarding import ForwardedCommand
+from orchestrator.management.shell import actor, check_before_storing_secrets, missing
+from orchestrator.models import Connection
+from orchestrator.redaction import MASK, json_structure, masked_extra
+from windvane.calls import Call, ConnectionInfo
+from windvane.cli import files
+from windvane.cli.output import counted, show
+from windvane.errors import InvalidError, UnavailableError, WindvaneError
+from windvane.sdk import connection_forms
+from windvane.sdk.host import Host, hosted_by
+from windvane.sdk.masking import own_masker
+
+
+class Command(ForwardedCommand):
+    pass
+
+
+class ThisProcess(Host):
+    def ask(self, call: Call[Any]) -> Any:
+        return calls.answer(call)
+
+
+def list_connections(conn_id: str | None, show_values: bool, hide_sensitive: bool, output: str) -> None:
+    installation.check_database()
+    stored = Connection.objects.order_by("conn_id")
+    if conn_id:
+        stored = stored.filter(conn_id=storable(conn_id))
+    if hide_sensitive:
+        show((_row(each.pk, _masked(each.info())) for each in stored), output)
+    elif show_values:
+        show((_row(each.pk, each.info()) for each in stored), output)
+    else:
+        show(stored.values("conn_id", "conn_type"), output)
+
+
+def get(conn_id: str, output: str) -> None:
+    info = _find(conn_id)
+    stored = Connection.objects.filter(conn_id=storable(conn_id))
+    show([_row(stored.values_list("pk", flat=True).first(), info)], output)
+
+
+def add(conn_id: str, uri: str | None, as_json: str | None, **fields: str | None) -> None:
+    check_before_storing_secrets()
+    given = {name: text for name, text in fields.items() if text is not None}
+    try:
+        info = _described(conn_id, uri, as_json, given)
+    except ValueError as error:
+        raise InvalidError(f"Connection {conn_id!r} cannot be added. {error}") from None
+    resources.save(transfers.connection_from(conn_id, info), actor=actor())
+    print(f"Added connection {conn_id!r}.")
+
+
+def delete(conn_id: str) -> None:
+    installation.check_database()
+    if not (stored := Connection.objects.filter(conn_id=storable(conn_id)).only("conn_id").first()):
+        raise _missing(conn_id)
+    resources.delete(stored, actor=actor())
+    print(f"Deleted connection {conn_id!r}.")
+
+
+def test(conn_id: str) -> None:
+    from windvane.sdk.connection import Connection as Usable  # brings the providers' hooks with it
+
+    info = _find(conn_id)
+    with hosted_by(ThisProcess()):
+        works, message = Usable.from_info(info).test_connection()
+    if not works:
+        raise UnavailableError(f"Connection {conn_id!r} does not work: {own_masker.text(str(message))}")
+    print(f"Connection {conn_id!r} works.")
+
+
+def import_file(file: str, overwrite: bool) -> None:
+    check_before_storing_secrets()
+    on_conflict: transfers.OnConflict = "overwrite" if overwrite else "skip"
+    store = partial(transfers.import_connections, on_conflict=on_conflict, actor=actor())
+    files.import_from(file, "connection", store)
+
+
+def export_file(file: str, file_format: str | None, serialization_format: str | None) -> None:
+    installation.check_database()
+    file_format = file_format or files.format_of(file)
+    if serialization_format and file_format != "env":
+        raise InvalidError("--serialization-format is for env files. Add --file-format env, or leave it out.")
+    stored = list(Connection.objects.order_by("conn_id"))
+    as_uris = serialization_format != "json"
+    text = transfers.export_connections(stored, actor=actor(), file_format=file_format, as_uris=as_uris)
+    files.export_to(file, text, counted(len(stored), "connection"))
+
+
+def _described(conn_id: str, uri: str | None, as_json: str | None, fields: dict[str, str]) -> ConnectionInfo:
+    if uri and as_json:
+        raise ValueError("Give --conn-uri or --conn-json, not both.")
+    if uri or as_json:
+        if beside := sorted(fields.keys() - {"description", "extra"}):
+            raise ValueError(f"--conn-{beside[0]} cannot stand beside a URI or JSON. Put it in there.")
+        info = (
+            connection_forms.from_uri(conn_id, uri)
+            if uri
+            else connection_forms.from_json(conn_id, as_json or "")
+        )
+        info = replace(info, **fields)
+    else:
+        named = {"conn_type" if name == "type" else name: text for name, text in fields.items()}
+        info = connection_forms.from_json(conn_id, json.dumps(named))
+    if not info.conn_type:
+        raise ValueError("It has no type. Give --conn-type, or a URI that begins with one, as postgres://.")
+    return info
+
+
+def _find(conn_id: str) -> ConnectionInfo:
+    installation.check_database()
+    if info := secrets.find_connection(conn_id):
+        return info
+    raise _missing(conn_id)
+
+
+def _missing(conn_id: str) -> WindvaneError:
+    return missing("connection", conn_id, Connection.objects.values_list("conn_id", flat=True))
+
+
+def _masked(info: ConnectionInfo) -> ConnectionInfo:
+    return replace(info, password=info.password and MASK, extra=info.extra and masked_extra(info.extra))
+
+
+def _row(pk: int | None, info: ConnectionInfo) -> dict[str, Any]:
+    shown = ("conn_id", "conn_type", "description", "host", "schema", "login", "password", "port")
+    return {
+        "id": pk,
+        **{name: getattr(info, name) for name in shown},
+        "is_encrypted": bool(pk and info.password),
+        "is_extra_encrypted": bool(pk and info.extra),
+        "extra_dejson": json_structure(info.extra) or {},
+        "get_uri": connection_forms.to_uri(info),
+    }

@@ -1,0 +1,50 @@
+"""The files that `import` and `export` commands name. A dash is the standard stream."""
+
+import os
+import stat
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from windvane import resource_files
+from windvane.cli.output import counted, say
+from windvane.errors import InvalidError, WindvaneError
+
+STANDARD_STREAM = "-"
+
+
+def import_from(file: str, noun: str, store: Callable[[bytes, str], Counter[str]]) -> None:
+    try:
+        if file == STANDARD_STREAM:
+            outcomes = store(sys.stdin.buffer.read(resource_files.LARGEST_FILE + 1), ".json")
+        else:
+            outcomes = resource_files.load(file, store)
+    except WindvaneError as error:
+        raise InvalidError(f"Nothing was imported. {error}") from None
+    summary = ", ".join(f"{outcomes[word]:,} {word}" for word in ("created", "changed", "skipped"))
+    print(f"Read {counted(outcomes.total(), noun)}: {summary}.")
+
+
+def format_of(file: str) -> str:
+    """As an import will read it. JSON, for a name that does not tell."""
+    return {".yaml": "yaml", ".yml": "yaml", ".env": "env"}.get(resource_files.suffix_of(file), "json")
+
+
+def export_to(file: str, text: str, what: str) -> None:
+    if file == STANDARD_STREAM:
+        sys.stdout.write(text)
+        return
+    try:
+        _write_privately(Path(file).expanduser(), text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise InvalidError(f"{file} cannot be written: {error.strerror}. Choose another path.") from None
+    say(f"Exported {what} to {file}.")
+
+
+def _write_privately(path: Path, content: bytes) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # and not, say, /dev/stdout
+            os.fchmod(file.fileno(), 0o600)  # it may have been there before
+            file.truncate()
+        file.write(content)

@@ -1,0 +1,106 @@
+"""`windvane config lint`: what is set in airflow.cfg and the environment, and what comes of it."""
+
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from windvane.cli.output import CONTROL_CHARACTERS, counted, say, show
+from windvane.cli.settings import suggestion
+from windvane.config import sources
+from windvane.config.catalogue import all_settings
+from windvane.errors import ConfigError
+from windvane.sdk.providers import catalogue
+
+INVALID, NO_EFFECT = "invalid", "no effect"
+LOGINS = "Windvane has its own users and roles."
+PROXY = "Put a proxy in front of the API server for TLS."
+# Where going without may surprise.
+NOTES: dict[sources.Name, str] = {
+    ("api", "auth_backends"): LOGINS,
+    ("api", "ssl_cert"): PROXY,
+    ("api", "workers"): "Start more API servers instead.",
+    ("celery", "result_backend"): "Workers report to the API server.",
+    ("core", "auth_manager"): LOGINS,
+    ("core", "enable_xcom_pickling"): "XComs are never pickled.",
+    ("logging", "logging_config_class"): "Logs are files or objects, in Windvane's own format.",
+    ("scheduler", "use_job_schedule"): "Every unpaused DAG follows its schedule.",
+    ("webserver", "web_server_ssl_cert"): PROXY,
+    ("webserver", "workers"): "Start more API servers instead.",
+}
+
+
+class Finding(NamedTuple):
+    section: str
+    key: str
+    problem: str
+    source: str
+    note: str
+
+
+def lint(
+    section: Sequence[str] | None,
+    option: Sequence[str] | None,
+    ignore_section: Sequence[str],
+    ignore_option: Sequence[str],
+    output: str,
+) -> None:
+    findings = [
+        each
+        for each in (*invalid_settings(), *sorted(_without_effect()))
+        if each.section in (section or [each.section]) and each.section not in ignore_section
+        if each.key in (option or [each.key]) and each.key not in ignore_option
+    ]
+    if output == "text":
+        for line in _report(findings):
+            print(line.translate(CONTROL_CHARACTERS))
+    else:
+        show((each._asdict() for each in findings), output)
+    invalid = sum(each.problem == INVALID for each in findings)
+    say(f"{counted(len(findings) - invalid, 'setting')} without effect, and {invalid:,} invalid.")
+    if invalid:
+        raise SystemExit(1)
+
+
+def invalid_settings() -> Iterator[Finding]:
+    for setting in all_settings():
+        source = ""
+        try:
+            source = setting.find().source
+            setting.get()
+        except ConfigError as error:
+            yield Finding(setting.section, setting.key, INVALID, source, str(error))
+
+
+def _without_effect() -> Iterator[Finding]:
+    names = [name for setting in all_settings() for name in setting.names]
+    for provider in catalogue.providers():  # these read their own
+        for section, described in provider.data.get("config", {}).items():
+            names += [(section, key) for key in described["options"]]
+    read = {sources.variable_name(name) + form for name in names for form in ("", "_CMD", "_SECRET")}
+    for name, source in _all_that_is_set():
+        if sources.variable_name(name) not in read:
+            yield Finding(*name, NO_EFFECT, source, NOTES.get(name) or suggestion(name))
+
+
+def _all_that_is_set() -> Iterator[tuple[sources.Name, str]]:
+    file = sources.read_config_file(path := sources.config_path())
+    for section in file.sections():
+        yield from (((section, key), str(path)) for key, text in file.items(section) if text)
+    for variable, text in os.environ.items():
+        match variable.lower().split("__", 2):
+            case ["airflow" | "windvane", section, key] if text:
+                yield (section, key), variable
+
+
+def _report(findings: list[Finding]) -> Iterator[str]:
+    """A file that Airflow generated sets hundreds, so those with nothing to explain share a paragraph."""
+    yield from (each.note for each in findings if each.problem == INVALID)
+    idle = [each for each in findings if each.problem == NO_EFFECT]
+    yield from (f"[{each.section}] {each.key} has no effect. {each.note}" for each in idle if each.note)
+    if others := [each for each in idle if not each.note]:
+        yield "These have no effect, unless your own code reads them:"
+    for section, members in groupby(others, lambda each: each.section):
+        keys = ", ".join(dict.fromkeys(each.key for each in members))
+        yield textwrap.fill(f"[{section}] {keys}", 100, initial_indent="  ", subsequent_indent="      ")

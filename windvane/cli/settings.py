@@ -1,0 +1,85 @@
+"""`windvane config list` and `get-value`."""
+
+import textwrap
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import groupby
+from typing import Any
+
+from windvane.cli.output import CONTROL_CHARACTERS, show
+from windvane.config import sources
+from windvane.config.catalogue import all_settings
+from windvane.config.setting import Setting
+from windvane.errors import NotFoundError
+
+HIDDEN = "< hidden >"
+
+
+def list_settings(
+    section: str | None, changed: bool, defaults: bool, show_values: bool, output: str, **extras: bool
+) -> None:
+    settings = [each for each in all_settings() if section is None or each.section == section.lower()]
+    if not settings:
+        known = ", ".join(sorted({each.section for each in all_settings()}))
+        raise NotFoundError(f"Windvane reads no section {section!r}. Choose from {known}.")
+    if changed:
+        settings = [each for each in settings if each.find().text != _default(each).text]
+    found = {each: _default(each) if defaults else _shown(each, show_values) for each in settings}
+    if output != "ini":
+        rows = (
+            {"section": s.section, "key": s.key, "value": f.text, "source": f.source}
+            for s, f in found.items()
+        )
+        show(rows, output)
+        return
+    for name, members in groupby(found, lambda setting: setting.section):
+        lines = (line for each in members for line in _entry(each, found[each], **extras))
+        print("\n".join([f"[{name}]", *lines, ""]).translate(CONTROL_CHARACTERS))
+
+
+def get_value(section: str, key: str) -> None:
+    from windvane.sdk.providers import catalogue
+
+    name = (section.lower(), key.lower())
+    declared = {known: setting for setting in all_settings() for known in setting.names}
+    found = declared[name].find() if name in declared else sources.find([name], is_secret=True)
+    if (text := found.text if found else catalogue.setting_defaults().get(name)) is None:
+        raise NotFoundError(
+            f"[{section}] {key} is not set. {suggestion(name) or 'See `windvane config list`.'}"
+        )
+    print(text)
+
+
+def suggestion(name: sources.Name) -> str:
+    """For a mistyped key, or one under the wrong heading."""
+    known = {f"[{section}] {key}": key for each in all_settings() for section, key in each.names}
+    close = get_close_matches(f"[{name[0]}] {name[1]}", known, n=1, cutoff=0.92)
+    close = close or [label for label, key in known.items() if key == name[1] and name[0] == "core"]
+    return f"Did you mean {close[0]}?" if close else ""
+
+
+def _default(setting: Setting[Any]) -> sources.Found:
+    return sources.Found(setting.default.replace("{home}", str(sources.home())), "the default")
+
+
+def _shown(setting: Setting[Any], show_secrets: bool) -> sources.Found:
+    found = setting.find()
+    is_hidden = setting.secret and not show_secrets and found != _default(setting)
+    return found._replace(text=HIDDEN) if is_hidden else found
+
+
+def _entry(
+    setting: Setting[Any],
+    found: sources.Found,
+    include_descriptions: bool,
+    include_env_vars: bool,
+    comment_out_everything: bool,
+) -> Iterator[str]:
+    if include_descriptions:
+        yield from textwrap.wrap(setting.help, 100, initial_indent="# ", subsequent_indent="# ")
+    if include_env_vars:
+        yield f"# Variable: {sources.variable_name(setting.names[0])}"
+    yield f"# From {found.source}"
+    lines = f"{setting.key} = {found.text}".rstrip().replace("%", "%%").replace("\n", "\n    ").split("\n")
+    is_comment = comment_out_everything or found.text == HIDDEN
+    yield from (f"# {line}" if is_comment else line for line in lines)
