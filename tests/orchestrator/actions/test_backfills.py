@@ -72,10 +72,11 @@ def test_pausing_and_cancelling_leave_started_runs_alone(engine, dag):
     assert (days("success"), days("failed")) == ([1, 2], [3, 4])
 
 
-def test_what_cannot_be_backfilled_is_refused(engine, dag):
+def test_what_cannot_be_backfilled_is_refused(engine, dag, monkeypatch):
+    monkeypatch.setattr("windvane.limits.BACKFILL_RUNS", 100)
     with pytest.raises(InvalidError, match="no periodic schedule"):
         start(engine, engine.load("manual", task("a")))
-    with pytest.raises(InvalidError, match="more than 10,000 runs"):
+    with pytest.raises(InvalidError, match="more than 100 runs"):
         backfills.preview(dag, Request(datetime(1900, 1, 1, tzinfo=UTC), may(1)))
     start(engine, dag)
     with pytest.raises(ConflictError, match="under way"):

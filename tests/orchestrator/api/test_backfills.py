@@ -41,7 +41,8 @@ def test_a_backfill_is_created_paused_and_cancelled(api):
     api.put(f"{path}/pause", status=409)
 
 
-def test_a_backfill_that_cannot_be_made_is_refused(api):
+def test_a_backfill_that_cannot_be_made_is_refused(api, monkeypatch):
+    monkeypatch.setattr("windvane.limits.BACKFILL_RUNS", 100)
     for change, status in [
         ({"dag_id": "nope"}, 404),
         ({"to_date": "2024-03-01"}, 400),

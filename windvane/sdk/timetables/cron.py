@@ -9,7 +9,9 @@ croniter sees only wall-clock times. What those mean when the clock changes is d
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from croniter import CroniterBadDateError, croniter
 
@@ -29,7 +31,7 @@ class Cron(Ticks):
         self.line = PRESETS.get(self.line.lower(), self.line)
         self.zone = zone_of(timezone)
         try:
-            hours = croniter.expand(self.line)[0][1]
+            hours = _parsed(self.line).expanded[1]
         except ValueError:
             raise AirflowTimetableInvalid(refusal(self.line)) from None
         self._every_hour = hours == ["*"] or len(hours) == 24
@@ -61,7 +63,8 @@ class Cron(Ticks):
         """The matching wall times, from just past `start`."""
         if way == _BACK and start.microsecond:
             start += timedelta(seconds=1)
-        walls = croniter(self.line, start.replace(microsecond=0), max_years_between_matches=_YEARS)
+        walls = copy(_parsed(self.line))
+        walls.set_current(start.replace(microsecond=0))
         step: Callable[[type[datetime]], datetime] = walls.get_next if way == _FORWARD else walls.get_prev
         with suppress(CroniterBadDateError, OverflowError, ValueError):  # the dates ran out
             while True:
@@ -86,6 +89,11 @@ class Cron(Ticks):
     def _change_near(self, instant: datetime) -> timedelta:
         early, late = instant - _LONGEST_CHANGE, instant + _LONGEST_CHANGE
         return abs(self._wall(late) - self._wall(early) - (late - early))
+
+
+@lru_cache(1024)  # reading a line takes longer than finding its next time
+def _parsed(line: str) -> croniter:
+    return croniter(line, 0, max_years_between_matches=_YEARS)
 
 
 def _is_past(moment: datetime, other: datetime, way: int) -> bool:
