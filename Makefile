@@ -2,6 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 JOBS ?= 3
 PROVIDERS_VENV ?= $(VENV)/all-providers
+CLIENTS_VENV ?= $(VENV)/clients
 TESTED_PROVIDERS := windvane/cli/tested_providers.txt
 EVERYDAY_PROVIDERS := $(VENV)/everyday-providers/.installed
 ADD_PROVIDERS := PATH="$(abspath $(BIN)):$$PATH" xargs $(PROVIDERS_VENV)/bin/windvane providers install
@@ -14,7 +15,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock'
 
-.PHONY: help run test test-quick test-providers test-servers provider-tables lint docs lock
+.PHONY: help run test test-quick test-clients test-providers test-servers provider-tables lint docs lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{ printf "%-18s %s\n", $$1, $$2 }'
@@ -33,6 +34,9 @@ test-quick: $(VENV)/.installed-for-tests test-servers ## Leave out the tests of 
 test-providers: $(PROVIDERS_VENV)/.installed test-servers ## Test all providers, in an environment of their own (3 GB).
 	PATH="$$PATH:$(abspath $(PROVIDERS_VENV))/conda/bin" \
 		ALL_PROVIDERS=1 PYTHONDONTWRITEBYTECODE= $(PROVIDERS_VENV)/bin/pytest tests/providers $(ARGS)
+
+test-clients: $(CLIENTS_VENV)/v1/.installed $(CLIENTS_VENV)/v2/.installed test-servers ## Try the REST API with Airflow's clients and Schemathesis.
+	CLIENTS_VENV=$(CLIENTS_VENV) PYTHONDONTWRITEBYTECODE= $(BIN)/pytest tests/clients/check_clients.py $(ARGS)
 
 test-servers: ## Install PostgreSQL, Redis, Prometheus and Chromium if they are missing, or say how.
 	@sh tests/support/install-servers.sh
@@ -71,6 +75,12 @@ $(VENV)/.installed: requirements.txt pyproject.toml | $(BIN)/pip
 $(VENV)/.installed-for-tests: tests/requirements.txt $(VENV)/.installed
 	@echo "Installing the tools for testing into $(VENV)."
 	@$(INSTALL) --no-deps -r tests/requirements.txt
+	@touch $@
+
+# One for each release of the client, which share a name.
+$(CLIENTS_VENV)/%/.installed: tests/clients/requirements-%.txt $(VENV)/.installed-for-tests
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) -r $<
 	@touch $@
 
 # Off the import path, since most tests expect an environment with no providers.

@@ -93,3 +93,10 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(vers
         for methods in (["GET"], ["POST", "PUT", "PATCH"], ["DELETE"]):  # so that reads find something
             chosen = [f"--include-method={method}" for method in methods]
             print(run("v2", "schemathesis", *command, *chosen, site=site)[-600:])
+
+
+def test_airflowctl_works():
+    with installation() as site:
+        fail_a_run(site)
+        (site.home / "variables.json").write_text('{"imported": "1"}')
+        run("v2", "python", HERE / "tour_airflowctl.py", site.url, site=site, AIRFLOW_CLI_TOKEN=site.token)
