@@ -12,8 +12,10 @@ from windvane.cli.commands import (
     jobs,
     pools,
     providers,
+    roles,
     servers,
     tasks,
+    users,
     variables,
     why,
 )
@@ -22,7 +24,7 @@ from windvane.cli.tree import Command, Group
 COMMANDS: list[Command | Group] = [
     *servers.COMMANDS,
     *(module.GROUP for module in (assets, backfill, celery, dags, db, jobs, providers, tasks)),
-    *(module.GROUP for module in (config, connections, pools, variables)),
+    *(module.GROUP for module in (config, connections, pools, roles, users, variables)),
     *about.COMMANDS,
     db.ROTATE_FERNET_KEY,
     why.COMMAND,

@@ -1,0 +1,140 @@
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+from django.contrib.auth.models import Group
+
+from orchestrator import installation
+from orchestrator.access import vocabulary
+from orchestrator.access.roles import ROLES, name_of, permissions_by_name
+from orchestrator.access.vocabulary import Holdings, Pair
+from orchestrator.actions.roles import delete_role, find_role, grants_by_hand, save_role
+from orchestrator.database import atomically, storable
+from orchestrator.management.forwarding import ForwardedCommand
+from orchestrator.management.shell import actor
+from windvane.cli import files
+from windvane.cli.output import counted, say, show
+from windvane.resource_files.accounts import RoleEntry, entries_in
+
+
+class Command(ForwardedCommand):
+    pass
+
+
+def list_roles(permission: bool, output: str) -> None:
+    installation.check_database()
+    roles = Group.objects.order_by("name")
+    show(_rows(roles, with_files=True) if permission else roles.values("name"), output)
+
+
+def create(names: list[str]) -> None:
+    installation.check_database()
+    print(f"Added {counted(_create(names), 'role')}.")
+
+
+def delete(names: list[str]) -> None:
+    installation.check_database()
+    print(f"Deleted {counted(_delete(names), 'role')}.")
+
+
+def add_permissions(names: list[str], resources: list[str], actions: list[str]) -> None:
+    _change(names, resources, actions, adding=True)
+
+
+def remove_permissions(names: list[str], resources: list[str], actions: list[str] | None) -> None:
+    _change(names, resources, actions or vocabulary.ACTIONS, adding=False)
+
+
+def import_file(file: str) -> None:
+    installation.check_database()
+    files.import_from(file, "role", _import)
+
+
+def export_file(file: str, pretty: bool) -> None:
+    installation.check_database()
+    roles = Group.objects.exclude(name__in=ROLES).order_by("name")
+    text = json.dumps(list(_rows(roles, with_files=False)), indent=4 if pretty else None)
+    files.export_to(file, f"{text}\n", counted(len(roles), "role"))
+
+
+@atomically
+def _create(names: list[str]) -> int:
+    new = [name for name in dict.fromkeys(names) if not Group.objects.filter(name=storable(name)).exists()]
+    for name in new:
+        save_role(Group(name=name), actor=actor())
+    return len(new)
+
+
+@atomically
+def _delete(names: list[str]) -> int:
+    for name in set(names):
+        delete_role(find_role(name), actor=actor())
+    return len(set(names))
+
+
+def _change(names: list[str], resources: list[str], actions: list[str], *, adding: bool) -> None:
+    installation.check_database()
+    for resource in resources:
+        vocabulary.refuse_typo(resource)
+    roles, pairs = [find_role(name) for name in names], list(product(resources, actions))
+    for role in roles:
+        is_changed = _add(role, pairs) if adding else _remove(role, pairs)
+        print(f"Role {role.name!r} {'was changed' if is_changed else 'stays as it was'}.")
+
+
+@atomically
+def _import(content: bytes, _suffix: str) -> Counter[str]:
+    wanted: dict[str, list[Pair]] = defaultdict(list)
+    for entry in entries_in(content, RoleEntry):
+        wanted[entry.name] += [(entry.resource, action) for action in entry.action.replace(",", " ").split()]
+    outcomes: Counter[str] = Counter()
+    for name, pairs in wanted.items():
+        is_new = _create([name])
+        is_changed = _add(find_role(name), pairs)
+        outcomes["created" if is_new else "changed" if is_changed else "skipped"] += 1
+    return outcomes
+
+
+def _add(role: Group, pairs: list[Pair]) -> bool:
+    held = _held(role)
+    permissions = held.permissions | vocabulary.holdings_for(pairs).permissions
+    too_far = {pair for pair in pairs if vocabulary.would_reach_too_far(pair, permissions)}
+    if too_far:
+        resources = ", ".join(sorted({resource for resource, _ in too_far}))
+        say(
+            f"{role.name} may not change {resources} in all DAGs. That comes with can_edit on DAG:ID or DAGs."
+        )
+    if idle := sorted({resource for resource, _ in pairs if not vocabulary.is_known(resource)}):
+        say(f"{role.name}: these have no permission of their own here: {', '.join(idle)}.")
+    added = vocabulary.holdings_for(set(pairs) - too_far)
+    return _store(role, held, Holdings(held.permissions | added.permissions, held.grants | added.grants))
+
+
+def _remove(role: Group, pairs: list[Pair]) -> bool:
+    held, removed = _held(role), vocabulary.holdings_for(pairs)
+    for dag_id in sorted({dag_id for _, dag_id in removed.grants & _from_files(role)}):
+        say(f"{role.name} keeps what the access_control of DAG {dag_id!r} gives it. Edit its file.")
+    return _store(role, held, Holdings(held.permissions - removed.permissions, held.grants - removed.grants))
+
+
+def _store(role: Group, old: Holdings, new: Holdings) -> bool:
+    permissions = [row for name, row in permissions_by_name().items() if name in new.permissions]
+    save_role(role, permissions=permissions, grants=new.grants, actor=actor())
+    return new != old
+
+
+def _held(role: Group) -> Holdings:
+    return Holdings(set(map(name_of, role.permissions.select_related("content_type"))), grants_by_hand(role))
+
+
+def _from_files(role: Group) -> set[tuple[str, str]]:
+    return set(role.dag_grants.filter(is_from_file=True).values_list("action", "dag_id"))
+
+
+def _rows(roles: Iterable[Group], *, with_files: bool) -> Iterator[dict[str, str]]:
+    for role in roles:
+        held = _held(role)
+        held.grants.update(_from_files(role) if with_files else ())
+        for resource, actions in sorted(vocabulary.pairs_for(held).items()) or [("", [])]:
+            yield {"name": role.name, "resource": resource, "action": ",".join(sorted(actions))}
