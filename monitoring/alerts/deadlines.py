@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from monitoring.models import Deadline
+from monitoring.watch.duty import failing_alone
 from orchestrator.actions import callbacks
 from orchestrator.journal import SCHEDULER, Changes
 from orchestrator.models import DagRun, Event, Variable
@@ -42,7 +43,8 @@ def read(events: Sequence[Event]) -> None:
 def judge_due() -> None:
     due = Deadline.objects.filter(due_at__lte=timezone.now()).select_related("dag_run")
     for deadline in due.defer("dag_run__conf").order_by("due_at")[:BATCH]:
-        _judge(deadline)
+        with failing_alone(f"the deadline of {deadline}"):
+            _judge(deadline)
 
 
 def _slas(run: DagRun) -> list[Deadline]:

@@ -10,6 +10,7 @@ from monitoring.alerts import wording
 from monitoring.alerts.silences import Silences
 from monitoring.models import Alert, Case, Channel, Delivery, Rule
 from monitoring.models.alerts import FIRING
+from monitoring.watch.duty import failing_alone
 from orchestrator.database import lock
 
 KEPT_FOR = timedelta(days=90)
@@ -24,7 +25,8 @@ def write_due() -> None:
     )
     for alert in firing.select_related("rule").order_by("pk"):
         if not alert.is_unchanged or _is_time_to_remind(alert, now):
-            _attend(alert.pk, silences, now)
+            with failing_alone(f"alert {alert.pk}"):
+                _attend(alert.pk, silences, now)
 
 
 def resolve(alert: Alert, ended_at: datetime, *, closed_by: str = "") -> None:

@@ -1,7 +1,12 @@
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from orchestrator.database import OUTAGES
 from orchestrator.models import Event
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -9,6 +14,7 @@ class Reader:
     """Gets each event once, in the transaction that moves its bookmark.
 
     What it writes is therefore written once. What leaves the database belongs in `on_commit`.
+    It must not wait for the network: its open transaction holds up every reader of the journal.
     """
 
     name: str  # of its bookmark
@@ -25,3 +31,14 @@ class Round:
 
 
 Duty = Reader | Round
+
+
+@contextmanager
+def failing_alone(what: str) -> Iterator[None]:
+    """So that a fault in one duty, rule or alert does not keep the others from their turn."""
+    try:
+        yield
+    except OUTAGES:
+        raise
+    except Exception:
+        logger.exception("Monitoring failed at %s, and will try again", what)

@@ -10,7 +10,7 @@ from django.db import connection
 from monitoring.watch import lease
 from monitoring.watch.duties import all_duties
 from monitoring.watch.watcher import Watcher
-from orchestrator.database import surviving_outages
+from orchestrator.database import discard_connection, surviving_outages
 from orchestrator.presence import FAREWELL_SECONDS, lifetime, server_name
 from windvane.config import servers
 
@@ -34,11 +34,15 @@ def keeping_watch(role: str) -> Iterator[None]:
 
 def _run(name: str, leaving: threading.Event) -> None:
     interval = servers.heartbeat_interval.get()
-    watcher = Watcher(all_duties())
+    watcher, term = Watcher(all_duties()), lifetime(timedelta(seconds=interval))
     while not leaving.is_set():
-        with surviving_outages("keeping watch"):
-            while not leaving.is_set() and lease.take_or_renew(name, lifetime(timedelta(seconds=interval))):
-                _watch_for(interval, watcher, leaving)
+        try:
+            with surviving_outages("keeping watch"):
+                while not leaving.is_set() and lease.take_or_renew(name, term):
+                    _watch_for(interval, watcher, leaving)
+        except Exception:  # such as a database that a failover has left read-only
+            logger.exception("Keeping watch failed, and will be tried again")
+            discard_connection()
         leaving.wait(interval)
     with surviving_outages("handing the watch over"):
         lease.give_up(name)

@@ -1,8 +1,8 @@
 """One pass over the duties."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cache, partial
 
@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from monitoring.models import Bookmark
-from monitoring.watch.duty import Duty, Reader, Round
+from monitoring.watch.duty import Duty, Reader, Round, failing_alone
 from orchestrator.database import OUTAGES
 from orchestrator.journal import Cursor, events_after
 from orchestrator.models import Event
@@ -18,6 +18,7 @@ from orchestrator.models import Event
 logger = logging.getLogger(__name__)
 
 BATCH = 1000
+ATTEMPTS = 3  # at a whole batch, before the fault is looked for among its events
 
 
 class Watcher:
@@ -25,6 +26,7 @@ class Watcher:
         self._readers = [duty for duty in duties if isinstance(duty, Reader)]
         self._rounds = [duty for duty in duties if isinstance(duty, Round)]
         self._next_made: dict[str, datetime] = {}
+        self._attempts: Counter[str] = Counter()
 
     def read_journal(self) -> bool:
         """Give each reader one batch. True if there is more."""
@@ -33,9 +35,9 @@ class Watcher:
         is_behind = False
         for reader in self._readers:
             bookmark = bookmarks.get(reader.name) or Bookmark.objects.get_or_create(reader=reader.name)[0]
-            with _failing_alone(reader):
+            with failing_alone(reader.name):
                 if events := batch_after(bookmark.cursor):
-                    _hand_over(events, reader.read, bookmark)
+                    self._attempt(reader, events, bookmark.cursor)
                     is_behind |= len(events) == BATCH
         return is_behind
 
@@ -44,24 +46,36 @@ class Watcher:
             now = timezone.now()
             if self._next_made.get(each.name, now) <= now:
                 self._next_made[each.name] = now + timedelta(seconds=each.every_seconds)
-                with _failing_alone(each):
+                with failing_alone(each.name):
                     each.make()
+
+    def _attempt(self, reader: Reader, events: list[Event], after: Cursor) -> None:
+        self._attempts[reader.name] += 1
+        (_hand_over if self._attempts[reader.name] <= ATTEMPTS else _sift)(reader, events, after)
+        del self._attempts[reader.name]
 
 
 @transaction.atomic
-def _hand_over(events: list[Event], read: Callable[[Sequence[Event]], None], bookmark: Bookmark) -> None:
-    # The bookmark is the fence: a server that was frozen while its lease ran out finds it moved.
-    last = Cursor.at(events[-1])
-    as_read = Bookmark.objects.filter(pk=bookmark.pk, event_id=bookmark.event_id)
-    if as_read.update(transaction_id=last.transaction_id, event_id=last.id):
-        read(events)
+def _hand_over(reader: Reader, events: list[Event], after: Cursor) -> None:
+    if _move_bookmark(reader, after, events[-1]):
+        reader.read(events)
 
 
-@contextmanager
-def _failing_alone(duty: Duty) -> Iterator[None]:
+def _sift(reader: Reader, events: list[Event], after: Cursor) -> None:
+    """Hands over all but the events that the reader fails at, since those would stop it for ever."""
     try:
-        yield
+        _hand_over(reader, events, after)
     except OUTAGES:
         raise
     except Exception:
-        logger.exception("Monitoring failed at %s, and will try again", duty.name)
+        if half := len(events) // 2:
+            _sift(reader, events[:half], after)
+            _sift(reader, events[half:], Cursor.at(events[half - 1]))
+        elif _move_bookmark(reader, after, events[0]):
+            logger.exception("Monitoring passes over event %s for %s", events[0].pk, reader.name)
+
+
+def _move_bookmark(reader: Reader, after: Cursor, to: Event) -> bool:
+    """The bookmark is the fence: a server that was frozen while its lease ran out finds it moved."""
+    as_read = Bookmark.objects.filter(pk=reader.name, event_id=after.id)
+    return bool(as_read.update(transaction_id=to.transaction_id, event_id=to.pk))

@@ -2,15 +2,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
-from django.db import transaction
+from django.db import InternalError, transaction
 from django.db.models import F
 
 from monitoring.models import Bookmark
-from monitoring.watch import lease, restores, watcher
+from monitoring.watch import lease, loop, restores, watcher
 from monitoring.watch.duty import Reader, Round
 from monitoring.watch.watcher import Watcher
 from orchestrator.journal import Changes
 from orchestrator.models import Event
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -82,6 +83,43 @@ def test_a_reader_that_fails_holds_up_no_other_and_misses_nothing():
     Watcher([Reader("broken", lambda events: 1 / 0), noting(seen)]).read_journal()
     Watcher([noting(seen_later, "broken")]).read_journal()
     assert seen == seen_later == ["a"]
+
+
+def test_only_the_events_that_a_reader_keeps_failing_at_are_passed_over(caplog):
+    def copy(events):
+        for event in events:
+            Bookmark.objects.create(reader=f"copy of {event.message}")
+            assert event.message != "poison"
+
+    def copies():
+        return sorted(Bookmark.objects.filter(reader__startswith="copy").values_list("reader", flat=True))
+
+    record("a", "poison", "b", "c", "poison", "poison", "d")
+    watch = Watcher([Reader("picky", copy)])
+    for _ in range(watcher.ATTEMPTS):
+        watch.read_journal()
+    assert copies() == []
+    watch.read_journal()
+    record("e")
+    watch.read_journal()
+    assert copies() == [f"copy of {letter}" for letter in "abcde"]
+    assert caplog.text.count("passes over event") == 3
+
+
+def test_the_watch_outlives_an_error_that_is_no_outage(monkeypatch):
+    seen, errors, renew = [], [InternalError("read-only transaction")], lease.take_or_renew
+
+    def failing_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return renew(*arguments)
+
+    monkeypatch.setattr(lease, "take_or_renew", failing_once)
+    monkeypatch.setattr(loop, "all_duties", lambda: [noting(seen)])
+    monkeypatch.setenv("AIRFLOW__SCHEDULER__SCHEDULER_HEARTBEAT_SEC", "0.01")
+    record("a")
+    with loop.keeping_watch("scheduler"):
+        wait_for(lambda: seen == ["a"], "the event")
 
 
 def test_a_round_is_made_at_once_and_then_at_its_interval():

@@ -9,6 +9,7 @@ from django.utils import timezone
 from monitoring.alerts import cases, failures
 from monitoring.alerts.conditions import installation, timing
 from monitoring.models import Channel, Rule
+from monitoring.watch.duty import failing_alone
 from orchestrator.database import lock
 from orchestrator.models import Server
 
@@ -28,13 +29,17 @@ NEED_A_SCHEDULER = (When.LATE, When.NOT_STARTED, When.NO_SUCCESS, When.LONG_WAIT
 
 def look() -> None:
     for rule in Rule.objects.filter(is_enabled=True):
-        now = timezone.now()
-        if rule.condition == When.FAILURE:
-            failures.forget_what_is_gone(rule)
-        elif not _is_explained_by_a_dead_scheduler(rule, now):
-            findings = list(FINDERS[rule.condition](rule, now))
-            if findings or cases.open_cases().filter(alert__rule=rule).exists():
-                _record(rule, findings, now)
+        with failing_alone(f"the alert rule {rule.name!r}"):
+            _look_for(rule, timezone.now())
+
+
+def _look_for(rule: Rule, now: datetime) -> None:
+    if rule.condition == When.FAILURE:
+        failures.forget_what_is_gone(rule)
+    elif not _is_explained_by_a_dead_scheduler(rule, now):
+        findings = list(FINDERS[rule.condition](rule, now))
+        if findings or cases.open_cases().filter(alert__rule=rule).exists():
+            _record(rule, findings, now)
 
 
 @transaction.atomic

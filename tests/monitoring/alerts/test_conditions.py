@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from monitoring.alerts import conditions
 from orchestrator.actions import dags, registry
 from orchestrator.models import Pool
 from tests.monitoring.alerts.site import Site
@@ -108,6 +109,14 @@ def test_a_dead_scheduler_sends_one_notice_and_not_one_for_all_that_it_makes_lat
     assert site.notices_after(hours=1, scheduler=False) == []
     site.rule("not_started", url="another://", minutes=1)
     assert site.notices_after(seconds=30, scheduler=False) == ["Firing: A run has not started in time (etl)"]
+
+
+def test_a_rule_that_cannot_be_checked_holds_up_no_other(site, monkeypatch):
+    monkeypatch.setitem(conditions.FINDERS, "late", lambda rule, now: 1 / 0)
+    site.rule("late", minutes=1)
+    site.rule("component_down")
+    site.kill("dag-processor")
+    assert site.notices_after(seconds=30) == ["Firing: No DAG processor is running"]
 
 
 def test_a_restart_is_not_told_of_and_celery_needs_a_worker(site, monkeypatch):
