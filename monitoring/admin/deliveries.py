@@ -56,7 +56,7 @@ class DeliveryAdmin(RecordAdmin):
         return cells.instant(delivery.created_at)
 
     def text(self, delivery: Delivery) -> str:
-        return format_html("<pre>{}</pre>", delivery.body)
+        return format_html("<pre>{}</pre>", delivery.text)
 
     @admin.action(description="Try selected deliveries again now", permissions=["act"])
     def send_again(self, request: HttpRequest, rows: QuerySet[Delivery]) -> None:

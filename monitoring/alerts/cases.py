@@ -16,6 +16,7 @@ class Finding(NamedTuple):
     path: str
     dag_id: str = ""
     excerpt: str = ""
+    log: str = ""
     title: str = ""  # of its alert, where the rule's condition does not say enough
     cause_key: str = ""  # without one, it is grouped with what is found at about the same time
 
@@ -42,8 +43,9 @@ def case_of(alert: Alert, finding: Finding, now: datetime) -> Case:
     """Not yet saved. More of the same in a DAG that was told of is no news."""
     siblings = current_cases(alert.rule, now).filter(alert=alert, dag_id=finding.dag_id)
     is_told = alert.told_at is not None and siblings.filter(is_told=True).exists()
-    shown = {name: getattr(finding, name) for name in ("subject", "cause", "path", "dag_id", "excerpt")}
-    return Case(alert=alert, found_at=now, is_told=is_told, **shown)
+    case = Case(alert=alert, subject=finding.subject, dag_id=finding.dag_id, found_at=now, is_told=is_told)
+    renew(case, finding)
+    return case
 
 
 def keep_in_step(rule: Rule, findings: Iterable[Finding], now: datetime) -> None:
@@ -65,7 +67,8 @@ def keep_in_step(rule: Rule, findings: Iterable[Finding], now: datetime) -> None
 
 
 def renew(case: Case, finding: Finding) -> None:
-    case.cause, case.path, case.excerpt, case.ended_at = finding.cause, finding.path, finding.excerpt, None
+    case.cause, case.path, case.ended_at = finding.cause, finding.path, None
+    case.excerpt, case.log = finding.excerpt, finding.log
 
 
 def end(cases: Iterable[Case], now: datetime) -> None:

@@ -1,23 +1,24 @@
 """Failures as the journal tells of them, and the successes that end them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from itertools import groupby
+from typing import NamedTuple
 
 from django.utils import timezone
 
 from monitoring import paths
 from monitoring.alerts import cases
 from monitoring.alerts.cases import Finding
-from monitoring.alerts.wording import EXCERPT_BYTES, last_lines
-from monitoring.insights.fingerprints import Fingerprint, fingerprint
+from monitoring.alerts.wording import last_lines
+from monitoring.insights.fingerprints import fingerprint
+from monitoring.mishaps import Mishap, mishaps
 from monitoring.models import Case, Rule
+from monitoring.models.alerts import FIRING
 from orchestrator.database import lock, storable
 from orchestrator.logs import Log
-from orchestrator.models import DagRun, Event, Launch, TaskInstance
-from windvane.errors import UnavailableError
-from windvane.protocol import Failure
+from orchestrator.models import DagRun, Event
 from windvane.rules.reasons import Why
 from windvane.states import TaskState
 
@@ -25,6 +26,16 @@ from windvane.states import TaskState
 NO_FAULT_OF_ITS_OWN = (Why.MARKED, Why.FAIL_FAST)
 RUN_FAILURES = {Why.TIMED_OUT: "A run passed its dagrun_timeout", Why.DEADLOCKED: "A run is deadlocked"}
 WELL_ENDED = (TaskState.SUCCESS, TaskState.SKIPPED, TaskState.REMOVED)
+
+# One outage may have a message for each table or customer, and so look like hundreds of causes.
+MOST_NEW_CAUSES, WITHIN = 5, timedelta(minutes=15)
+FURTHER_KEY, FURTHER_TITLE = "further", "Failures with further causes"
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    task_id: str
+    run_after: datetime
 
 
 def read(events: Sequence[Event]) -> None:
@@ -69,65 +80,64 @@ def _is_success(event: Event) -> bool:
 
 
 def _note_failures(events: list[Event], watched: dict[Rule, set[str]]) -> None:
-    by_task = defaultdict(list)
+    events = [event for event in events if any(event.dag_id in dag_ids for dag_ids in watched.values())]
+    of_tasks = mishaps([event for event in events if event.kind == "task"])
+    faults = [*map(_of_task, of_tasks), *_of_runs([event for event in events if event.kind == "run"])]
+    for rule, dag_ids in watched.items():
+        alike = defaultdict(list)
+        for fault in _with_few_new_causes(rule, [each for each in faults if each.finding.dag_id in dag_ids]):
+            alike[fault.finding.subject, fault.finding.cause_key].append(fault)
+        for each in alike.values():
+            _add(rule, each)
+
+
+def _of_runs(events: list[Event]) -> Iterator[Fault]:
     for event in events:
-        by_task[event.dag_id, event.run_id, event.task_id].append(event)
-    for (dag_id, run_id, task_id), failures in by_task.items():
-        rules = [rule for rule, dag_ids in watched.items() if dag_id in dag_ids]
-        run = DagRun.objects.filter(dag_id=dag_id, run_id=run_id).defer("conf").first() if rules else None
-        if run is None:
-            continue
-        for finding, count in _of_task(run, failures) if task_id else [(_of_run(failures[-1]), 1)]:
-            for rule in rules:
-                _add(rule, finding, run, task_id, count)
+        if run := DagRun.objects.filter(dag_id=event.dag_id, run_id=event.run_id).defer("conf").first():
+            path, title = paths.run(run.dag_id, run.run_id), RUN_FAILURES[Why(event.code)]
+            finding = Finding(run.dag_id, event.message, path, run.dag_id, title=title, cause_key=event.code)
+            yield Fault(finding, "", run.run_after)
 
 
-def _of_run(event: Event) -> Finding:
-    path, title = paths.run(event.dag_id, event.run_id), RUN_FAILURES[Why(event.code)]
-    return Finding(event.dag_id, event.message, path, event.dag_id, title=title, cause_key=event.code)
-
-
-def _of_task(run: DagRun, events: list[Event]) -> list[tuple[Finding, int]]:
-    """For each cause among a task's instances, the latest failure and how many there were."""
-    task_id, indexes = events[0].task_id, {event.map_index for event in events}
-    launches = Launch.objects.filter(
-        kind=Launch.Kind.TASK,
-        task_instance__in=run.task_instances.filter(task_id=task_id, map_index__in=indexes),
-        outcome=TaskState.FAILED,
-    ).values_list("task_instance__map_index", "try_number", "failure_json")
-    stored = {(index, number): Launch(failure_json=text).failure for index, number, text in launches}
-    by_cause = defaultdict(list)
-    for event in events:
-        # A task that a trigger or the scheduler failed has no launch to say more.
-        failure = stored.get((event.map_index, event.try_number))
-        by_cause[fingerprint(failure or Failure(kind="exception", message=event.message))].append(event)
-    return [(_finding(run, alike[-1], cause), len(alike)) for cause, alike in by_cause.items()]
-
-
-def _finding(run: DagRun, event: Event, cause: Fingerprint) -> Finding:
-    ti = TaskInstance(dag_run=run, dag_id=run.dag_id, task_id=event.task_id, map_index=event.map_index)
-    log = ""
-    with suppress(OSError, UnavailableError):  # the notice matters more than its excerpt
-        log = Log.of_try(ti, event.try_number).read(-EXCERPT_BYTES).text
-    return Finding(
-        subject=f"{run.dag_id} / {event.task_id}",
+def _of_task(mishap: Mishap) -> Fault:
+    event, ti, _, failure = mishap
+    cause = fingerprint(failure)
+    finding = Finding(
+        subject=f"{ti.dag_id} / {ti.task_id}",
         cause=event.message,
         path=f"{ti.get_absolute_url()}?try_number={event.try_number}",
-        dag_id=run.dag_id,
-        excerpt=storable(last_lines(log)),
+        dag_id=ti.dag_id,
+        excerpt=storable(last_lines(failure.traceback or failure.message)),
+        log=Log.of_try(ti, event.try_number).name,
         title=storable(cause.title),
         cause_key=cause.key,
     )
+    return Fault(finding, ti.task_id, ti.dag_run.run_after)
 
 
-def _add(rule: Rule, finding: Finding, run: DagRun, task_id: str, count: int) -> None:
-    now = timezone.now()
+def _with_few_new_causes(rule: Rule, faults: list[Fault]) -> Iterator[Fault]:
+    if not faults:
+        return
+    firing = set(rule.alerts.filter(FIRING).values_list("cause_key", flat=True))
+    lately = rule.alerts.filter(opened_at__gt=timezone.now() - WITHIN).exclude(cause_key=FURTHER_KEY)
+    most = len(firing) + MOST_NEW_CAUSES - lately.count()
+    for fault in faults:
+        if len(firing) < most:
+            firing.add(fault.finding.cause_key)
+        if fault.finding.cause_key in firing:
+            yield fault
+        else:
+            yield fault._replace(finding=fault.finding._replace(cause_key=FURTHER_KEY, title=FURTHER_TITLE))
+
+
+def _add(rule: Rule, alike: list[Fault]) -> None:
+    now, (finding, task_id, _) = timezone.now(), alike[-1]
     alert = cases.alert_for(rule, finding, now)
     known = cases.current_cases(rule, now).filter(alert=alert, subject=finding.subject)
     case = known.first() or cases.case_of(alert, finding, now)
     cases.renew(case, finding)
-    case.task_id, case.failures = task_id, case.failures + count
-    case.run_after = max(run.run_after, case.run_after or run.run_after)
+    case.task_id, case.failures = task_id, case.failures + len(alike)
+    case.run_after = max(filter(None, [case.run_after, *(fault.run_after for fault in alike)]))
     case.save()
 
 

@@ -8,6 +8,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
+from monitoring.alerts.quoting import quote_log
 from monitoring.models import Channel, Delivery
 from monitoring.models.alerts import PENDING
 from orchestrator.database import OUTAGES, surviving_outages
@@ -78,6 +79,8 @@ def _send(delivery: Delivery) -> str:
     from monitoring.alerts import services
 
     try:
+        if delivery.log:
+            quote_log(delivery)
         return services.send(Channel.objects.get(pk=delivery.channel_id).url, delivery)
     except WindvaneError as error:
         return str(error)

@@ -36,7 +36,7 @@ def name_of(url: str) -> str:
 
 def send(url: str, delivery: Delivery) -> str:
     """Returns what went wrong, if anything did."""
-    service, title, body = _service(url), delivery.title, delivery.body
+    service, title, body = _service(url), delivery.title, delivery.text
     if isinstance(service, NotifyPagerDuty):
         service.dedup = service.dedup or delivery.incident
         if delivery.kind == Delivery.Kind.RESOLVED:

@@ -24,6 +24,8 @@ TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f]")
 class Notice(NamedTuple):
     title: str
     body: str
+    excerpt: str = ""
+    log: str = ""
 
 
 def last_lines(text: str) -> str:
@@ -32,7 +34,7 @@ def last_lines(text: str) -> str:
 
 
 def firing(alert: Alert, cases: Sequence[Case], *, is_reminder: bool) -> Notice:
-    """The link comes before the log, since some channels cut a long text short."""
+    """The links come before the log, since some channels cut a long text short."""
     prefix = "Still firing" if is_reminder else "Spreading" if alert.told_at else "Firing"
     first = cases[0]
     lines = [
@@ -41,9 +43,11 @@ def firing(alert: Alert, cases: Sequence[Case], *, is_reminder: bool) -> Notice:
         "",
         settings.PUBLIC_ORIGIN + first.path,
     ]
-    if first.excerpt:
-        lines += ["", f"The last lines from {_one_line(first.subject)}:", first.excerpt]
-    return _notice(prefix, alert, cases, lines)
+    notice = _notice(prefix, alert, cases, lines)
+    if not first.excerpt:
+        return notice
+    body = f"{notice.body}\n\nThe last lines from {_one_line(first.subject)}:"
+    return Notice(notice.title, body, first.excerpt, first.log)
 
 
 def resolved(alert: Alert, cases: Sequence[Case], ended_at: datetime, closed_by: str = "") -> Notice:

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from monitoring.metrics.past import Past
-from orchestrator.models import DagRun, Event, Launch, TaskInstance
+from monitoring.mishaps import FAILURES, mishaps
+from orchestrator.models import DagRun, Event, TaskInstance
 from windvane.rules.reasons import Why
 from windvane.states import FINISHED_RUN_STATES, RunState, RunType, TaskState
 
 ENDS_OF_A_TRY = (Why.SUCCEEDED, Why.FAILED, Why.SKIPPED, Why.RETRY_DELAY)  # its own doing, unlike a mark
-FAILURES = (TaskState.FAILED, TaskState.UP_FOR_RETRY)
 RUN_COLUMNS = (
     "dag_id",
     "run_id",
@@ -130,20 +130,6 @@ def _ends_try(event: Event) -> bool:
 
 
 def _failures(moves: list[TaskMove]) -> list[FailedTry]:
-    failed = [move for move in moves if move.ends_try and move.event.new_state in FAILURES]
-    launches = Launch.objects.filter(
-        task_instance__in={move.task.id for move in failed},
-        try_number__in={move.event.try_number for move in failed},
-        kind=Launch.Kind.TASK,
-        outcome__in=FAILURES,
-    ).only("task_instance_id", "try_number", "failure_json")
-    causes = {
-        (launch.task_instance_id, launch.try_number): failure.kind
-        for launch in launches
-        if (failure := launch.failure)
-    }
-    # A try that its trigger ended has no failed launch.
-    return [
-        FailedTry(move.event, causes.get((move.task.id, move.event.try_number), "exception"))
-        for move in failed
-    ]
+    failed = [move.event for move in moves if move.ends_try and move.event.new_state in FAILURES]
+    causes = {each.event.pk: each.failure.kind for each in mishaps(failed)} if failed else {}
+    return [FailedTry(event, causes.get(event.pk, "exception")) for event in failed]  # its run may be gone

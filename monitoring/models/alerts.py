@@ -38,7 +38,8 @@ class Case(models.Model):
     task_id = models.TextField(blank=True)
     cause = models.TextField()
     path = models.TextField()  # of its page
-    excerpt = models.TextField(blank=True)  # the last lines of a log or a traceback
+    excerpt = models.TextField(blank=True)  # the last lines of a traceback
+    log = models.TextField(blank=True)  # its name, if it has one to quote
     failures = models.PositiveIntegerField(default=0)
     run_after = models.DateTimeField(null=True)  # of the latest run that failed: an older one mends nothing
 
@@ -73,6 +74,8 @@ class Delivery(models.Model):
     incident = models.TextField()  # the same for all notices of an alert, even once its rule is deleted
     title = models.TextField()
     body = models.TextField()
+    excerpt = models.TextField(blank=True)
+    log = models.TextField(blank=True)  # the name of one that is yet to be quoted, in place of the excerpt
     created_at = models.DateTimeField(db_index=True)
 
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
@@ -87,3 +90,7 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def text(self) -> str:
+        return f"{self.body}\n{self.excerpt}" if self.excerpt else self.body

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from django.db.models import Count, Min
 
-from monitoring.metrics.news import FAILURES, News, RunMove, TaskMove
+from monitoring.metrics.news import News, RunMove, TaskMove
 from monitoring.metrics.statsd import names
+from monitoring.mishaps import FAILURES
 from orchestrator.actions.deferrals import TRIGGER_FAILED
 from orchestrator.models import Event, Launch, Server, TaskInstance
 from windvane.rules.reasons import Why

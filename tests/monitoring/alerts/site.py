@@ -40,7 +40,7 @@ class Site(Engine):
         return list(Delivery.objects.order_by("pk").values_list("title", flat=True)[before:])
 
     def latest_body(self):
-        return Delivery.objects.latest("pk").body
+        return Delivery.objects.latest("pk").text
 
     def send_notices(self):
         for key in Channel.objects.values_list("pk", flat=True):

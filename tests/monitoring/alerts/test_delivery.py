@@ -1,10 +1,12 @@
+import threading
 from datetime import timedelta
 
 import pytest
 from apprise.plugins import pagerduty, slack
 
-from monitoring.alerts import actions, sending, services
+from monitoring.alerts import actions, quoting, sending, services
 from monitoring.models import Delivery
+from orchestrator.logs import Log
 from tests.orchestrator.engine import task
 from tests.support.inboxes import Webhook, mail_server
 from tests.support.waiting import wait_for
@@ -99,6 +101,21 @@ def test_a_notice_outlives_a_sender_that_dies_while_sending_it(site, webhook, mo
     site.clock.shift(1)
     site.send_notices()
     assert len(webhook.accepted) == 1
+
+
+def test_a_log_store_that_hangs_holds_up_neither_the_watch_nor_the_notice(site, webhook, monkeypatch):
+    released = threading.Event()
+
+    def hang(*_):
+        assert released.wait(60)
+        raise OSError
+
+    monkeypatch.setattr(Log, "read", hang)
+    monkeypatch.setattr(quoting, "PATIENCE_SECONDS", 0.01)
+    fire(site, webhook.url)
+    site.send_notices()
+    released.set()
+    assert webhook.accepted[0]["message"].endswith("The last lines from etl / load:\nValueError: no rows")
 
 
 def test_a_channel_that_hangs_holds_up_neither_the_watch_nor_another_channel(site, webhook):

@@ -41,7 +41,7 @@ def test_a_hundred_tasks_that_fail_for_one_cause_send_one_notice(site, webhook):
     assert notice["message"].startswith("team_0 / load_0: OSError: db-00:5432 refused\n")
     assert "\nand 90 others\n" in notice["message"]
     assert "/tasks/load_0/?try_number=1\n" in notice["message"]
-    assert "team_0 / load_0:\nConnecting\nNo luck\n" in notice["message"]
+    assert notice["message"].endswith("team_0 / load_0:\nConnecting\nNo luck")
 
 
 def test_a_notice_waits_to_gather_and_so_does_the_recovery(site_on_each_database):
@@ -64,6 +64,24 @@ def test_each_cause_has_its_own_alert(site):
     failed_run(site)
     failed_run(site, "other", "OSError: disk full")
     assert site.notices_after(seconds=30) == [FIRING, "Firing: OSError: disk full (other / load)"]
+
+
+def test_a_storm_of_causes_gets_a_few_alerts_and_one_for_the_rest(site):
+    site.rule()
+    site.load("etl", task("load", expansion=Expansion(kind="literal", length=8)))
+    run = site.trigger("etl")
+    for index, customer in enumerate("abcdefgh"):
+        site.fail(run, "load", f"OSError: no access to {customer}", map_index=index)
+    assert site.notices_after(seconds=30) == [
+        *(f"Firing: OSError: no access to {customer} (etl / load)" for customer in "abcde"),
+        "Firing: Failures with further causes (3 failures in etl)",
+    ]
+    site.wait(minutes=14)
+    failed_run(site, "other", "OSError: disk full")
+    assert site.notices_after(seconds=30) == ["Spreading: Failures with further causes (other / load)"]
+    assert "other / load: OSError: disk full" in site.latest_body()
+    failed_run(site)
+    assert site.notices_after(seconds=30) == [FIRING]
 
 
 def test_only_a_further_dag_is_news_and_it_waits_its_turn(site):
