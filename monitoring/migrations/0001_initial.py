@@ -357,6 +357,7 @@ class Migration(migrations.Migration):
                 ("cause", models.TextField()),
                 ("path", models.TextField()),
                 ("excerpt", models.TextField(blank=True)),
+                ("log", models.TextField(blank=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("run_after", models.DateTimeField(null=True)),
                 ("found_at", models.DateTimeField()),
@@ -397,6 +398,8 @@ class Migration(migrations.Migration):
                 ("incident", models.TextField()),
                 ("title", models.TextField()),
                 ("body", models.TextField()),
+                ("excerpt", models.TextField(blank=True)),
+                ("log", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(db_index=True)),
                 (
                     "state",
