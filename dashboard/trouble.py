@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
-from monitoring.models import Alert, Case
+from monitoring.models import Alert, Case, Rule
+from monitoring.models.alerts import FIRING
 from orchestrator.access.rights import Rights
 from orchestrator.models import Dag, DagFile, DagRun, Server, TaskInstance, Trigger, Worker
 from orchestrator.models.dag_run import ACTIVE
@@ -94,3 +95,18 @@ def stuck_tasks(rights: Rights, now: datetime) -> QuerySet[TaskInstance]:
         state__in=[TaskState.SCHEDULED, TaskState.QUEUED],
     ).exclude(reason_code=Why.PAUSED)
     return waiting.filter(Q(reason_code__in=NEEDS_A_PERSON) | Q(reason_since__lt=now - STUCK_AFTER))
+
+
+def count_further_alerts(rights: Rights, now: datetime) -> int:
+    """Those that tell of something which is not already down, broken, failing, late or stuck."""
+    if not alerts(rights).filter(FIRING).exists():
+        return 0
+    when = Rule.Condition
+    lateness = (when.LATE, when.NOT_STARTED, when.NO_SUCCESS, when.LONG_WAIT)
+    held_up = Q(dag_id__in=late_dags(rights, now)) | Q(dag_id__in=stuck_tasks(rights, now).values("dag"))
+    counted = (
+        Q(alert__rule__condition__in=(when.COMPONENT_DOWN, when.IMPORT_ERROR))
+        | Q(dag_id__in=failing_runs(rights).values("dag"))
+        | Q(held_up, alert__rule__condition__in=lateness)
+    )
+    return rights.keep(Case.objects.filter(~counted, ended_at=None)).values("alert").distinct().count()

@@ -67,7 +67,6 @@ class Attention(Fragment, frozen=True):
         )
         samples = {
             "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
-            "alerts": Sample.of(trouble.alerts(rights).filter(FIRING).select_related("rule").order_by("-pk")),
             "broken": Sample.of(trouble.broken_files(rights).order_by("-error_since")),
             "late": Sample.of(trouble.late_dags(rights, now).order_by("next_run_after")),
             "uploads": Sample.of(
@@ -79,11 +78,14 @@ class Attention(Fragment, frozen=True):
                 trouble.stuck_tasks(rights, now).select_related("dag_run").order_by("reason_since", "id")
             ),
         }
+        alerts = Sample.of(trouble.alerts(rights).filter(FIRING).select_related("rule").order_by("-pk"))
+        further = trouble.count_further_alerts(rights, now) if alerts.total else 0
         down = sum(component.is_down for component in components)
         return {
             **samples,
+            "alerts": alerts,
             "components": components,
-            "count": down + sum(sample.total for sample in samples.values()),
+            "count": down + further + sum(sample.total for sample in samples.values()),
             "has_dags": rights.dags().filter(is_stale=False).exists(),
             "folder": core.dags_folder.get(),
         }

@@ -3,7 +3,6 @@ from django.utils import timezone
 
 from dashboard import trouble
 from dashboard.live import Context, Fragment
-from monitoring.models.alerts import FIRING, Alert
 from orchestrator.access.rights import Rights
 from orchestrator.logs import uploads
 from orchestrator.models import Event
@@ -21,12 +20,12 @@ class Pulse(Fragment, frozen=True):
         now = timezone.now()
         down = [component.name for component in trouble.components(now) if component.is_down]
         counts = {
-            "alert": Alert.objects.filter(FIRING).count(),
             "failing DAG": trouble.failing_runs(rights).count(),
             "import error": trouble.broken_files(rights).count(),
             "late DAG": trouble.late_dags(rights, now).count(),
             "stuck task": trouble.stuck_tasks(rights, now).count(),
-            "late log upload": uploads.late().count(),
+            "late log upload": rights.keep(uploads.late(), by="dag_run__dag_id").count(),
+            "alert": trouble.count_further_alerts(rights, now),
         }
         problems = [f"{name} down" for name in down]
         problems += [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib.auth.models import Permission, User
 from django.db import connection
@@ -156,3 +158,22 @@ def test_a_viewer_sees_every_page_but_no_url_and_changes_nothing(site, webhook):
     assert vic.post(f"channel/{Channel.objects.get().pk}/change/", name="ops", _test="1").status_code == 403
     vic.post("alert/", action="close", _selected_action=Alert.objects.get().pk)
     assert (Alert.objects.get().resolved_at, webhook.asked) == (None, [])
+
+
+def test_a_problem_counts_once_though_an_alert_tells_of_it_too(site, ana):
+    def problems():
+        site.watch()
+        page = ana.get("/").text
+        badge = re.search(r'id="pulse".*? data-count="(\d+)" title="(.*?)"', page)
+        assert f"{badge[1]} things need attention" in page
+        return badge[2].removeprefix("Workers down, DAG processor down, ")
+
+    site.start_servers("scheduler", "api-server")
+    site.rule("failure")
+    site.rule("component_down")
+    site.load("etl", task("load"), task("report"))
+    run = site.trigger("etl")
+    site.fail(run, "load")
+    assert problems() == "1 alert"
+    site.finish(run, "report")
+    assert problems() == "1 failing DAG"
