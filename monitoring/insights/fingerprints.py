@@ -25,7 +25,8 @@ DATE_WORDS = re.compile(
     r"(?:s?day|[nru]\w*day|r?uary|ch|il|e|y|ust|t?ember|ober)?\b(?=,? +(?:\d|[A-Z]\w+ +\d))"
 )
 RANDOM_NAME = re.compile(r"(?<=/)(?:tmp|venv|airflowtmp)\w{8}\b")
-WORD = re.compile(r"(?P<status>(?:exit(?:ed with)? (?:code|status) |sys\.exit\()\d+)|[-+]?\w+(?:[-+.:]\w+)*")
+STATUS = r"(?:exit(?:ed with)? (?:code|status) |sys\.exit\(|by signal )\d+"
+WORD = re.compile(rf"(?P<status>{STATUS})|[-+]?\w+(?:[-+.:]\w+)*")
 SEVERAL = re.compile(f"{VARIES}(?:[\"']?[ ,/]+[\"']?{VARIES})+")
 
 
@@ -78,5 +79,5 @@ def _without_particulars(message: str) -> str:
 
 
 def _unless_it_varies(word: re.Match[str]) -> str:
-    """A word with a digit in it is a number, a date or an id. An exit code is the cause itself."""
+    """A word with a digit in it is a number, a date or an id. An exit code or a signal is a cause."""
     return VARIES if not word["status"] and any(map(str.isdigit, word[0])) else word[0]

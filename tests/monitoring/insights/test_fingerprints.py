@@ -36,6 +36,7 @@ def test_what_varies_makes_no_difference(one, other, title):
         ("OSError: refused", "ValueError: refused"),
         ("E: no table 'orders'", "E: no table 'users'"),
         ("E: it returned a non-zero exit code 1.", "E: it returned a non-zero exit code 127."),
+        ("E: The command was killed by signal 9.", "E: The command was killed by signal 11."),
     ],
 )
 def test_another_cause_has_another_fingerprint(one, other):
