@@ -91,7 +91,7 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, windvane]
 
   redis:
-    image: redis:7.4.5
+    image: redis:7.4.7
     user: redis
     restart: unless-stopped
     # It saves nothing: the scheduler sends again whatever is lost.
