@@ -8,7 +8,7 @@ from django.db import connection
 from monitoring.alerts.wording import EXCERPT_BYTES, last_lines
 from monitoring.models import Delivery
 from orchestrator.database import OUTAGES, storable
-from orchestrator.logs import Log, names
+from orchestrator.logs import Log, root
 from windvane.errors import WindvaneError
 
 PATIENCE_SECONDS = 5
@@ -27,6 +27,6 @@ def quote_log(delivery: Delivery) -> None:
 def _read(name: str, lines: list[str]) -> None:
     try:
         with suppress(OSError, WindvaneError, *OUTAGES):
-            lines.append(storable(last_lines(Log(names.root() / name).read(-EXCERPT_BYTES).text)))
+            lines.append(storable(last_lines(Log(root() / name).read(-EXCERPT_BYTES).text)))
     finally:
         connection.close()

@@ -4,6 +4,7 @@ from django.urls import path, register_converter
 from django.urls.converters import PathConverter
 
 from monitoring.api import failures, timing, why
+from orchestrator.api.paths import DAG
 
 
 class RunIdConverter(PathConverter):
@@ -14,10 +15,9 @@ class RunIdConverter(PathConverter):
 
 register_converter(RunIdConverter, "run_id")
 
-DAG = "dags/<dag_id>"
 RUN = f"{DAG}/dagRuns/<run_id:run_id>"
 TASK = f"{RUN}/taskInstances/<task_id>"
-MAPPED = f"{TASK}/<int:map_index>"
+MAPPED = f"{TASK}/<index:map_index>"
 GROUP = "failureGroups/<fingerprint>"
 
 urlpatterns = [

@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Status, StatusCode
 
+from monitoring import paths
 from monitoring.tracing.stretches import Step, Stretch, ended_by
 from orchestrator.models import Event
 from orchestrator.presence import FAREWELL_SECONDS
@@ -67,12 +68,11 @@ class SpanSender:
 
 
 def _of_run(ending: Event) -> dict[str, str | int]:
-    dag, run = quote(ending.dag_id, safe=""), quote(ending.run_id, safe="")
     return {
         "airflow.dag_id": ending.dag_id,
         "airflow.dag_run.run_id": ending.run_id,
         "windvane.state": ending.new_state,
-        "windvane.url": f"{settings.PUBLIC_URL}/dags/{dag}/runs/{run}/",
+        "windvane.url": settings.PUBLIC_ORIGIN + paths.run(ending.dag_id, ending.run_id),
     }
 
 

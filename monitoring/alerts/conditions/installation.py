@@ -29,7 +29,8 @@ def broken_files(rule: Rule, now: datetime) -> Iterator[Finding]:
     dag_of = dict(dags.order_by("-pk").values_list("file", "pk"))
     for file in files.filter(path__in=dag_of) if rule.is_narrowed else files:
         cause, _, traceback = file.error.partition("\n")
-        yield Finding(file.path, cause, "/#import-errors", dag_of.get(file.path, ""), last_lines(traceback))
+        page, dag_id = prefixed("/#import-errors"), dag_of.get(file.path, "")
+        yield Finding(file.path, cause, page, dag_id, last_lines(traceback))
 
 
 def live_roles(now: datetime) -> set[str]:
