@@ -26,6 +26,18 @@ class LoudPlugin(AirflowPlugin):
     name = "loud"
     macros = [shout]
 """
+ALIASING = """
+from datetime import datetime
+
+from airflow.sdk import DAG, Asset, AssetAlias, task
+
+@task(outlets=[AssetAlias("latest")])
+def emit(outlet_events):
+    outlet_events[AssetAlias("latest")].add(Asset("s3://shop/stock"))
+
+with DAG("aliasing", schedule="@once", start_date=datetime(2024, 1, 1), is_paused_upon_creation=False):
+    emit()
+"""
 
 pytestmark = pytest.mark.timeout(1800)
 each_version = pytest.mark.parametrize("version", ["v2", "v1"])
@@ -73,6 +85,7 @@ def test_the_official_client_tours_every_resource(version):
     with installation(**{"core.test_connection": "Enabled"}) as site:
         (site.home / "plugins").mkdir(exist_ok=True)
         (site.home / "plugins" / "loud.py").write_text(PLUGIN)
+        site.write_dag("aliasing.py", ALIASING)
         login = [site.token] if version == "v2" else [USER, PASSWORD]
         print(
             run(version, "python", HERE / f"tour_{version}.py", site.url, *login, site=site).splitlines()[-1]

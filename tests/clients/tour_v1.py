@@ -22,7 +22,7 @@ user = models.User(
 )
 
 # A run that fails, and the things that the reads will find
-until(lambda: tour.get_dags().total_entries == 4 and tour.get_import_errors().total_entries)
+until(lambda: tour.get_dags().total_entries == 5 and tour.get_import_errors().total_entries)
 tour.patch_dags(dag=models.DAG(is_paused=False), dag_id_pattern="job|report")
 tour.post_dag_run(dag_run=models.DAGRun(dag_run_id="first", conf={"size": 2}))
 until(lambda: tour.get_dag_run().state.value == "failed")

@@ -33,7 +33,8 @@ def done(reply):
 
 
 # A run that fails, and the things that the reads will find
-until(lambda: tour.get_dags().total_entries == 4 and tour.get_import_errors().total_entries)
+until(lambda: tour.get_dags().total_entries == 5 and tour.get_import_errors().total_entries)
+until(lambda: tour.get_asset_aliases().total_entries)
 tour.patch_dags(dag_patch_body={"is_paused": False}, dag_id_pattern="job|report")
 tour.trigger_dag_run(
     trigger_dag_run_post_body={"dag_run_id": "first", "logical_date": "2024-03-15T06:30:00Z"}
@@ -48,7 +49,7 @@ tour.create_backfill_dry_run(backfill_post_body=PERIOD)
 tour.known |= {
     "backfill_id": tour.create_backfill(backfill_post_body=PERIOD).id,
     "asset_id": tour.get_assets(uri_pattern="orders").assets[0].id,
-    "asset_alias_id": 1,
+    "asset_alias_id": tour.get_asset_aliases().asset_aliases[0].id,
     "import_error_id": tour.get_import_errors().import_errors[0].import_error_id,
     "event_log_id": tour.get_event_logs().event_logs[-1].event_log_id,
     "file_token": tour.get_dag().file_token,
@@ -67,7 +68,8 @@ tour.get_list_dag_runs_batch(dag_id="~", dag_runs_batch_body={})
 tour.get_task_instances_batch(dag_id="~", dag_run_id="~", task_instances_batch_body={})
 assert tour.import_errors().total_entries == 0
 assert [plugin.macros for plugin in tour.get_plugins().plugins] == [["shout"]]
-tour.read_the_rest(but=MISSING | {"get_asset_alias"})
+tour.get_dag_asset_queued_event(dag_id="report")
+tour.read_the_rest(but=MISSING)
 
 # Changing
 tour.reparse_dag_file()
@@ -83,7 +85,6 @@ for dropping in (
     "delete_dag_asset_queued_event",
 ):
     tour.create_asset_event(create_asset_events_body={"asset_id": tour.known["asset_id"]})
-    tour.get_dag_asset_queued_event(dag_id="report")
     getattr(tour, dropping)(**{"dag_id": "report"} if "dag" in dropping else {})
 tour.materialize_asset(materialize_asset_body={"dag_run_id": "made"})
 for step in ("pause", "unpause", "cancel"):
@@ -119,4 +120,4 @@ done(tour.bulk_pools(bulk_body_pool_body=bulk("PoolBody", "create", {"name": "a"
 done(tour.bulk_connections(bulk_body_connection_body=bulk("ConnectionBody", "update", CONNECTION)))
 for thing in ("variable", "pool", "connection", "dag_run", "dag"):
     getattr(tour, f"delete_{thing}")()
-tour.finish(MISSING | {"get_asset_alias"})
+tour.finish(MISSING)

@@ -116,6 +116,8 @@ class PauseView(Endpoint):
             backfills.set_paused(reach.find_backfill(request, backfill_id).pk, paused, actor=self.actor)
         )
 
+    post = put  # as airflowctl sends it
+
 
 class CancelView(Endpoint):
     serializer_class = BackfillSerializer
@@ -124,3 +126,5 @@ class CancelView(Endpoint):
     def put(self, request: Request, backfill_id: int) -> Response:
         """Cancel a backfill"""
         return self.shown(backfills.cancel(reach.find_backfill(request, backfill_id).pk, actor=self.actor))
+
+    post = put

@@ -77,7 +77,8 @@ class Listing(Collection):
         return slice(offset, offset + self.limit())
 
     def limit(self) -> int:
-        asked = parameter(self.query, "limit", Integer(min_value=0), self.page_size)
+        is_given = self.query.get("limit")  # airflowctl sends it empty
+        asked = parameter(self.query, "limit", Integer(min_value=0)) if is_given else self.page_size
         return int(min(asked, servers.maximum_page_limit.get()))
 
     def order(self) -> list[Key]:
