@@ -2,7 +2,6 @@
 
 import json
 import re
-from urllib.parse import urlsplit
 
 from windvane.config import servers
 from windvane.config.setting import Setting, boolean, positive, seconds
@@ -78,10 +77,9 @@ oidc_default_role = Setting(
 
 def path_prefix() -> str:
     """The path of the public address: empty, or like `/airflow`."""
-    prefix = urlsplit(servers.public_url()).path if "://" in servers.public_url() else None
-    if prefix is None or not re.fullmatch(r"(/[A-Za-z0-9._~-]+)*", prefix):
+    if not (parts := re.fullmatch(r"https?://[^/?#]+((?:/[A-Za-z0-9._~-]+)*)", servers.public_url())):
         raise ConfigError(
             f"{servers.base_url} cannot be {servers.base_url.get()!r}: write an address such as "
             "https://example.com/windvane, with only letters, digits and ._~- in its path."
         )
-    return prefix
+    return parts[1]

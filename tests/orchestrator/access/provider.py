@@ -1,0 +1,83 @@
+"""An OpenID Connect provider on loopback, which lets in whoever its `claims` describe."""
+
+import base64
+import hashlib
+import json
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+CLIENT_ID, SECRET = "windvane", "the-clients-secret"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        provider, url = self.server, urlsplit(self.path)
+        if url.path == "/authorize":
+            provider.asked = dict(parse_qsl(url.query))
+            back = f"{provider.asked['redirect_uri']}?{urlencode({'code': 'c', 'state': provider.asked['state']})}"
+            return self.reply({}, 302, Location=back)
+        endpoints = {
+            "authorization_endpoint": "authorize",
+            "token_endpoint": "token",
+            "userinfo_endpoint": "me",
+            "jwks_uri": "keys",
+        }
+        published = {"issuer": provider.url} | {
+            name: f"{provider.url}/{path}" for name, path in endpoints.items()
+        }
+        key = jwt.algorithms.RSAAlgorithm.to_jwk(provider.key.public_key(), as_dict=True) | {"kid": "1"}
+        documents = {
+            "/.well-known/openid-configuration": published,
+            "/keys": {"keys": [key]},
+            "/me": provider.claims,
+        }
+        return self.reply(documents[url.path])
+
+    def do_POST(self):
+        provider, form = (
+            self.server,
+            dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode())),
+        )
+        challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).decode()
+        expected = SECRET, provider.asked["code_challenge"], provider.asked["redirect_uri"]
+        if (form["client_secret"], challenge.rstrip("="), form["redirect_uri"]) != expected:
+            return self.reply({"error": "invalid_grant"}, 400)
+        claims = {
+            "iss": provider.url,
+            "aud": CLIENT_ID,
+            "exp": time.time() + 60,
+            "nonce": provider.asked["nonce"],
+        }
+        claims |= {"sub": provider.claims["sub"], **provider.in_token}
+        return self.reply(
+            {"access_token": "a", "id_token": jwt.encode(claims, provider.key, "RS256", {"kid": "1"})}
+        )
+
+    def reply(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running_provider():
+    with HTTPServer(("127.0.0.1", 0), Handler) as provider:
+        provider.url = f"http://127.0.0.1:{provider.server_port}"
+        provider.key = rsa.generate_private_key(65537, 2048)
+        provider.claims, provider.in_token = {}, {}
+        threading.Thread(target=provider.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield provider
+        finally:
+            provider.shutdown()

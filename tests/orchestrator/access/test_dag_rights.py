@@ -1,0 +1,286 @@
+"""The role `sales` has rights to the DAG `ours`. All that has `hidden` in its name is another team's."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+from django.contrib.auth.models import Group
+from django.utils import timezone
+
+from airflow.sdk import DAG
+from dashboard.pages.grid import Grid
+from monitoring.models import Alert, FailureTally
+from orchestrator import logs
+from orchestrator.access.rights import rights_of
+from orchestrator.access.roles import create_roles
+from orchestrator.actions import backfills, registry, resources
+from orchestrator.models import Asset, AssetEvent, Backfill, Dag, DagRun, Event, Pool, TaskInstance
+from tests.dashboard.pages import read
+from tests.monitoring.alerts.site import Site
+from tests.monitoring.insights.staffed import watch
+from tests.orchestrator.access.people import add_user, audited, client_of, routes
+from tests.orchestrator.admin.client import Admin, said
+from tests.orchestrator.api.rows import add_asset
+from tests.orchestrator.engine import task
+from windvane.protocol import Emission
+from windvane.sdk.describing import describe_dag
+from windvane.spec import AssetRef, DagSpec, ParsedFile
+
+ORDERS = AssetRef(kind="name", value="orders")
+BESIDE_DAGS = ("view_asset", "view_assetevent", "view_event", "view_pool", "view_trigger")
+
+
+@pytest.fixture
+def world(sqlite_database, clock):
+    """Both DAGs have failed for one cause and have a backfill. Now ours waits for a slot that theirs holds."""
+    logs.root.cache_clear()
+    create_roles()
+    site, now = Site(clock), timezone.now()
+    site.start_servers()
+    site.rule()
+    site.watch()
+    resources.save(Pool(name="db", slots=1), actor="ana")
+    add_asset("orders", "hidden_report")
+    schedule = describe_dag(DAG("any", schedule="@yearly", start_date=now - timedelta(days=999))).schedule
+    for dag_id, grants in {"hidden": (), "ours": (("sales", "edit"),)}.items():
+        tasks = task("a", pool="db", outlets=(ORDERS,)), task("b")
+        dag = site.load(dag_id, *tasks, grants=grants, tags=(f"{dag_id}_tag",), schedule=schedule)
+        for run in dag.runs.all():
+            site.run_through(run)
+        run = site.trigger(dag_id, run_id="done")
+        site.finish(run, "a", xcoms={"k": dag_id}, log="hello\n", emissions=(Emission(asset=ORDERS),))
+        site.fail(run, "b")
+    site.claim(site.trigger("hidden", run_id="busy"), "a")
+    site.trigger("ours", run_id="busy")
+    for dag in Dag.objects.filter(pk__in=["hidden", "ours"]):
+        backfills.start(
+            dag, backfills.Request(now - timedelta(days=900), now - timedelta(days=400)), actor="ana"
+        )
+    registry.record_parse("hidden_draft.py", "", ParsedFile(error="hidden_draft.py is broken"), seconds=0)
+    site.notices_after(minutes=10)
+    watch()
+    yield site
+    logs.root.cache_clear()
+
+
+def ids_of(dag_id, run_id="done"):
+    key = Backfill.objects.get(dag_id=dag_id).pk
+    return {
+        "dag_id": dag_id,
+        "run_id": run_id,
+        "task_id": "a",
+        "try_number": 1,
+        "backfill_id": key,
+        "key": key,
+    }
+
+
+def readings():
+    """Every address that can be read without naming another team's DAG."""
+    asset = Asset.objects.get()
+    shared = {"asset_id": asset.pk, "uri": asset.uri, "fingerprint": FailureTally.objects.first().fingerprint}
+    choices = [ids_of("ours"), ids_of("ours", "busy"), dict.fromkeys(("dag_id", "run_id", "task_id"), "~")]
+    paths = {
+        route.path(**ids, **shared) for route in routes() for ids in choices if "admin" not in route.pattern
+    }
+    paths = {path for path in paths if not path.endswith(("/stream", "/wait", "openapi.json", "/providers"))}
+    paths |= {
+        route.pattern for route in routes() if hasattr(route.view, "model_admin") and "<" not in route.pattern
+    }
+    return [
+        *sorted(paths),
+        *(f"/assets/{asset.pk}/", f"/admin/orchestrator/asset/{asset.pk}/change/"),
+        *(f"/admin/orchestrator/assetevent/{event.pk}/change/" for event in AssetEvent.objects.all()),
+        *(
+            "/audit/?show=all",
+            "/dags/?q=i",
+            "/dags/hiden/",
+            "/api/v2/dags/hiden",
+            "/api/v2/events?limit=1000",
+        ),
+        "/api/v2/events?after=start&kind=file",
+    ]
+
+
+def test_nothing_that_can_be_read_names_a_dag_that_may_not_be(world):
+    ours = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS))
+    answers = {path: ours.get(path) for path in readings()}
+    assert [path for path, answer in answers.items() if "hidden" in named(answer)] == []
+
+    everything = client_of(add_user("ada", "Admin"))
+    for path in (
+        *(
+            "/",
+            "/dags/",
+            "/runs/",
+            "/tasks/",
+            "/failures/",
+            "/timeline/",
+            "/alerts/",
+            "/backfills/",
+            "/assets/",
+        ),
+        *("/audit/?show=all", "/dags/ours/runs/busy/tasks/a/", "/admin/orchestrator/xcom/"),
+        *("/api/v2/failureGroups", "/api/v2/assets/events", "/api/v1/dags/~/dagRuns"),
+        "/api/v2/dags/ours/dagRuns/busy/taskInstances/a/why",
+    ):
+        assert "hidden" in named(everything.get(path)), path
+        assert "ours" in named(answers[path]) or "why" in path, path
+
+
+def named(response):
+    """Its text, without HTML's own uses of the word."""
+    text = response.text
+    for own in (
+        'type="hidden"',
+        "aria-hidden",
+        " hidden>",
+        ' hidden"',
+        '"hidden"  ',
+        'class="hidden',
+        "-hidden",
+    ):
+        text = text.replace(own, "") if "html" in response.get("Content-Type", "") else text
+    return text
+
+
+def test_counts_leave_other_dags_out(world):
+    client = client_of(add_user("sam", "sales"))
+    [group] = client.get("/api/v2/failureGroups").json()["failure_groups"]
+    why = client.get("/api/v2/dags/ours/dagRuns/busy/taskInstances/a/why").json()
+
+    assert (group["count"], group["total_count"]) == (1, 1)
+    assert (why["reason"], why["causes"]) == ("pool_full", [])
+    assert client.get("/api/v2/dags").json()["total_entries"] == 1
+    assert "1 failing DAG" in client.get("/dags/").text
+    assert Alert.objects.get().cases.count() == 2
+    assert len(read(client, "/alerts/").ids("case-")) == 1
+
+
+def routes_of_a_dag():
+    named = [route for route in routes() if "<dag_id>" in route.pattern or "backfills/<" in route.pattern]
+    for route in named:
+        for method in route.handlers if hasattr(route.view, "cls") else ["POST"]:
+            yield route, method, route.path(**ids_of("hidden"))
+
+
+def test_a_dag_that_may_not_be_read_is_as_one_that_does_not_exist(world):
+    Group.objects.get(name="sales").dag_grants.create(dag_id="ours", action="delete")
+    client, events = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS)), Event.objects.count()
+    for route, method, path in routes_of_a_dag():
+        missing = route.path(**ids_of("hidden") | {"dag_id": "absent", "backfill_id": 0, "key": 0})
+        answer, expected = (
+            client.generic(method, each, "{}", "application/json") for each in (path, missing)
+        )
+        assert answer.status_code == expected.status_code, (method, path)
+        assert answer.status_code >= 400 or answer.text == expected.text, (method, path)
+    assert Event.objects.count() == events
+    assert not Grid("hidden").allows(rights_of(add_user("kim", "sales")))
+
+
+def test_a_viewer_who_may_edit_one_dag_changes_no_other(world):
+    client, events = client_of(add_user("sam", "Viewer", "sales")), Event.objects.count()
+    for route, method, path in routes_of_a_dag():
+        needs = getattr(route.view, "permissions", None) or [route.handlers[method].permission]
+        if not all(permission.startswith("view_") for permission in needs):
+            assert client.generic(method, path, "{}", "application/json").status_code == 403, (method, path)
+    ti, run = (
+        TaskInstance.objects.filter(dag_id="hidden").first(),
+        DagRun.objects.filter(dag_id="hidden").first(),
+    )
+    assert client.post(f"/tasks/clear/?id={ti.pk}").status_code == 403
+    assert client.post(f"/runs/mark/?id={run.pk}", {"state": "failed"}).status_code == 403
+    assert Event.objects.count() == events
+
+    page = read(client, "/dags/")
+    assert [each["hx-post"] for each in page.having("hx-post")] == ["/dags/ours/pause/"]
+    client.patch("/api/v2/dags?dag_id_pattern=~", {"is_paused": True}, "application/json")
+    client.post(f"/failures/{FailureTally.objects.first().fingerprint}/clear/")
+    assert set(Event.objects.filter(actor="sam").values_list("dag_id", "code")) == {
+        ("ours", "paused"),
+        ("ours", "cleared"),
+    }
+
+
+def test_the_admin_acts_only_on_the_dags_that_may_be_changed(world):
+    admin = Admin(add_user("sam", "Viewer", "sales"))
+    answer = admin.act("dag/", "pause", Dag.objects.filter(pk__in=["hidden", "ours"]))
+    admin.post("dag/hidden/change/", is_paused="on", status=403)
+    admin.confirm(admin.act("dagrun/", "clear", DagRun.objects.filter(run_id="done")))
+
+    assert said(answer) == "Left out 1 DAG that you may only read. Paused 1 DAG."
+    assert set(Event.objects.filter(actor="sam").values_list("dag_id", flat=True)) == {"ours"}
+    assert [str(dag) for dag in admin.get("backfill/add/").context["form"].fields["dag"].queryset] == ["ours"]
+
+
+def test_the_source_of_a_file_takes_the_right_to_all_of_its_dags(roles):
+    specs = DagSpec(dag_id="ours", grants=(("sales", "read"),)), DagSpec(dag_id="hidden")
+    registry.record_parse("both.py", "# for few eyes", ParsedFile(dags=specs), seconds=0)
+    sam, ada = client_of(add_user("sam", "sales")), client_of(add_user("ada", "Viewer"))
+
+    for path in ("/dags/ours/code/", "/api/v2/dagSources/ours"):
+        assert "few eyes" in ada.get(path).text
+        assert "few eyes" not in sam.get(path).text
+        assert "also defines DAGs that you may not read" in sam.get(path).text
+
+
+def load(access_control):
+    spec = describe_dag(DAG("ours", access_control=access_control))
+    registry.record_parse("ours.py", "", ParsedFile(dags=(spec,)), seconds=0)
+
+
+def may(role):
+    user = SimpleNamespace(
+        pk=add_user(f"u{Event.objects.count()}", role).pk, is_active=True, is_superuser=False
+    )
+    asked = ("view_dag", "add_dagrun", "change_dag", "delete_dagrun", "delete_dag")
+    return " ".join(each for each in asked if rights_of(user).allows(each, dag_id="ours"))
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"can_read"}, "view_dag"),
+        (["can_dag_read", "can_dag_edit"], "view_dag add_dagrun change_dag"),
+        ({"can_delete"}, "view_dag delete_dagrun delete_dag"),
+        ({"DAGs": {"can_read"}, "DAG Runs": {"can_create"}}, "view_dag add_dagrun"),
+        ({"DAG Runs": {"can_delete", "menu_access"}}, "view_dag delete_dagrun"),
+    ],
+)
+def test_access_control_is_read_in_each_of_its_forms(roles, given, expected):
+    load({"sales": given})
+    assert may("sales") == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "cure"),
+    [
+        ({"sales": {"can_raed"}}, "'can_raed' is no action on DAGs"),
+        ({"sales": "can_read"}, "give a dict such as"),
+        ({"sales": {"Pools": {"can_read"}}}, "'Pools' is no resource of a DAG"),
+        ({"": {"can_read"}}, "name each role"),
+        (["sales"], "give a dict such as"),
+    ],
+)
+def test_a_mistake_in_access_control_is_an_import_error(given, cure):
+    with pytest.raises((TypeError, ValueError), match=f"access_control cannot be .*{cure}"):
+        load(given)
+
+
+def test_a_file_takes_back_its_own_grants_and_leaves_those_made_by_hand(roles):
+    load({"sales": {"can_edit"}})
+    Group.objects.get(name="sales").dag_grants.create(dag_id="ours", action="read")
+    load(None)
+
+    assert may("sales") == "view_dag"
+    assert [line for line in audited("role", "dag") if "Version" not in line] == [
+        "dag-processor: Role 'sales' was created, since DAG 'ours' names it.",
+        "dag-processor: Its access_control changed. Added: edit for 'sales'.",
+        "dag-processor: Its access_control changed. Removed: edit for 'sales'.",
+    ]
+
+
+def test_users_with_the_same_roles_have_equal_rights_and_so_share_renderings(roles):
+    load({"sales": {"can_edit"}})
+    users = add_user("sam", "sales"), add_user("kim", "sales"), add_user("ada", "Viewer")
+    assert len({rights_of(user) for user in users}) == 2
