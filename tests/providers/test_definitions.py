@@ -78,6 +78,17 @@ def test_a_retired_operator_hands_its_arguments_on():
     assert (query.conn_id, query.hook_params) == ("dwh", {"warehouse": "small", "role": "loader"})
 
 
+def test_a_hook_still_gives_a_pandas_frame_by_the_old_method(monkeypatch, tmp_path):
+    from airflow.hooks.sqlite_hook import SqliteHook
+
+    monkeypatch.setenv(
+        "AIRFLOW_CONN_SQLITE_DEFAULT", Connection(conn_type="sqlite", host=f"{tmp_path}/a.db").as_json()
+    )
+    query = "SELECT ? AS n UNION SELECT 2"
+    assert SqliteHook().get_pandas_df(query, [1])["n"].tolist() == [1, 2]
+    assert [len(frame) for frame in SqliteHook().get_pandas_df_by_chunks(query, [1], chunksize=1)] == [1, 1]
+
+
 def test_an_operator_with_no_successor_says_what_to_use():
     from airflow.providers.google.cloud.operators.bigquery import BigQueryExecuteQueryOperator
 

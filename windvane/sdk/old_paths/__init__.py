@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from windvane.sdk.old_paths import methods
 from windvane.sdk.providers import PACKAGE, MissingProviderError, is_installed, provider_of
 from windvane.sdk.unavailable import unavailable
 
@@ -49,7 +50,7 @@ class OldNamesInProviders(SourceFileLoader):
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not provider_of(name) or (name not in _homes() and name not in _absent()):
+        if not provider_of(name) or not any(name in each for each in (_homes(), _absent(), methods.DROPPED)):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
@@ -59,6 +60,7 @@ class OldNamesInProviders(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         vars(module).setdefault("__getattr__", attributes_of(module.__name__))
+        methods.restore(module)
 
 
 _FINDER = OldModules()
