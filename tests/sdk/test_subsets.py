@@ -3,6 +3,23 @@ import pytest
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Label, TaskGroup
 from windvane.sdk.describing import describe_dag
+from windvane.sdk.loading import load_dags
+
+TASKFLOW = """
+from airflow.sdk import DAG, task
+
+@task
+def numbers(): return [1, 2]
+@task
+def double(number): return 2 * number
+@task
+def total(doubled): return sum(doubled)
+
+with DAG("whole") as whole:
+    total(double.expand(number=numbers()))
+part = whole.partial_subset({wanted!r})
+part.dag_id = "part"
+"""
 
 
 @pytest.fixture
@@ -49,3 +66,11 @@ def test_the_tree_view_indents_each_task_below_its_parents(dag):
         "<Task(EmptyOperator): start>",
         "    <Task(EmptyOperator): read>",
     ]
+
+
+@pytest.mark.parametrize(("wanted", "expected"), [("double", ["numbers", "double"]), ("total", None)])
+def test_a_subset_of_taskflow_tasks_loads_as_a_dag_of_its_own(tmp_path, wanted, expected):
+    (file := tmp_path / "parts.py").write_text(TASKFLOW.format(wanted=wanted))
+    dags = load_dags(file)
+    assert dags["part"].task_ids == (expected or dags["whole"].task_ids)
+    assert dags["part"].get_task("double").upstream_task_ids == {"numbers"}

@@ -38,7 +38,7 @@ def load_dags(path: Path, *, traces_lines: bool = False) -> dict[str, DAG]:
     users_modules.import_from_source()
     dags = _by_id(dag for loader in _loaders(path.absolute()) for dag in _execute(loader, traces_lines))
     for dag in dags.values():
-        for task in dag.tasks:
+        for task in () if dag.is_subset else dag.tasks:  # a subset's arguments name the original's tasks
             task.set_xcomargs_dependencies()  # for template fields that were assigned after construction
     return policies.admitted(dags)
 

@@ -34,6 +34,7 @@ class DAG(TaskGraph, DagHistory):
     """Takes the arguments of both Airflow 2 and Airflow 3. Tasks made inside `with dag:` join it."""
 
     partial = False  # whether `partial_subset` left tasks out of it
+    is_subset = False  # whether `partial_subset` made it
     is_subdag, parent_dag, subdags = False, None, ()
 
     def __init__(

@@ -38,6 +38,7 @@ def chosen_tasks(
 def copy_with(dag: DAG, task_ids: set[str]) -> DAG:
     """The tasks' arguments are shared with the original, since not all can be copied."""
     part = copy(dag)
+    part.is_subset = True
     part.partial, part.task_dict, part.ids = len(task_ids) < len(dag.task_dict), {}, deepcopy(dag.ids)
     for task in dag.tasks:
         if task.task_id in task_ids:
