@@ -1,5 +1,7 @@
+import io
 import json
 import os
+from contextlib import redirect_stdout
 from unittest import mock
 
 import pytest
@@ -59,3 +61,24 @@ def test_a_wrong_folder_does_not_pass(windvane, folder, name, cause):
     done = windvane("dags", "check", str(folder / name))
     assert done.code == 1
     assert cause in done.err
+
+
+@pytest.mark.parametrize(
+    ("line", "cure"),
+    [
+        ("import include.queries", "It is in {project}: add that folder to PYTHONPATH."),
+        ("import nowhere", "Install its package"),
+        ("from . import clean", "name the module from the DAG folder"),
+    ],
+)
+def test_an_import_of_the_teams_own_code_gets_its_cure(windvane, folder, line, cure):
+    (folder.parent / "include").mkdir()
+    (file := folder / "imports.py").write_text(line)
+    assert cure.format(project=folder.parent) in windvane("dags", "check", str(file)).out
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped(windvane, folder):
+    (file := folder / "café.py").write_text("")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding="ascii")) as output:
+        assert windvane("dags", "check", str(file)).code == 0
+    assert rb"caf\xe9.py" in output.buffer.getvalue()

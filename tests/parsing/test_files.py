@@ -29,6 +29,7 @@ def test_a_folder_that_is_not_there_has_no_files(folder):
 
 def test_only_regular_python_files_count(folder):
     write(folder, "a.py", "team/b.py", ".hidden/c.py", "odd.py/d.py", "notes.txt", "a.py~", ".git/hook.py")
+    write(folder, ".ipynb_checkpoints/a-checkpoint.py", "__MACOSX/._a.py")
     os.mkfifo(folder / "pipe.py")
     (folder / "dangling.py").symlink_to("nowhere")
     (folder / "itself.py").symlink_to("itself.py")

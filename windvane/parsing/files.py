@@ -18,7 +18,7 @@ from windvane.parsing.ignoring import Rule, is_ignored, read_rules
 log = logging.getLogger(__name__)
 
 SUFFIXES = (".py", ".zip")
-NEVER_ENTERED = (".git", "__pycache__")
+NEVER_ENTERED = (".git", "__pycache__", ".ipynb_checkpoints", "__MACOSX")  # the last two hold look-alikes
 
 
 class Stamp(NamedTuple):

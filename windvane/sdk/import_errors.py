@@ -1,10 +1,12 @@
 """Words the failure of a DAG file: file, line, cause and cure, then the user's part of the traceback."""
 
+import os
 import re
 from pathlib import Path
 from traceback import StackSummary, TracebackException, extract_tb
 
 from windvane import limits
+from windvane.config import core
 from windvane.sdk.definitions.origin import Origin, blamed_for, is_users_file
 from windvane.sdk.providers import MissingProviderError, is_installed, provider_of
 
@@ -41,10 +43,21 @@ def _cause(error: BaseException) -> str:
             return f"ModuleNotFoundError: {error}. Check its spelling, and see docs/compatibility.md."
         case ModuleNotFoundError(name=str(name)) if provider := provider_of(name):
             return f"ModuleNotFoundError: {error}. The installed version of the {provider} provider lacks it."
+        case ModuleNotFoundError(name=str(name)) if project := _project_holding(name):
+            return f"ModuleNotFoundError: {error}. It is in {project}: add that folder to PYTHONPATH."
+        case ImportError(msg="attempted relative import with no known parent package"):
+            return f"ImportError: {error}. A DAG file is in no package: name the module from the DAG folder."
         case ModuleNotFoundError(name=str()):
             return f"ModuleNotFoundError: {error}. Install its package, or put the module in the DAG folder."
     # Unlike str(error), this survives an exception whose __str__ raises.
     return f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}".removesuffix(": ")
+
+
+def _project_holding(module: str) -> Path | None:
+    """Many teams have the folder above the DAGs on the path, and import `dags.utils` or `include.sql`."""
+    project = core.dags_folder.get().parent
+    place = project.joinpath(*module.split("."))
+    return project if os.path.isdir(place) or os.path.isfile(f"{place}.py") else None  # noqa: PTH112, PTH113
 
 
 def _missing_provider(error: ModuleNotFoundError) -> str | None:
