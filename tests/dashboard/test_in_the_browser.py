@@ -136,9 +136,12 @@ def test_moves_lie_over_a_rendering_and_leave_no_trace(page):
         layMoves(document.body, [move("queued"), ["gone", cell.dataset.run, "queued"], move("running")]);
         const laid = cell.dataset.state;
         liftMoves(document.body);
-        return [laid, cell.dataset.state];
+        const lifted = cell.dataset.state;
+        layMoves(cell.closest("[data-live]"), [move("queued")]);
+        document.dispatchEvent(new Event("visibilitychange"));
+        return [laid, lifted, cell.dataset.state];
     }""")
-    assert states == ["running", "failed"]
+    assert states == ["running", "failed", "failed"]
 
 
 def test_a_bar_of_the_chart_leads_to_its_run(page):
