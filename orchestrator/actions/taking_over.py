@@ -48,7 +48,7 @@ class History(NamedTuple):
 
 
 @atomically
-def take_over(history: History, *, unpause: bool, dry_run: bool, actor: str) -> str:
+def take_over(history: History, *, mirror_pauses: bool, dry_run: bool, actor: str) -> str:
     """Says what it did. Doing it again copies only the runs that are new."""
     dag = lock_dag(history.dag_id)
     if history.unfinished_run_id:
@@ -66,8 +66,8 @@ def take_over(history: History, *, unpause: bool, dry_run: bool, actor: str) -> 
                 _copy(changes, dag, past)
             changes.set(dag, next_run_after=None, next_interval_start=None, next_interval_end=None)
             changes.nudge_dag(dag.dag_id)
-        if unpause and not history.is_paused:
-            dags.set_paused(dag.dag_id, False, actor=actor)
+        if mirror_pauses:
+            dags.set_paused(dag.dag_id, history.is_paused, actor=actor)
     if scheduled := [past for past in history.runs if past.run_type == RunType.SCHEDULED]:
         verb = "to copy" if dry_run else "copied"
         return f"It goes on after {instant(scheduled[-1].logical_date)}. Runs {verb}: {len(new):,}."

@@ -71,7 +71,7 @@ def upcoming(dag: Dag, count: int) -> list[DagRunInfo]:
         return [NamedRun.of(planned) for planned in ask(dag, question)]
     plans: list[DagRunInfo] = []
     while len(plans) < count and (plan := next_run(schedule, last, timezone.now())):
-        plans.append(plan)
+        plans += [] if dag.runs.filter(logical_date=plan.logical_date).exists() else [plan]
         last = plan.data_interval
     return plans
 

@@ -119,10 +119,10 @@ def _log_folder() -> str:
 def _broker() -> str:
     if servers.executor.get() != "CeleryExecutor":
         return "The LocalExecutor needs none."
-    from windvane.worker.celery_app import publish  # slow to import
+    from windvane.worker.celery_app import Publisher, create_app  # slow to import
 
     try:
-        publish([])
+        Publisher(create_app()).publish([])
     except OSError as error:
         raise WindvaneError(f"{error} Start it, or correct {workers.broker_url}.") from None
     return "It answers."

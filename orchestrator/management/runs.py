@@ -127,14 +127,16 @@ def next_execution(dag_id: str, num_executions: int, field: str, table: bool) ->
         print("\n".join(row[field] for row in rows) or None)
 
 
-def take_over(pattern: str, url: str, runs: int, unpause: bool, dry_run: bool, output: str) -> None:
+def take_over(pattern: str, url: str, runs: int, mirror_pauses: bool, dry_run: bool, output: str) -> None:
     installation.check_database()
     dag_ids = dag_ids_matching(pattern)
     histories, rows, refusals = read_history(url, dag_ids, runs), [], 0
     for dag_id in dag_ids:
         if history := histories.get(dag_id):
             try:
-                outcome = taking_over.take_over(history, unpause=unpause, dry_run=dry_run, actor=actor())
+                outcome = taking_over.take_over(
+                    history, mirror_pauses=mirror_pauses, dry_run=dry_run, actor=actor()
+                )
             except ConflictError as refusal:
                 outcome, refusals = str(refusal), refusals + 1
         else:

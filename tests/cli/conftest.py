@@ -1,7 +1,12 @@
+import json
+import shlex
 from types import SimpleNamespace
 
 import pytest
 
+from orchestrator.management import following
+from orchestrator.models import DagRun
+from tests.orchestrator.engine import Engine
 from tests.support.installation import Installation
 from windvane.cli import main
 
@@ -19,6 +24,32 @@ def windvane(capsys):
         return SimpleNamespace(code=code, out=out, err=err)
 
     return windvane
+
+
+@pytest.fixture
+def data(windvane):
+    """The rows that a command line prints."""
+
+    def data(line):
+        done = windvane(*shlex.split(line), "-o", "json")
+        assert done.code == 0, done.err
+        return json.loads(done.out)
+
+    return data
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """They work whenever a command waits. Tasks whose id is added to `failing` fail."""
+    engine, failing = Engine(), set()
+
+    def work():
+        engine.tick()
+        for run in DagRun.objects.filter(state="running"):
+            engine.run_through(run, failing)
+
+    monkeypatch.setattr(following, "pause", work)
+    return SimpleNamespace(failing=failing)
 
 
 @pytest.fixture

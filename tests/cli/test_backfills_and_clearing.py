@@ -1,13 +1,10 @@
 import io
 import json
-from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.management.commands import backfill
 from orchestrator.models import Backfill, DagRun
 from tests.orchestrator.api.rows import add_asset, add_daily_dag, add_failed_run, states
-from tests.orchestrator.engine import Engine
 
 CREATE = ("backfill", "create", "--dag-id", "daily", "--from-date", "2024-03-14", "--to-date", "2024-03-16")
 AS_AIRFLOW_2 = ("dags", "backfill", "daily", "-s", "2024-03-14", "-e", "2024-03-15", "-x")
@@ -18,19 +15,6 @@ FAILED = "success failed upstream_failed"
 def failed_on_the_15th(sqlite_database):
     add_daily_dag(is_paused_upon_creation=False)
     add_failed_run(dag_id="daily", day=-0.5)
-
-
-@pytest.fixture
-def workers(monkeypatch):
-    """They work whenever the command waits."""
-    engine = Engine()
-
-    def work(_):
-        engine.tick()
-        for run in DagRun.objects.filter(state="running"):
-            engine.run_through(run)
-
-    monkeypatch.setattr(backfill, "time", SimpleNamespace(sleep=work))
 
 
 def test_a_dry_run_says_what_each_date_would_get(windvane):
@@ -60,8 +44,36 @@ def test_a_backfill_takes_airflows_flags_and_says_what_it_waits_for(windvane):
 def test_airflow_2s_backfill_waits_and_fails_with_a_failed_run(windvane, workers):
     done = windvane(*AS_AIRFLOW_2)
 
-    assert (done.code, done.out.splitlines()[-1]) == (1, "1 failed, 1 success")
+    assert (done.code, done.out, done.err.splitlines()[-2]) == (1, "", "1 failed, 1 success")
     assert "--rerun-failed-tasks" in done.err
+
+
+def test_a_watched_backfill_tells_of_each_run_and_prints_only_data(windvane, workers):
+    done = windvane(*CREATE, "--reprocess-behavior", "failed", "--watch", "-o", "json")
+
+    assert (done.code, json.loads(done.out)[0]["dag_id"]) == (0, "daily")
+    assert [line.split()[1] for line in done.err.splitlines()[-4:]] == ["success"] * 4
+
+
+def test_a_period_can_be_marked_successful_without_running(windvane):
+    assert windvane("dags", "backfill", "daily", "-s", "2024-03-10", "-e", "2024-03-11", "-m").code == 0
+
+    marked = DagRun.objects.filter(run_type="backfill")
+    assert [(run.state, run.launches.count()) for run in marked] == [("success", 0)] * 2
+
+
+def test_a_backfill_is_listed_paused_and_cancelled(windvane):
+    number = json.loads(windvane(*CREATE, "-o", "json").out)[0]["id"]
+
+    windvane("backfill", "pause", number)
+    assert json.loads(windvane("backfill", "list", "-o", "json").out)[0]["is_paused"] == "True"
+    windvane("backfill", "cancel", number)
+    assert windvane("backfill", "watch", number).code == 1
+
+
+def test_a_whole_run_is_cleared_by_its_id(windvane):
+    assert windvane("dags", "clear", "daily", "--run-id", "first", "-f", "-y").code == 0
+    assert states() == "success none none"
 
 
 @pytest.mark.parametrize(("flag", "tries"), [("--rerun-failed-tasks", 1), ("--reset-dagruns", 2)])
@@ -106,3 +118,12 @@ def test_assets_are_listed_without_their_secrets(windvane):
     ]
     assert windvane("assets", "list", "--columns", "uri", "-o", "plain").out.split() == ["uri", "s3://orders"]
     assert "no column 'uri'" in windvane("assets", "list", "--alias", "--columns", "uri").err
+
+
+def test_an_asset_is_described_and_needs_a_producer_to_materialize(windvane):
+    add_asset()
+
+    [details] = json.loads(windvane("assets", "details", "--uri", "s3://orders", "-o", "json").out)
+    assert (details["name"], details["scheduled_dags"]) == ("orders", ["report"])
+    assert windvane("dags", "show-dependencies", "-o", "drawing").out == "● asset orders\n│\n● report\n"
+    assert "among its outlets" in windvane("assets", "materialize", "--name", "orders").err

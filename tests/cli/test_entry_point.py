@@ -7,18 +7,15 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 
+import airflow
 from windvane import __version__
-from windvane.cli import environment
+from windvane.cli import environment, reference
 from windvane.cli.commands import COMMANDS
-from windvane.cli.tree import Group, Parser
+from windvane.cli.tree import Parser, leaves
 from windvane.config.catalogue import reference_page
 
 ROOT = Path(__file__).parents[2]
-LEAVES = {
-    f"{each.name} {leaf.name}" if isinstance(each, Group) else leaf.name: leaf
-    for each in COMMANDS
-    for leaf in (each.commands if isinstance(each, Group) else [each])
-}
+LEAVES = dict(leaves(COMMANDS))
 
 
 def python(*words):
@@ -30,7 +27,7 @@ def test_a_handler_takes_what_its_command_declares(name):
     parser = Parser(add_help=False)
     for argument in LEAVES[name].arguments:
         argument.add_to(parser)
-    options = {action.dest: None for action in parser._actions if not action.dest.startswith("WINDVANE__")}
+    options = {each.dest: None for each in parser._actions if not each.dest.startswith(("WINDVANE__", "_"))}
     signature(pkgutil.resolve_name(LEAVES[name].handler)).bind(**options)
 
 
@@ -56,6 +53,12 @@ def test_call_command_reaches_our_commands(sqlite_database, capsys):
     ("line", "message"),
     [
         ("sheduler", "Did you mean 'scheduler'?"),
+        ("dags lst", "Did you mean 'list'?"),
+        ("dags list --outptu json", "Did you mean --output?"),
+        ("dags list -o jsno", "Did you mean 'json'?"),
+        ("variables set k two words", "Put quotes around"),
+        ("dags backfill d -t load", "Windvane has no -t. To run some tasks"),
+        ("webserver -D", "Windvane has no -D"),
         ("dags trigger d -c {day:1}", "Write a JSON object in single quotes"),
         ("dags trigger d -c [1]", "Write a JSON object in single quotes"),
         ("dags trigger d -l yesterday", "write a date as 2025-03-01"),
@@ -103,6 +106,28 @@ def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == reference_page(), "Run `make docs`."
 
 
-def test_every_command_is_in_the_manual():
-    manual = (ROOT / "docs/command-line.md").read_text()
-    assert [name for name in LEAVES if name not in manual] == []
+def test_the_commands_page_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == reference.reference_page(), "Run `make docs`."
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys, windvane.cli, contextlib\n"
+        "with contextlib.suppress(SystemExit): windvane.cli.main(['dags', 'trigger', '--help'])\n"
+        "print({'django', 'msgspec', 'rich', 'windvane.sdk', 'importlib.metadata'} & sys.modules.keys())"
+    )
+    assert python("-c", script).endswith("set()\n")
+
+
+def test_called_as_airflow_it_gives_the_version_that_scripts_look_for():
+    assert python(Path(sys.executable).with_name("airflow"), "version") == f"{airflow.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("airflow conn", ["connections"]), ("windvane dags trigger --wa", ["--watch"])],
+)
+def test_bash_completes_commands_and_flags(windvane, words, offered):
+    typing = f"COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _shtab_windvane; echo ${{COMPREPLY[@]}}"
+    script = windvane("completion", "bash").out + typing
+    assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == offered

@@ -52,10 +52,13 @@ def get_value(section: str, key: str) -> None:
 
 def suggestion(name: sources.Name) -> str:
     """For a mistyped key, or one under the wrong heading."""
-    known = {f"[{section}] {key}": key for each in all_settings() for section, key in each.names}
-    close = get_close_matches(f"[{name[0]}] {name[1]}", known, n=1, cutoff=0.92)
-    close = close or [label for label, key in known.items() if key == name[1] and name[0] == "core"]
-    return f"Did you mean {close[0]}?" if close else ""
+    section, key = name
+    known = [each for setting in all_settings() for each in setting.names]
+    neighbours = [other for within, other in known if within == section]
+    close = [(section, other) for other in get_close_matches(key, neighbours, n=1, cutoff=0.92)]
+    namesakes = [each for each in known if each[1] == key and "_" in key]  # any section may have a `port`
+    unset = (each for each in close + namesakes if not sources.find([each]))
+    return next((f"Did you mean [{within}] {other}?" for within, other in unset), "")
 
 
 def _default(setting: Setting[Any]) -> sources.Found:

@@ -22,7 +22,8 @@ Settings have Airflow's names. For `[core] parallelism`, the first of these that
 
 Each has a second form that names a command whose output is the value: `…_CMD` for a variable, and
 `parallelism_cmd` in the file. A server reads its settings when it starts, and refuses one that it cannot
-use. Airflow's other settings are ignored. A secret setting is never shown, and tasks do not inherit it,
+use. Airflow's other settings are ignored: `windvane config lint` names them, and `windvane config list` says
+where each value came from. A secret setting is shown only on request, and tasks do not inherit it,
 except for the arguments of their own secrets backend. It has a third form, `…_SECRET`, which names an
 entry of the [secrets backend](secrets.md).
 

@@ -114,7 +114,7 @@ COMMANDS = [
                 help="Airflow's sql_alchemy_conn: PostgreSQL or SQLite. It is only read.",
             ),
             Argument("--runs", type=checked(positive), default=1, help="How many scheduled runs to copy; 1."),
-            Argument("--unpause", action="store_true", help="Unpause the DAGs that are unpaused there."),
+            Argument("--mirror-pauses", action="store_true", help="Pause or unpause each as it is there."),
             Argument("-n", "--dry-run", action="store_true", help="Only say what would be copied."),
             OUTPUT,
         ],
