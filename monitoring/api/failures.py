@@ -88,7 +88,7 @@ class GroupClearing(Body):
 
 
 class FailuresEndpoint(Endpoint):
-    options = SCOPE
+    query_options = SCOPE
 
     @cached_property
     def failures(self) -> Failures:
@@ -104,7 +104,7 @@ class FailuresEndpoint(Endpoint):
 class GroupList(Collection, FailuresEndpoint):
     collection = "failure_groups"
     serializer_class = FailureGroupSerializer
-    options = {**SCOPE, **PAGING, "title_contains": Text(max_length=1000, default="")}
+    query_options = {**SCOPE, **PAGING, "title_contains": Text(max_length=1000, default="")}
 
     @needs("view_taskinstance")
     def get(self, request: Request) -> Response:
@@ -125,7 +125,7 @@ class GroupView(FailuresEndpoint):
 class FailedTryList(Collection, FailuresEndpoint):
     collection = "failures"
     serializer_class = FailedTrySerializer
-    options = {**SCOPE, **PAGING}
+    query_options = {**SCOPE, **PAGING}
 
     @needs("view_taskinstance")
     def get(self, request: Request, fingerprint: str) -> Response:
@@ -154,7 +154,7 @@ class ClearGroupView(Collection, FailuresEndpoint):
 class FlakyTaskList(Collection):
     collection = "flaky_tasks"
     serializer_class = FlakyTaskSerializer
-    options = {"dag_id": SCOPE["dag_id"]}
+    query_options = {"dag_id": SCOPE["dag_id"]}
 
     @needs("view_taskinstance")
     def get(self, request: Request) -> Response:

@@ -11,7 +11,7 @@ from orchestrator.models import Dag, TaskInstance
 
 
 class TaskEndpoint(Endpoint):
-    options = {"map_index": Integer(required=False)}
+    query_options = {"map_index": Integer(required=False)}
 
     def instance(self, dag_id: str, run_id: str, task_id: str, map_index: int | None = None) -> TaskInstance:
         run = reach.find_run(self.request, dag_id, run_id)

@@ -135,4 +135,5 @@ def _record_file(changes: Changes, path: str, error: str, seconds: float) -> Non
         changes.record(code, f"{path} {news}.", kind="file")
     file.error_since = (file.error_since or changes.now) if error else None
     file.error, file.parsed_at, file.parse_seconds = error, changes.now, seconds
-    file.save(update_fields=file.pk and ["error", "error_since", "parsed_at", "parse_seconds"])
+    parsed = ["error", "error_since", "parsed_at", "parse_seconds"]  # a request may have come meanwhile
+    file.save(update_fields=parsed if file.pk else None)

@@ -23,7 +23,7 @@ class Endpoint(APIView):
 
     serializer_class: Shape  # of the item that it shows
     body_class: Shape
-    options: Mapping[str, AnyField] = {}  # in the query string
+    query_options: Mapping[str, AnyField] = {}  # in the query string
     required_options: tuple[str, ...] = ()
     error_class: Shape = RefusalSerializer
     error_renderer = JsonRenderer
@@ -47,7 +47,7 @@ class Endpoint(APIView):
         return masked(self.body_class, sent, self.query.getlist("update_mask"))
 
     def option(self, name: str) -> Any:
-        if (field := self.options.get(name)) is None:
+        if (field := self.query_options.get(name)) is None:
             return None  # the other version of the API has it
         return parameter(self.query, name, field, None if field.default is empty else field.default)
 

@@ -11,8 +11,9 @@ PERIOD = "--dag-id daily --from-date 2024-03-01T00:00:00Z --to-date 2024-03-02T0
 XCOM = "job first extract"
 FAULTS_OF_ITS_OWN = (
     "dags get-tags",  # it cannot print a list of texts
-    "assets materialize",  # it triggers the run, and then looks for an option that it lacks
-    "assets delete-queued-events",  # it ends the path with a slash
+    # These take effect, and then it looks for an option that they lack.
+    *("assets materialize", "backfill pause", "backfill unpause", "backfill cancel"),
+    "assets delete-queued-event",  # two commands, whose paths are not in Airflow's schema
     "backfill create-dry-run",  # it reads the reply as a backfill
 )
 COMMANDS = f"""

@@ -106,7 +106,8 @@ done(
 )
 tour.delete_task_instance(task_id="publish")
 tour.post_clear_task_instances(clear_task_instances_body={"dag_run_id": "first"})
-tour.clear_dag_run(dag_run_clear_body={})
+# The client cannot read a dry run that lists task instances: each also fits its model of a new task.
+assert tour.clear_dag_run(dag_run_clear_body={"only_new": True}).actual_instance.total_entries == 1
 tour.clear_dag_run(dag_run_clear_body={"dry_run": False})
 tour.clear_dag_runs(bulk_dag_run_clear_body={"dag_runs": [{"dag_run_id": "first"}], "dry_run": False})
 assert tour.patch_dag_run(dag_run_patch_body={"state": "success"}).state == "success"

@@ -48,7 +48,7 @@ class Operation(AutoSchema):
     def get_summary(self) -> str:
         return (inspect.getdoc(self.handler) or "").partition("\n")[0]
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         details = (inspect.getdoc(self.handler) or "").partition("\n")[2]
         permission = getattr(self.handler, "permission", None)
         return f"{details}\n\n{f'It takes the permission `{permission}`.' if permission else ''}".strip()
@@ -72,7 +72,7 @@ class Operation(AutoSchema):
     def get_request_serializer(self) -> Shape | None:
         return self.contract.body or getattr(self.view, "body_class", None)
 
-    def get_response_serializers(self) -> dict[Any, Any]:
+    def get_response_serializers(self) -> Any:
         refusal = self.view.error_renderer.media_type
         status = self.contract.status or (204 if self.method == "DELETE" else 200)
         return {
@@ -85,7 +85,7 @@ class Operation(AutoSchema):
         if isinstance(self.view, Listing) and self.method != "DELETE":
             return self.view.parameters() if self.is_many and self.method != "POST" else {}
         is_masked = self.method == "PATCH" and not self.contract.body
-        return {**self.view.options, **({"update_mask": Texts()} if is_masked else {})}
+        return {**self.view.query_options, **({"update_mask": Texts()} if is_masked else {})}
 
     def _reply(self) -> Any:
         if self.contract.is_empty:

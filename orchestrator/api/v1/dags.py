@@ -16,10 +16,10 @@ from windvane.errors import NotFoundError
 
 class DagList(OlderListing, dags.DagList):
     serializer_class = DagSerializer
-    options = {
+    query_options = {
         **FIELDS,
         "only_active": serializers.BooleanField(default=True),
-        "tags": dags.DagList.options["tags"],
+        "tags": dags.DagList.query_options["tags"],
     }
     filters = kept(dags.DagList.filters, "dag_id_pattern", "paused")
     orderings = {**dags.DagList.orderings, "is_paused": "is_paused", "last_parsed_time": "parsed_at"}
@@ -30,12 +30,12 @@ class DagList(OlderListing, dags.DagList):
 
 class DagView(Older, dags.DagView):
     serializer_class = DagSerializer
-    options = FIELDS
+    query_options = FIELDS
 
 
 class DagDetailsView(Older, dags.DagReader):
     serializer_class = DagDetailsSerializer
-    options = FIELDS
+    query_options = FIELDS
 
 
 class TaskList(Older, tasks.TaskList):

@@ -61,8 +61,8 @@ def find_dataset(uri: str, among: QuerySet[Asset]) -> Asset:
 
 class DatasetList(OlderListing, assets.AssetList):
     collection, serializer_class = "datasets", DatasetSerializer
-    options, filters = (
-        {"dag_ids": assets.AssetList.options["dag_ids"]},
+    query_options, filters = (
+        {"dag_ids": assets.AssetList.query_options["dag_ids"]},
         kept(assets.AssetList.filters, "uri_pattern"),
     )
 

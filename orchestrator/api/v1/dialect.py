@@ -80,7 +80,7 @@ class Older(Endpoint):
     def query(self) -> QueryDict:
         """A list may be separated by commas."""
         query = self.request.query_params.copy()
-        taken = self.parameters() if isinstance(self, Listing) else self.options
+        taken = self.parameters() if isinstance(self, Listing) else self.query_options
         for name in query.keys() & taken.keys():
             if isinstance(taken[name], serializers.ListField):
                 query.setlist(name, ",".join(query.getlist(name)).split(","))

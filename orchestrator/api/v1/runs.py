@@ -65,7 +65,7 @@ class NoteBody(Body):
 class RunList(OlderListing, runs.RunCollection):
     serializer_class = RunSerializer
     body_class = RunBody
-    options, filters, orderings = FIELDS, FILTERS, ORDERINGS
+    query_options, filters, orderings = FIELDS, FILTERS, ORDERINGS
 
 
 class RunBatch(batches.RunBatch, OlderListing):
@@ -77,7 +77,7 @@ class RunBatch(batches.RunBatch, OlderListing):
 class RunView(Older, runs.RunView):
     serializer_class = RunSerializer
     body_class = RunMark
-    options = FIELDS
+    query_options = FIELDS
 
 
 class RunNoteView(Older, runs.RunEditor):

@@ -54,7 +54,7 @@ class TaskInstanceSerializer(TrySerializer, task_instance_shapes.TaskInstanceSer
 
 
 class TaskInstanceList(OlderListing, task_instances.TaskInstanceList):
-    serializer_class, options, filters = TaskInstanceSerializer, {}, FILTERS
+    serializer_class, filters = TaskInstanceSerializer, FILTERS
 
 
 class MappedList(OlderListing, task_instances.MappedList):
@@ -123,4 +123,4 @@ class XComList(OlderListing, xcoms.XComListing):
 
 class XComView(Older, xcoms.XComReader):
     serializer_class = XComValueSerializer
-    options = {**OfTask.options, "stringify": serializers.BooleanField(default=True)}
+    query_options = {**OfTask.query_options, "stringify": serializers.BooleanField(default=True)}

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from orchestrator.actions.assets import drop_queued, emit_by_hand
 from orchestrator.api import reach
+from orchestrator.api.contract import Shape
 from orchestrator.api.endpoint import Collection, Endpoint
 from orchestrator.api.inputs import OPTIONAL, Body, Bound, Integer, Unsupported
 from orchestrator.api.permissions import needs
@@ -97,7 +98,7 @@ def events(request: Request) -> QuerySet[AssetEvent]:
 class EventList(Listing):
     collection = "asset_events"
     serializer_class = AssetEventSerializer
-    body_class = AssetEventBody
+    body_class: Shape = AssetEventBody
     filters = {
         "asset_id": equal("asset_id", Integer()),
         "source_dag_id": equal("source_run__dag_id"),
@@ -150,7 +151,7 @@ class QueuedEventSerializer(serializers.Serializer[Any]):
 
 class Queue(Endpoint):
     serializer_class = QueuedEventSerializer
-    options = {"before": Bound()}
+    query_options = {"before": Bound()}
 
     def pending(self) -> QuerySet[AssetDelivery]:
         given = {**self.kwargs, "before": self.option("before")}

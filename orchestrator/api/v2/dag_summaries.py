@@ -52,7 +52,7 @@ class StatsSerializer(serializers.Serializer[Any]):
 class StatsList(Collection):
     collection = "dags"
     serializer_class = StatsSerializer
-    options = {"dag_ids": Texts()}
+    query_options = {"dag_ids": Texts()}
     shows_dags_without_runs = False
 
     @needs("view_dagrun")
@@ -89,7 +89,7 @@ class WarningSerializer(serializers.Serializer[DagWarning]):
 class WarningList(Listing):
     collection = "dag_warnings"
     serializer_class = WarningSerializer
-    options = {"dag_id": Text(), "warning_type": Text(default=MISSING_POOL)}
+    query_options = {"dag_id": Text(), "warning_type": Text(default=MISSING_POOL)}
     orderings = same_names("dag_id", "warning_type", "message", "timestamp")
     default_order = ("dag_id",)
 

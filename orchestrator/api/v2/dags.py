@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from orchestrator.actions.dags import delete_dag, set_paused
 from orchestrator.api import reach
-from orchestrator.api.contract import described
+from orchestrator.api.contract import Shape, described
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import Body, Text, Texts
 from orchestrator.api.permissions import needs
@@ -69,7 +69,7 @@ class DagList(Listing):
     collection = "dags"
     serializer_class = DagSerializer
     body_class = DagPatch
-    options = {
+    query_options = {
         "exclude_stale": serializers.BooleanField(default=True),
         "tags": Texts(max_length=100, default=[]),
         "tags_match_mode": serializers.ChoiceField(["any", "all"], default="any"),
@@ -142,7 +142,7 @@ class DagList(Listing):
 
 
 class DagReader(Endpoint):
-    serializer_class = DagDetailsSerializer
+    serializer_class: Shape = DagDetailsSerializer
 
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:

@@ -88,7 +88,7 @@ class Journal(Collection):
 
 class EventPage(Journal):
     envelope = {"next_cursor": serializers.CharField(), "has_more": serializers.BooleanField()}
-    options = {
+    query_options = {
         "after": Text(default="start"),
         "limit": Integer(min_value=1, max_value=LARGEST_PAGE, default=100),
         **{name: Texts() for name in FILTERS},
@@ -111,7 +111,7 @@ class EventStreamRenderer(JsonRenderer):
 
 class EventStream(Journal):
     renderer_classes = [EventStreamRenderer]
-    options = {
+    query_options = {
         "after": Text(default="now"),
         "seconds": Integer(min_value=0, max_value=LONGEST_STREAM_SECONDS, default=LONGEST_STREAM_SECONDS),
         **{name: Texts() for name in FILTERS},

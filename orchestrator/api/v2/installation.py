@@ -27,9 +27,9 @@ HIDDEN = "< hidden >"
 
 class OptionSerializer(serializers.Serializer[Setting[Any]]):
     key = serializers.CharField()
-    value = serializers.SerializerMethodField()
+    value = serializers.SerializerMethodField("text")
 
-    def get_value(self, setting: Setting[Any]) -> str:
+    def text(self, setting: Setting[Any]) -> str:
         return HIDDEN if setting.secret else setting.find().text
 
 
@@ -54,7 +54,7 @@ class ConfigRenderer(TextRenderer):
 class ConfigView(Endpoint):
     renderer_classes = [JsonRenderer, ConfigRenderer]
     serializer_class = ConfigSerializer
-    options = {"section": Text()}
+    query_options = {"section": Text()}
 
     @needs("view_installation")
     def get(self, request: Request, section: str | None = None, option: str | None = None) -> Response:
@@ -84,7 +84,7 @@ class ProviderSerializer(serializers.Serializer[metadata.Distribution]):
     documentation_url = serializers.SerializerMethodField()
 
     def get_description(self, package: metadata.Distribution) -> str:
-        return package.metadata.get("Summary") or ""
+        return " ".join(package.metadata.get_all("Summary", []))
 
     def get_documentation_url(self, package: metadata.Distribution) -> str | None:
         links = (link.partition(", ") for link in package.metadata.get_all("Project-URL", []))

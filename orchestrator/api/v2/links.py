@@ -28,7 +28,7 @@ def links_of(ti: TaskInstance) -> dict[str, str | None]:
 
 class LinkList(OfTask):
     serializer_class = LinksSerializer
-    options = {**OfTask.options, "try_number": Integer()}
+    query_options = {**OfTask.query_options, "try_number": Integer()}
 
     @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:

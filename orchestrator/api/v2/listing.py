@@ -40,14 +40,14 @@ class Listing(Collection):
             "offset": Integer(min_value=0),
             **({"cursor": Text()} if self.takes_cursors else {}),
             **({"order_by": Texts(child=serializers.ChoiceField(order))} if order else {}),
-            **self.options,
+            **self.query_options,
             **{name: known.field for name, known in self.filters.items()},
         }
 
     def page(self, rows: QuerySet[Any]) -> Response:
         rows = self.filtered(rows)
         if self.takes_cursors and "cursor" in self.query:
-            items, earlier, later = page_at(self.query["cursor"], rows, self.order(), self.limit())
+            items, earlier, later = page_at(self.query.get("cursor", ""), rows, self.order(), self.limit())
             counted = {"total_entries": rows[:MOST_COUNTED].count(), "total_entries_limit": MOST_COUNTED}
             return self.listed(
                 items, self.context_for(items), previous_cursor=earlier, next_cursor=later, **counted

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orchestrator.api.contract import described
+from orchestrator.api.contract import Shape, described
 from orchestrator.api.formats import JsonLinesRenderer, JsonRenderer
 from orchestrator.api.inputs import Text
 from orchestrator.api.permissions import needs
@@ -35,8 +35,12 @@ class LogSerializer(serializers.Serializer[Any]):
 
 class LogView(OfTask):
     renderer_classes = [JsonRenderer, JsonLinesRenderer]
-    serializer_class = LogSerializer
-    options = {**OfTask.options, "full_content": serializers.BooleanField(default=False), "token": Text()}
+    serializer_class: Shape = LogSerializer
+    query_options = {
+        **OfTask.query_options,
+        "full_content": serializers.BooleanField(default=False),
+        "token": Text(),
+    }
 
     @needs("view_taskinstance")
     def get(self, request: Request, try_number: int, **path: Any) -> Response:

@@ -9,7 +9,7 @@ from orchestrator.actions.marking import mark_run
 from orchestrator.actions.runs import delete_run, set_note
 from orchestrator.actions.triggering import trigger
 from orchestrator.api import reach
-from orchestrator.api.contract import described
+from orchestrator.api.contract import Shape, described
 from orchestrator.api.endpoint import Endpoint
 from orchestrator.api.inputs import Integer, Text
 from orchestrator.api.permissions import needs
@@ -126,7 +126,7 @@ class RunList(RunCollection):
 
 class RunEditor(Endpoint):
     serializer_class = RunSerializer
-    body_class = RunPatch
+    body_class: Shape = RunPatch
 
     @needs("change_dagrun")
     def patch(self, request: Request, dag_id: str, run_id: str) -> Response:

@@ -70,7 +70,7 @@ class StateList(Listing):
 class TaskStateList(OfTask, StateList):
     collection = "task_state_store"
     serializer_class = TaskStateSerializer
-    options = {**OfTask.options, "all_map_indices": serializers.BooleanField(default=False)}
+    query_options = {**OfTask.query_options, "all_map_indices": serializers.BooleanField(default=False)}
 
     @needs("view_xcom")
     def get(self, request: Request, **path: Any) -> Response:

@@ -1,5 +1,6 @@
 """Finding and listing task instances."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Case, Q, QuerySet, TextField, When
@@ -10,8 +11,9 @@ from rest_framework.response import Response
 
 from orchestrator.actions.finding import find_member
 from orchestrator.api import reach
+from orchestrator.api.contract import Shape
 from orchestrator.api.endpoint import Collection, Endpoint
-from orchestrator.api.inputs import Integer, Text, Texts
+from orchestrator.api.inputs import AnyField, Integer, Text, Texts
 from orchestrator.api.permissions import needs
 from orchestrator.api.v2 import filters
 from orchestrator.api.v2.filters import EVERY, Filter, any_of, patterns
@@ -40,7 +42,7 @@ def tasks_of_group(run: DagRun, group_id: str) -> list[str]:
 class OfTask(Endpoint):
     """A route below a task instance. Airflow takes the map index in the path or in the query string."""
 
-    options = {"map_index": Integer()}
+    query_options: Mapping[str, AnyField] = {"map_index": Integer()}
 
     def map_index(self) -> int | None:
         index: int | None = self.kwargs.get("map_index", self.option("map_index"))
@@ -59,7 +61,7 @@ class OfTask(Endpoint):
 
 class TaskInstances(Collection):
     collection = "task_instances"
-    serializer_class = TaskInstanceSerializer
+    serializer_class: Shape = TaskInstanceSerializer
     envelope = CURSORS
 
 
@@ -100,7 +102,7 @@ class TaskInstanceListing(TaskInstances, Listing):
 
 
 class TaskInstanceList(TaskInstanceListing):
-    options = {"task_group_id": Text()}
+    query_options = {"task_group_id": Text()}
 
     @needs("view_taskinstance")
     def get(self, request: Request, dag_id: str, run_id: str) -> Response:

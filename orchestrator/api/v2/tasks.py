@@ -98,7 +98,7 @@ class TaskSerializer(serializers.Serializer[TaskSpec]):
 class TaskList(Collection):
     collection = "tasks"
     serializer_class = TaskSerializer
-    options = {"order_by": Text(default="task_id")}
+    query_options = {"order_by": Text(default="task_id")}
 
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:

@@ -73,7 +73,7 @@ class VersionView(Endpoint):
 class SourceView(Endpoint):
     renderer_classes = [JsonRenderer, SourceRenderer]
     serializer_class = SourceSerializer
-    options = {"version_number": Integer()}
+    query_options = {"version_number": Integer()}
 
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:

@@ -29,7 +29,7 @@ class ProgressSerializer(serializers.Serializer[Any]):
 class WaitView(Endpoint):
     renderer_classes = [JsonLinesRenderer, JsonRenderer]
     serializer_class = ProgressSerializer
-    options = {"interval": Seconds(min_value=0.001), "result": Texts(default=[])}
+    query_options = {"interval": Seconds(min_value=0.001), "result": Texts(default=[])}
     required_options = ("interval",)
 
     @needs("view_dagrun")

@@ -40,9 +40,9 @@ class XComSerializer(serializers.Serializer[XCom]):
 class XComValueSerializer(XComSerializer):
     """Values are shown as they are stored: the servers never rebuild users' objects."""
 
-    value = serializers.SerializerMethodField()
+    value = serializers.SerializerMethodField("stored")
 
-    def get_value(self, xcom: XCom) -> Any:
+    def stored(self, xcom: XCom) -> Any:
         value = stored_json(xcom.value)
         return str(value) if self.context.get("stringify") and value is not None else value
 
@@ -109,7 +109,7 @@ class XComList(XComListing):
 
 class XComReader(OfTask):
     serializer_class = XComValueSerializer
-    options = {**OfTask.options, "stringify": serializers.BooleanField(default=False)}
+    query_options = {**OfTask.query_options, "stringify": serializers.BooleanField(default=False)}
 
     @needs("view_xcom")
     def get(self, request: Request, key: str, **path: Any) -> Response:
