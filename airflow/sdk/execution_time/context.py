@@ -2,7 +2,11 @@ from windvane.sdk.assets.events import InletEventsAccessor, InletEventsAccessors
 from windvane.sdk.assets.outlets import OutletEventAccessor, OutletEventAccessors
 from windvane.sdk.execution.accessors import ConnectionAccessor, VariableAccessor
 from windvane.sdk.execution.context import set_current_context
-from windvane.sdk.execution.environment import AIRFLOW_VAR_NAME_FORMAT_MAPPING, context_to_airflow_vars
+from windvane.sdk.execution.environment import (
+    AIRFLOW_VAR_NAME_FORMAT_MAPPING,
+    DEFAULT_FORMAT_PREFIX,
+    context_to_airflow_vars,
+)
 from windvane.sdk.execution.state_stores import NEVER_EXPIRE
 from windvane.sdk.execution.state_stores import AssetStateStore as AssetStateStoreAccessor
 from windvane.sdk.execution.state_stores import AssetStateStore as AssetStateStoreAccessors
@@ -10,6 +14,7 @@ from windvane.sdk.execution.state_stores import TaskStateStore as TaskStateStore
 
 __all__ = [
     "AIRFLOW_VAR_NAME_FORMAT_MAPPING",
+    "DEFAULT_FORMAT_PREFIX",
     "NEVER_EXPIRE",
     "AssetStateStoreAccessor",
     "AssetStateStoreAccessors",

@@ -16,9 +16,10 @@ _SOURCES = (
     ("dag_run_id", "dag_run", "run_id"),
 )
 
+DEFAULT_FORMAT_PREFIX = "airflow.ctx."
 AIRFLOW_VAR_NAME_FORMAT_MAPPING = {
     f"AIRFLOW_CONTEXT_{name.upper()}": {
-        "default": f"airflow.ctx.{name}",
+        "default": DEFAULT_FORMAT_PREFIX + name,
         "env_var_format": f"AIRFLOW_CTX_{name.upper()}",
     }
     for name, _, _ in _SOURCES
@@ -29,7 +30,7 @@ def context_to_airflow_vars(context: Mapping[str, Any], in_env_var_format: bool 
     variables = {}
     for name, key, attribute in _SOURCES:
         if value := getattr(context.get(key), attribute, None):
-            variable = f"AIRFLOW_CTX_{name.upper()}" if in_env_var_format else f"airflow.ctx.{name}"
+            variable = f"AIRFLOW_CTX_{name.upper()}" if in_env_var_format else DEFAULT_FORMAT_PREFIX + name
             variables[variable] = _as_text(value)
     return variables
 

@@ -1,5 +1,6 @@
-"""The Kerberos ticket that Spark's hook needs to stop a job on YARN."""
+"""What the hooks of Spark and Hive need of Kerberos."""
 
+import re
 import socket
 import subprocess
 
@@ -9,6 +10,16 @@ from windvane.sdk.exceptions import AirflowException
 
 def get_kerberos_principal(principal: str | None) -> str:
     return principal or kerberos.principal.get().replace("_HOST", socket.getfqdn())
+
+
+def get_components(principal: str | None) -> list[str] | None:
+    """The service, host and realm of `hive/_HOST@EXAMPLE.COM`."""
+    return re.split("[/@]", principal) if principal else None
+
+
+def replace_hostname_pattern(components: list[str], host: str | None = None) -> str:
+    service, _, realm = components
+    return f"{service}/{(host or socket.getfqdn()).lower()}@{realm}"
 
 
 def renew_from_kt(principal: str | None, keytab: str, exit_on_fail: bool = True) -> int:

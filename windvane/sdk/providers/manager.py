@@ -43,6 +43,13 @@ class ProvidersManager:
         return _listed("secrets-backends")
 
     @property
+    def queue_class_names(self) -> list[str]:
+        return _listed("queues")
+
+    def initialize_providers_queues(self) -> None:
+        """The catalogue is read when it is first asked."""
+
+    @property
     def filesystem_module_names(self) -> list[str]:
         return _listed("filesystems")
 
