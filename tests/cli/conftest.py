@@ -4,9 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.management import following
-from orchestrator.models import DagRun
-from tests.orchestrator.engine import Engine
 from tests.support.installation import Installation
 from windvane.cli import main
 
@@ -41,6 +38,10 @@ def data(windvane):
 @pytest.fixture
 def workers(monkeypatch):
     """They work whenever a command waits. Tasks whose id is added to `failing` fail."""
+    from orchestrator.management import following  # these need Django set up
+    from orchestrator.models import DagRun
+    from tests.orchestrator.engine import Engine
+
     engine, failing = Engine(), set()
 
     def work():

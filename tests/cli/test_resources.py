@@ -23,7 +23,7 @@ def variables():
 
 def test_a_connection_is_added_in_each_of_airflows_ways(windvane, data):
     ways = {
-        "fields": "--conn-type postgres --conn-host db --conn-login ann --conn-password p@ss --conn-port 5432",
+        "each": "--conn-type postgres --conn-host db --conn-login ann --conn-password p@ss --conn-port 5432",
         "uri": "--conn-uri postgresql://ann:p%40ss@db:5432",
         "json": '--conn-json \'{"conn_type": "postgres", "host": "db", "login": "ann", '
         '"password": "p@ss", "port": 5432}\'',
