@@ -97,10 +97,11 @@ def stuck_tasks(rights: Rights, now: datetime) -> QuerySet[TaskInstance]:
     return waiting.filter(Q(reason_code__in=NEEDS_A_PERSON) | Q(reason_since__lt=now - STUCK_AFTER))
 
 
-def count_further_alerts(rights: Rights, now: datetime) -> int:
+def further_alerts(rights: Rights, now: datetime) -> QuerySet[Alert]:
     """Those that tell of something which is not already down, broken, failing, late or stuck."""
-    if not alerts(rights).filter(FIRING).exists():
-        return 0
+    firing = alerts(rights).filter(FIRING)
+    if not firing.exists():
+        return firing.none()
     when = Rule.Condition
     lateness = (when.LATE, when.NOT_STARTED, when.NO_SUCCESS, when.LONG_WAIT)
     held_up = Q(dag_id__in=late_dags(rights, now)) | Q(dag_id__in=stuck_tasks(rights, now).values("dag"))
@@ -109,4 +110,4 @@ def count_further_alerts(rights: Rights, now: datetime) -> int:
         | Q(dag_id__in=failing_runs(rights).values("dag"))
         | Q(held_up, alert__rule__condition__in=lateness)
     )
-    return rights.keep(Case.objects.filter(~counted, ended_at=None)).values("alert").distinct().count()
+    return firing.filter(pk__in=rights.keep(Case.objects.filter(~counted, ended_at=None)).values("alert"))

@@ -12,7 +12,6 @@ from dashboard import trouble
 from dashboard.live import Context, Fragment
 from dashboard.pages.failures import LatestCauses
 from dashboard.pages.serving import SEE_RUNS, page
-from monitoring.models.alerts import FIRING
 from orchestrator.access.rights import Rights
 from orchestrator.logs import uploads
 from orchestrator.models import DagRun, Event, Pool, TaskInstance
@@ -67,6 +66,7 @@ class Attention(Fragment, frozen=True):
         )
         samples = {
             "failing": Sample([(run, culprits.get(run.culprit)) for run in failing.rows], failing.total),
+            "alerts": Sample.of(trouble.further_alerts(rights, now).select_related("rule").order_by("-pk")),
             "broken": Sample.of(trouble.broken_files(rights).order_by("-error_since")),
             "late": Sample.of(trouble.late_dags(rights, now).order_by("next_run_after")),
             "uploads": Sample.of(
@@ -78,14 +78,11 @@ class Attention(Fragment, frozen=True):
                 trouble.stuck_tasks(rights, now).select_related("dag_run").order_by("reason_since", "id")
             ),
         }
-        alerts = Sample.of(trouble.alerts(rights).filter(FIRING).select_related("rule").order_by("-pk"))
-        further = trouble.count_further_alerts(rights, now) if alerts.total else 0
         down = sum(component.is_down for component in components)
         return {
             **samples,
-            "alerts": alerts,
             "components": components,
-            "count": down + further + sum(sample.total for sample in samples.values()),
+            "count": down + sum(sample.total for sample in samples.values()),
             "has_dags": rights.dags().filter(is_stale=False).exists(),
             "folder": core.dags_folder.get(),
         }

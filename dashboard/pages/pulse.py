@@ -25,7 +25,7 @@ class Pulse(Fragment, frozen=True):
             "late DAG": trouble.late_dags(rights, now).count(),
             "stuck task": trouble.stuck_tasks(rights, now).count(),
             "late log upload": rights.keep(uploads.late(), by="dag_run__dag_id").count(),
-            "alert": trouble.count_further_alerts(rights, now),
+            "alert": trouble.further_alerts(rights, now).count(),
         }
         problems = [f"{name} down" for name in down]
         problems += [f"{count} {noun}{pluralize(count)}" for noun, count in counts.items() if count]

@@ -23,15 +23,16 @@ def failed_run(site, dag_id="etl", message="ValueError: no rows", **settings):
     return run
 
 
-def test_a_hundred_tasks_that_fail_for_one_cause_send_one_notice(site, webhook):
+def test_a_hundred_tasks_that_fail_for_one_cause_send_one_notice(site, webhook, monkeypatch):
+    log = "Connecting\n\x1b[31mNo luck\n"
     site.rule(url=webhook.url)
     for team in range(4):
         site.load(f"team_{team}", *(task(f"load_{n}") for n in range(25)))
         run = site.trigger(f"team_{team}")
-        for n in range(25):
-            site.fail(
-                run, f"load_{n}", f"OSError: db-{team}{n}:5432 refused", log="Connecting\n\x1b[31mNo luck\n"
-            )
+        with monkeypatch.context() as patch:
+            patch.setattr(site, "tick", lambda: None)  # one pass of the scheduler serves them all
+            for n in range(25):
+                site.fail(run, f"load_{n}", f"OSError: db-{team}{n}:5432 refused", log=log)
         assert site.notices_after(seconds=5) == []
     site.notices_after(seconds=10)
     site.notices_after(hours=23)
