@@ -144,6 +144,13 @@ def test_moves_lie_over_a_rendering_and_leave_no_trace(page):
     assert states == ["running", "failed", "failed"]
 
 
+def test_slash_searches_where_the_header_has_no_room_for_its_box(page):
+    page.set_viewport_size(PHONE)
+    page.keyboard.press("/")
+    page.wait_for_url("/dags/#search")
+    expect(page.locator("[data-search]")).to_be_focused()
+
+
 def test_a_bar_of_the_chart_leads_to_its_run(page):
     visit(page, f"{GRID}trends/")
     plot = page.locator(".u-over")

@@ -65,14 +65,22 @@ dialog.addEventListener("click", (event) => {
   dialog.close();
 });
 
+function startSearch() {
+  // The last is the log's, if one is open.
+  const box = [...document.querySelectorAll("[data-search]")].findLast((each) => each.checkVisibility());
+  const hidden = document.querySelector(".top .search"); // a narrow header has no room for it
+  if (!box) return hidden && location.assign(`${hidden.action}#search`);
+  box.focus();
+  box.select();
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea, select")) return;
-  const boxes = [...document.querySelectorAll("[data-search]")].filter((box) => box.checkVisibility());
-  if (!boxes.length || dialog.open) return;
+  if (dialog.open) return;
   event.preventDefault();
-  boxes.at(-1).focus(); // the log's, if one is open
-  boxes.at(-1).select();
+  startSearch();
 });
+if (location.hash === "#search") startSearch();
 
 document.querySelector(".top nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 showTimes(document);
