@@ -1,14 +1,15 @@
 """Passing on what a scheduler has timed, from a thread beside its loop."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from django.db import transaction
 
 from monitoring.metrics import catalogue, tallies
 from monitoring.metrics.statsd import names
+from monitoring.watch.duty import failing_alone
 from orchestrator.database import surviving_outages
+from orchestrator.side_threads import side_thread
 from orchestrator.stopwatch import DISPATCHES, PASSES
 from windvane import statsd
 
@@ -16,20 +17,14 @@ EVERY_SECONDS = 10
 MOST_FOR_STATSD = 100  # a busy scheduler makes thousands of passes in that time
 
 
-@contextmanager
-def reporting_timings(role: str) -> Iterator[None]:
-    leaving = threading.Event()
+def reporting_timings(role: str) -> AbstractContextManager[None]:
+    return side_thread("timings", _keep_reporting)
 
-    def keep_reporting() -> None:
-        while not leaving.wait(EVERY_SECONDS):
-            with surviving_outages("recording the scheduler's timings"):
-                report()
 
-    threading.Thread(target=keep_reporting, name="timings", daemon=True).start()
-    try:
-        yield
-    finally:
-        leaving.set()
+def _keep_reporting(leaving: threading.Event) -> None:
+    while not leaving.wait(EVERY_SECONDS):
+        with surviving_outages("recording the scheduler's timings"), failing_alone("the scheduler's timings"):
+            report()
 
 
 def report() -> None:

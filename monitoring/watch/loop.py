@@ -1,9 +1,9 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import timedelta
+from functools import partial
 
 from django.db import connection
 
@@ -11,7 +11,8 @@ from monitoring.watch import lease
 from monitoring.watch.duties import all_duties
 from monitoring.watch.watcher import Watcher
 from orchestrator.database import discard_connection, surviving_outages
-from orchestrator.presence import FAREWELL_SECONDS, lifetime, server_name
+from orchestrator.presence import lifetime, server_name
+from orchestrator.side_threads import side_thread
 from windvane.config import servers
 
 logger = logging.getLogger(__name__)
@@ -20,16 +21,8 @@ logger = logging.getLogger(__name__)
 GATHER_SECONDS = 1.0
 
 
-@contextmanager
-def keeping_watch(role: str) -> Iterator[None]:
-    leaving = threading.Event()
-    thread = threading.Thread(target=_run, args=(server_name(role), leaving), name="watch", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        thread.join(FAREWELL_SECONDS)
+def keeping_watch(role: str) -> AbstractContextManager[None]:
+    return side_thread("watch", partial(_run, server_name(role)))
 
 
 def _run(name: str, leaving: threading.Event) -> None:

@@ -3,15 +3,14 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from django.db import connection
 
 from orchestrator.database import surviving_outages
 from orchestrator.logs import store, uploads
-from orchestrator.presence import FAREWELL_SECONDS
+from orchestrator.side_threads import side_thread
 from windvane.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
@@ -20,19 +19,8 @@ AT_ONCE = 8
 GATHER_SECONDS = 1.0  # waking for each task's end would take time from the next task
 
 
-@contextmanager
-def uploading(role: str) -> Iterator[None]:
-    if not store.takes_uploads():
-        yield
-        return
-    leaving = threading.Event()
-    thread = threading.Thread(target=_run, args=(leaving,), name="log-uploader", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        thread.join(FAREWELL_SECONDS)
+def uploading(role: str) -> AbstractContextManager[None]:
+    return side_thread("log-uploader", _run) if store.takes_uploads() else nullcontext()
 
 
 def upload_batch() -> bool:
