@@ -48,8 +48,7 @@ def test_failures_and_a_dead_scheduler_are_told_of_though_the_sender_is_killed_t
             "AIRFLOW_CONN_WAREHOUSE": f"postgres://etl:{SECRET}@warehouse",
             "scheduler.scheduler_heartbeat_sec": 2,
         }
-        with Installation(dags={"etl.py": DAG}, settings=settings, start=False) as site:
-            site.cli("db", "migrate")
+        with Installation(dags={"etl.py": DAG}, settings=settings, start=False, migrated=True) as site:
             for name in ("api-server", "scheduler", "dag-processor"):
                 site.start(name)
             site.wait_for_api()
@@ -76,6 +75,8 @@ def test_failures_and_a_dead_scheduler_are_told_of_though_the_sender_is_killed_t
             wait_for(lambda: site.sql(refused) and len(from_rules.messages) == 3, "an attempt", every=0.5)
             site.kill("api-server")
             webhook.status = 200
+            site.sql("DELETE FROM monitoring_lease")  # other tests wait out the lease and the pause
+            site.sql("UPDATE monitoring_delivery SET attempt_at = created_at")
             site.start("api-server")
             pending = "SELECT 1 FROM monitoring_delivery WHERE state <> 'sent'"
             wait_for(lambda: not site.sql(pending), "the next attempt", seconds=120, every=0.5)
