@@ -114,7 +114,6 @@ def test_from_a_rule_to_an_alert_a_silence_and_its_closing(site, ana, webhook):
     site.send_notices()
     alert, rule = Alert.objects.get(), Rule.objects.get()
     assert "Not delivered to ops after 1 attempt" in ana.get("/alerts/").text
-    assert alert.get_absolute_url() in ana.get("/").text
     details = [f"alert/{alert.pk}/change/", f"delivery/{Delivery.objects.get().pk}/change/"]
     for path in ["/", "/alerts/", "alert/", f"delivery/?alert={alert.pk}", *details]:
         assert "&lt;b&gt;no rows" in ana.get(path).text, path
@@ -166,6 +165,7 @@ def test_a_problem_counts_once_though_an_alert_tells_of_it_too(site, ana):
         page = ana.get("/").text
         badge = re.search(r'id="pulse".*? data-count="(\d+)" title="(.*?)"', page)
         assert f"{badge[1]} things need attention" in page
+        assert ("/alerts/#alert-" in page) == ("alert" in badge[2])
         return badge[2].removeprefix("Workers down, DAG processor down, ")
 
     site.start_servers("scheduler", "api-server")
