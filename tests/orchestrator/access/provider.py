@@ -20,7 +20,8 @@ class Handler(BaseHTTPRequestHandler):
         provider, url = self.server, urlsplit(self.path)
         if url.path == "/authorize":
             provider.asked = dict(parse_qsl(url.query))
-            back = f"{provider.asked['redirect_uri']}?{urlencode({'code': 'c', 'state': provider.asked['state']})}"
+            query = urlencode({"code": "c", "state": provider.asked["state"]})
+            back = f"{provider.asked['redirect_uri']}?{query}"
             return self.reply({}, 302, Location=back)
         endpoints = {
             "authorization_endpoint": "authorize",

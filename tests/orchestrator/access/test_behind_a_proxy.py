@@ -94,6 +94,6 @@ def test_the_deploy_check_is_clean_and_every_link_has_the_prefix_once():
             [sys.executable, "-c", TOUR], env=site.environment(), cwd=ROOT, capture_output=True, text=True
         )
     assert tour.returncode == 0, tour.stderr
-    links = set(re.findall(r'"(/[^"]*)"', unescape(tour.stdout)))
+    links = set(re.findall(r'(?:=|: )"(/[^"]*)"', unescape(tour.stdout)))
     assert len(links) > 80
     assert [link for link in links if not re.match("/flows/(?!flows)", link)] == []

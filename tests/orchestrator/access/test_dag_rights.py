@@ -1,4 +1,4 @@
-"""The role `sales` has rights to the DAG `ours`. All that has `hidden` in its name is another team's."""
+"""The role `sales` has rights to the DAG `ours`. All that has `rivals` in its name is another team's."""
 
 from datetime import timedelta
 from types import SimpleNamespace
@@ -32,7 +32,7 @@ BESIDE_DAGS = ("view_asset", "view_assetevent", "view_event", "view_pool", "view
 
 @pytest.fixture
 def world(sqlite_database, clock):
-    """Both DAGs have failed for one cause and have a backfill. Now ours waits for a slot that theirs holds."""
+    """Both DAGs have a backfill and failed for one cause. Now ours waits for a slot that theirs holds."""
     logs.root.cache_clear()
     create_roles()
     site, now = Site(clock), timezone.now()
@@ -40,9 +40,9 @@ def world(sqlite_database, clock):
     site.rule()
     site.watch()
     resources.save(Pool(name="db", slots=1), actor="ana")
-    add_asset("orders", "hidden_report")
+    add_asset("orders", "rivals_report")
     schedule = describe_dag(DAG("any", schedule="@yearly", start_date=now - timedelta(days=999))).schedule
-    for dag_id, grants in {"hidden": (), "ours": (("sales", "edit"),)}.items():
+    for dag_id, grants in {"rivals": (), "ours": (("sales", "edit"),)}.items():
         tasks = task("a", pool="db", outlets=(ORDERS,)), task("b")
         dag = site.load(dag_id, *tasks, grants=grants, tags=(f"{dag_id}_tag",), schedule=schedule)
         for run in dag.runs.all():
@@ -50,13 +50,13 @@ def world(sqlite_database, clock):
         run = site.trigger(dag_id, run_id="done")
         site.finish(run, "a", xcoms={"k": dag_id}, log="hello\n", emissions=(Emission(asset=ORDERS),))
         site.fail(run, "b")
-    site.claim(site.trigger("hidden", run_id="busy"), "a")
+    site.claim(site.trigger("rivals", run_id="busy"), "a")
     site.trigger("ours", run_id="busy")
-    for dag in Dag.objects.filter(pk__in=["hidden", "ours"]):
+    for dag in Dag.objects.filter(pk__in=["rivals", "ours"]):
         backfills.start(
             dag, backfills.Request(now - timedelta(days=900), now - timedelta(days=400)), actor="ana"
         )
-    registry.record_parse("hidden_draft.py", "", ParsedFile(error="hidden_draft.py is broken"), seconds=0)
+    registry.record_parse("rivals_draft.py", "", ParsedFile(error="rivals_draft.py is broken"), seconds=0)
     site.notices_after(minutes=10)
     watch()
     yield site
@@ -94,8 +94,8 @@ def readings():
         *(
             "/audit/?show=all",
             "/dags/?q=i",
-            "/dags/hiden/",
-            "/api/v2/dags/hiden",
+            "/dags/rivls/",
+            "/api/v2/dags/rivls",
             "/api/v2/events?limit=1000",
         ),
         "/api/v2/events?after=start&kind=file",
@@ -105,7 +105,7 @@ def readings():
 def test_nothing_that_can_be_read_names_a_dag_that_may_not_be(world):
     ours = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS))
     answers = {path: ours.get(path) for path in readings()}
-    assert [path for path, answer in answers.items() if "hidden" in named(answer)] == []
+    assert [path for path, answer in answers.items() if "rivals" in answer.text] == []
 
     everything = client_of(add_user("ada", "Admin"))
     for path in (
@@ -124,24 +124,8 @@ def test_nothing_that_can_be_read_names_a_dag_that_may_not_be(world):
         *("/api/v2/failureGroups", "/api/v2/assets/events", "/api/v1/dags/~/dagRuns"),
         "/api/v2/dags/ours/dagRuns/busy/taskInstances/a/why",
     ):
-        assert "hidden" in named(everything.get(path)), path
-        assert "ours" in named(answers[path]) or "why" in path, path
-
-
-def named(response):
-    """Its text, without HTML's own uses of the word."""
-    text = response.text
-    for own in (
-        'type="hidden"',
-        "aria-hidden",
-        " hidden>",
-        ' hidden"',
-        '"hidden"  ',
-        'class="hidden',
-        "-hidden",
-    ):
-        text = text.replace(own, "") if "html" in response.get("Content-Type", "") else text
-    return text
+        assert "rivals" in everything.get(path).text, path
+        assert "ours" in answers[path].text or "why" in path, path
 
 
 def test_counts_leave_other_dags_out(world):
@@ -161,21 +145,21 @@ def routes_of_a_dag():
     named = [route for route in routes() if "<dag_id>" in route.pattern or "backfills/<" in route.pattern]
     for route in named:
         for method in route.handlers if hasattr(route.view, "cls") else ["POST"]:
-            yield route, method, route.path(**ids_of("hidden"))
+            yield route, method, route.path(**ids_of("rivals"))
 
 
 def test_a_dag_that_may_not_be_read_is_as_one_that_does_not_exist(world):
     Group.objects.get(name="sales").dag_grants.create(dag_id="ours", action="delete")
     client, events = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS)), Event.objects.count()
     for route, method, path in routes_of_a_dag():
-        missing = route.path(**ids_of("hidden") | {"dag_id": "absent", "backfill_id": 0, "key": 0})
+        missing = route.path(**ids_of("rivals") | {"dag_id": "absent", "backfill_id": 0, "key": 0})
         answer, expected = (
             client.generic(method, each, "{}", "application/json") for each in (path, missing)
         )
         assert answer.status_code == expected.status_code, (method, path)
         assert answer.status_code >= 400 or answer.text == expected.text, (method, path)
     assert Event.objects.count() == events
-    assert not Grid("hidden").allows(rights_of(add_user("kim", "sales")))
+    assert not Grid("rivals").allows(rights_of(add_user("kim", "sales")))
 
 
 def test_a_viewer_who_may_edit_one_dag_changes_no_other(world):
@@ -185,8 +169,8 @@ def test_a_viewer_who_may_edit_one_dag_changes_no_other(world):
         if not all(permission.startswith("view_") for permission in needs):
             assert client.generic(method, path, "{}", "application/json").status_code == 403, (method, path)
     ti, run = (
-        TaskInstance.objects.filter(dag_id="hidden").first(),
-        DagRun.objects.filter(dag_id="hidden").first(),
+        TaskInstance.objects.filter(dag_id="rivals").first(),
+        DagRun.objects.filter(dag_id="rivals").first(),
     )
     assert client.post(f"/tasks/clear/?id={ti.pk}").status_code == 403
     assert client.post(f"/runs/mark/?id={run.pk}", {"state": "failed"}).status_code == 403
@@ -204,8 +188,8 @@ def test_a_viewer_who_may_edit_one_dag_changes_no_other(world):
 
 def test_the_admin_acts_only_on_the_dags_that_may_be_changed(world):
     admin = Admin(add_user("sam", "Viewer", "sales"))
-    answer = admin.act("dag/", "pause", Dag.objects.filter(pk__in=["hidden", "ours"]))
-    admin.post("dag/hidden/change/", is_paused="on", status=403)
+    answer = admin.act("dag/", "pause", Dag.objects.filter(pk__in=["rivals", "ours"]))
+    admin.post("dag/rivals/change/", is_paused="on", status=403)
     admin.confirm(admin.act("dagrun/", "clear", DagRun.objects.filter(run_id="done")))
 
     assert said(answer) == "Left out 1 DAG that you may only read. Paused 1 DAG."
@@ -214,7 +198,7 @@ def test_the_admin_acts_only_on_the_dags_that_may_be_changed(world):
 
 
 def test_the_source_of_a_file_takes_the_right_to_all_of_its_dags(roles):
-    specs = DagSpec(dag_id="ours", grants=(("sales", "read"),)), DagSpec(dag_id="hidden")
+    specs = DagSpec(dag_id="ours", grants=(("sales", "read"),)), DagSpec(dag_id="rivals")
     registry.record_parse("both.py", "# for few eyes", ParsedFile(dags=specs), seconds=0)
     sam, ada = client_of(add_user("sam", "sales")), client_of(add_user("ada", "Viewer"))
 

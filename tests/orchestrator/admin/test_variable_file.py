@@ -78,9 +78,9 @@ def test_an_export_comes_back_to_the_letter_and_is_audited(admin):
     assert set(Variable.objects.values_list("key", "value", "description")) == before
 
 
-def test_only_a_superuser_exports_a_secret(admin):
+def test_only_an_administrator_exports_a_secret(admin):
     plain, secret = (Variable.objects.create(key=key, value="x") for key in ("region", "token"))
     viewer = Admin(add_user("view_variable"))
 
     assert json.loads(viewer.act("variable/", "export", [plain]).content) == {"region": "x"}
-    assert "Only a superuser" in said(viewer.act("variable/", "export", [plain, secret]))
+    assert "Only an administrator" in said(viewer.act("variable/", "export", [plain, secret]))
