@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from drf_spectacular.validation import validate_schema
 
 from tests.clients.comparison import recording
 from tests.clients.comparison.deliberate import DELIBERATE
@@ -100,8 +101,9 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(vers
         site.api("backfills", "POST", {"dag_id": "daily", "from_date": "2024-03-01", "to_date": "2024-03-02"})
         site.api("variables", "POST", {"key": "return_value", "value": "1"})
         site.api("connections", "POST", {"connection_id": "web", "conn_type": "generic"})
-        schema = f"{site.url}{'/api/v1' if version == 'v1' else ''}/openapi.json"
-        command = ["--config-file", HERE / "schemathesis.toml", "run", schema, "--url", site.url]
+        schema = "/api/v1/openapi.json" if version == "v1" else "/openapi.json"
+        validate_schema(site.request("GET", schema))
+        command = ["--config-file", HERE / "schemathesis.toml", "run", site.url + schema, "--url", site.url]
         command += ["--max-examples", EXAMPLES, "--header", f"Authorization: Bearer {site.token}"]
         for methods in (["GET"], ["POST", "PUT", "PATCH"], ["DELETE"]):  # so that reads find something
             chosen = [f"--include-method={method}" for method in methods]

@@ -135,7 +135,7 @@ class MappedList(TaskInstanceListing):
 
 
 class TaskInstanceReader(OfTask):
-    serializer_class = TaskInstanceSerializer
+    serializer_class: Shape = TaskInstanceSerializer
 
     @needs("view_taskinstance")
     def get(self, request: Request, **path: Any) -> Response:

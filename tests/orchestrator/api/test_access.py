@@ -88,9 +88,12 @@ def test_every_route_needs_a_token_and_a_browser_session_is_not_one():
 
 def test_every_route_needs_a_permission_and_viewers_can_only_read():
     views = Permission.objects.filter(codename__startswith="view_").values_list("codename", flat=True)
-    users = add_user(), add_user(*views), add_superuser()
+    callers = Api(add_user()), Api(add_user(*views)), Api(add_superuser())
     for version, method, path in ROUTES:
-        answers = [Api(user, version).send(method, path) for user in users]
+        if path.startswith("plugins"):  # each answer would start a process
+            assert callers[0].http.get(f"/api/{version}/{path}").status_code == 403
+            continue
+        answers = [each.http.generic(method, f"/api/{version}/{path}") for each in callers]
         reads = (method == "GET" and "enqueue-test" not in path) or path.endswith("/list")
         refused = [answer.status_code == 403 and b"lacks the" in answer.content for answer in answers]
         assert refused == [True, not reads, False], (version, method, path)
