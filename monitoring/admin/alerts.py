@@ -43,6 +43,9 @@ class AlertAdmin(RecordAdmin):
     readonly_fields = [*columns, "about"]
     fields = tuple(readonly_fields)
 
+    def view_on_site(self, alert: Alert) -> str:
+        return alert.get_absolute_url()
+
     def state(self, alert: Alert) -> str:
         return badge("success", "resolved") if alert.resolved_at else badge("failed", "firing")
 

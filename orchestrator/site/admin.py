@@ -17,6 +17,10 @@ class Site(AdminSite):
         """Everybody has a password and tokens here. What else they find is up to their rights."""
         return request.user.is_active
 
+    def get_urls(self) -> list[Any]:
+        """Django's redirect from any row's key to its page checks no right, and would give its DAG away."""
+        return [url for url in super().get_urls() if getattr(url, "name", "") != "view_on_site"]
+
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         return sorted(
             super().get_app_list(request, app_label), key=lambda app: SECTIONS.index(app["app_label"])

@@ -22,7 +22,7 @@ class Proxy:
 
     def undone(self, scope: Scope) -> Scope:
         """The request as the browser sent it."""
-        sent = {**scope, "path": self._prefix + self.inner_path(scope)}
+        sent = {**scope, "root_path": self._prefix, "path": self._prefix + self.inner_path(scope)}
         if self._serves_tls:  # the server itself speaks only HTTP, so all it knows of TLS is hearsay
             sent["scheme"] = (
                 "http" if self._forwarded(scope, b"x-forwarded-proto")[:1] == ["http"] else "https"

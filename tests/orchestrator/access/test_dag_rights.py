@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import Group
+from django.contrib.contenttypes.models import ContentType
 from django.utils import timezone
 
 from airflow.sdk import DAG
@@ -159,6 +160,12 @@ def test_a_dag_that_may_not_be_read_is_as_one_that_does_not_exist(world):
         assert answer.status_code == expected.status_code, (method, path)
         assert answer.status_code >= 400 or answer.text == expected.text, (method, path)
     assert Event.objects.count() == events
+    kind, ti = (
+        ContentType.objects.get_for_model(TaskInstance),
+        TaskInstance.objects.filter(dag_id="rivals")[0],
+    )
+    assert client.get(f"/admin/r/{kind.pk}/{ti.pk}/").status_code == 404
+    assert client.get(f"/admin/orchestrator/taskinstance/{ti.pk}/change/").url == "/admin/"
     assert not Grid("rivals").allows(rights_of(add_user("kim", "sales")))
 
 
