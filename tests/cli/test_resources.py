@@ -53,6 +53,7 @@ def test_lists_show_secrets_only_on_request(windvane, data):
         ("connections add c --conn-json {hush", "not valid JSON"),
         ("connections add c --conn-type http --conn-port 99999", "invalid port"),
         ("connections add c --conn-type http --conn-extra hush", "must be a JSON object"),
+        ('connections add c --conn-json {"conn_type":5}', "must be text"),
         ("connections delete c", "no connection 'c'"),
         ("variables get k", "no variable 'k'"),
         ("pools get defualt_pool", "Did you mean 'default_pool'?"),
@@ -80,6 +81,13 @@ def test_variables_are_set_read_and_deleted(windvane, monkeypatch):
     assert windvane("variables", "get", "k", "-d", "else").out == "else\n"
     monkeypatch.setenv("AIRFLOW_VAR_K", "from outside")
     assert windvane("variables", "get", "k").out == "from outside\n"
+
+
+def test_text_that_the_locale_cannot_spell_is_escaped(windvane, monkeypatch):
+    Variable.objects.create(key="city", value="São")
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    windvane("variables", "get", "city")
+    assert stream.buffer.getvalue() == b"S\\xe3o\n"
 
 
 def test_a_secret_is_not_stored_under_a_key_that_the_servers_lack(windvane, monkeypatch):

@@ -121,6 +121,11 @@ def test_the_doctor_gives_a_cure_for_each_fault(windvane, healthy, windvane_home
     assert {check: cures[check] in detail for check, detail in found.items()} == dict.fromkeys(cures, True)
 
 
+def test_the_servers_are_listed_as_airflows_jobs(data, healthy):
+    Server.objects.filter(role="dag-processor").update(expires_at=timezone.now())
+    assert [row["job_type"] for row in data("dags list-jobs --state failed")] == ["DagProcessorJob"]
+
+
 def test_the_doctor_reaches_for_the_broker(windvane, healthy, monkeypatch):
     monkeypatch.setenv("AIRFLOW__CORE__EXECUTOR", "CeleryExecutor")
     with Redis() as redis:
@@ -161,6 +166,17 @@ def test_lint_names_what_has_no_effect_and_fails_on_what_is_invalid(windvane, da
     done = windvane("config", "lint")
     assert done.code == 1
     assert "choose from LocalExecutor" in done.out
+
+
+@pytest.mark.parametrize(
+    "line", ['dags_folder = "/srv/dags"', "dags_folder = /srv # ours", "parallelism = 8 # ok"]
+)
+def test_quotes_or_a_comment_after_a_value_are_named_as_the_cause(windvane, config_file, monkeypatch, line):
+    monkeypatch.delenv("AIRFLOW__CORE__PARALLELISM")
+    config_file.write_text(f"[core]\n{line}\n")
+    done = windvane("config", "lint")
+    assert done.code == 1
+    assert "Quotes and a trailing comment" in done.out + done.err
 
 
 @pytest.mark.parametrize("url", ["postgresql://ann:hush@db/w", "postgresql://db/w?password=a@hush"])

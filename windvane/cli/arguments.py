@@ -4,11 +4,18 @@ import json
 import re
 from typing import Any
 
+from windvane import limits
 from windvane.cli.tree import Argument, Ignored, checked
-from windvane.config.setting import words
+from windvane.config.setting import positive, words
 from windvane.dates import moment
 
 FORMATS = ("table", "json", "yaml", "plain")
+
+
+def amount(text: str) -> int:
+    if (number := positive(text)) > limits.INTEGER:
+        raise ValueError(f"write at most {limits.INTEGER}")
+    return number
 
 
 def expression(text: str) -> re.Pattern[str]:

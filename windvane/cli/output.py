@@ -80,4 +80,4 @@ def _show_columns(rows: list[dict[str, Any]], *, ruled: bool) -> None:
 
 def _cell(value: Any) -> str:
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text.translate(CONTROL_CHARACTERS).encode(errors="backslashreplace").decode()
+    return text.translate(CONTROL_CHARACTERS)

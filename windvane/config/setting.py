@@ -12,6 +12,8 @@ from windvane.errors import ConfigError
 
 T = TypeVar("T")
 
+_DRESSED = re.compile(r"""^["']|\s[#;]\s""")
+
 DECLARED: dict[sources.Name, "Setting[Any]"] = {}
 
 
@@ -54,7 +56,8 @@ class Setting(Generic[T]):
             return self.parse(text.strip())
         except ValueError as error:
             shown = "" if self.secret else f" {text!r}"
-            raise ConfigError(f"{self} cannot be{shown or ' that'} (from {source}): {error}.") from None
+            hint = " Quotes and a trailing comment count as part of a value." if _DRESSED.search(text) else ""
+            raise ConfigError(f"{self} cannot be{shown or ' that'} (from {source}): {error}.{hint}") from None
 
 
 def boolean(text: str) -> bool:
@@ -87,6 +90,8 @@ def seconds(text: str) -> float:
 
 
 def path(text: str) -> Path:
+    if _DRESSED.search(text):  # or it would name another folder, which is merely empty
+        raise ValueError("write only the path")
     return Path(text).expanduser().absolute()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from windvane.cli.output import say
 from windvane.dates import moment
 from windvane.errors import InvalidError, NotFoundError, WindvaneError
 from windvane.protocol import Result, Work
@@ -23,6 +24,7 @@ from windvane.sdk.execution.dag_run import DagRun
 from windvane.sdk.execution.failures import failed
 from windvane.sdk.execution.task_instance import TaskInstance
 from windvane.sdk.execution.task_try import prepare
+from windvane.sdk.mapping.operator import MappedOperator
 from windvane.sdk.plugins.plugin import AirflowPlugin, hookimpl
 from windvane.sdk.plugins.registry import plugins
 from windvane.states import FAILED_STATES
@@ -55,6 +57,10 @@ class SoloRehearsal(Rehearsal):
             if task.state in FAILED_STATES:
                 cure = "" if task.try_number else " Name a run in which the tasks above it have succeeded."
                 raise WindvaneError(f"Task {task.task_id!r} ended in {task.state}. {reason}{cure}")
+        if not self.only_renders:
+            say(
+                f"Task {self.solo.task_id!r} ended in {', '.join(sorted({task.state for task, _ in tried}))}."
+            )
 
 
 class PostMortem:
@@ -84,7 +90,9 @@ def test(
     with staged() as stage:
         dag = find_dag(dag_id, place)
         _require_task(dag, task_id)
-        dag.task_dict[task_id].params.update(task_params or {})
+        (task := dag.task_dict[task_id]).params.update(task_params or {})
+        if isinstance(task, MappedOperator):  # each instance is built anew from these
+            task.partial_kwargs["params"] = task.params
         if post_mortem:
             plugins().plugins["post-mortem"] = Debugger
         SoloRehearsal(

@@ -26,8 +26,10 @@ def from_json(conn_id: str, text: str) -> ConnectionInfo:
         raise ValueError(f"The connection is not valid JSON: {error}.") from None
     if not isinstance(fields, dict):
         raise ValueError('The connection is not a JSON object. Write {"conn_type": ..., "host": ...}.')
+    if not all(isinstance(fields.get(name) or "", str) for name in ("uri", "conn_type")):
+        raise ValueError("The connection's uri and conn_type must be text. Put quotes around them.")
     if "uri" in fields:
-        return from_uri(conn_id, fields["uri"])
+        return from_uri(conn_id, fields["uri"] or "")
     if unknown := sorted(fields.keys() - {"conn_id", *FIELDS}):
         raise ValueError(
             f"A connection has no field {unknown[0]!r}. Use {', '.join(FIELDS)}; all else goes inside extra."

@@ -53,7 +53,7 @@ def add(conn_id: str, uri: str | None, as_json: str | None, **fields: str | None
     given = {name: text for name, text in fields.items() if text is not None}
     try:
         info = _described(conn_id, uri, as_json, given)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidError(f"Connection {conn_id!r} cannot be added. {error}") from None
     resources.save(transfers.connection_from(conn_id, info), actor=actor())
     print(f"Added connection {conn_id!r}.")

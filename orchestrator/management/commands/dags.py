@@ -50,6 +50,21 @@ def reserialize(within: Path | None) -> None:
     print(f"Parsed {counted(len(files), 'file')}, of which {broken:,} failed to load.")
 
 
+def list_jobs(state: str | None, limit: int | None, output: str) -> None:
+    installation.check_database()
+    rows = [
+        {
+            "dag_id": None,
+            "state": "running" if server.is_alive else "failed",
+            "job_type": f"{server.role.title().replace('-', '')}Job",
+            "start_date": server.up_since,
+            "end_date": None if server.is_alive else server.seen_at,
+        }
+        for server in Server.objects.order_by("-up_since")
+    ]
+    show([row for row in rows if state in (None, row["state"])][:limit], output)
+
+
 def details(dag_id: str, output: str) -> None:
     installation.check_database()
     dag = dag_named(dag_id)

@@ -1,6 +1,6 @@
-from windvane.cli.arguments import BUNDLE, COLUMNS, DAG_ID, OUTPUT, SUBDIR, YES
+from windvane.cli.arguments import BUNDLE, COLUMNS, DAG_ID, OUTPUT, SUBDIR, YES, amount
 from windvane.cli.commands import backfill, runs
-from windvane.cli.tree import Argument, Command, Group, Ignored
+from windvane.cli.tree import Argument, Command, Group, Ignored, Refused, checked
 from windvane.config import core
 from windvane.config.setting import path
 
@@ -72,6 +72,19 @@ GROUP = Group(
             "Parse the DAG files once, as the DAG processor does all the time.",
             f"{HANDLERS}:reserialize",
             [WITHIN, BUNDLE],
+        ),
+        Command(
+            "list-jobs",
+            "List the servers, the latest to start first.",
+            f"{HANDLERS}:list_jobs",
+            [
+                Argument(
+                    "--state", choices=("running", "failed"), help="Only those alive, or those gone silent."
+                ),
+                Argument("--limit", type=checked(amount), help="At most so many."),
+                Refused("-d", "--dag-id", cure="No job belongs to one DAG. See `dags list-runs`."),
+                OUTPUT,
+            ],
         ),
         Command("details", "Show all about a DAG.", f"{HANDLERS}:details", [DAG_ID, OUTPUT]),
         Command("show", "Draw a DAG's tasks.", f"{HANDLERS}:draw", [DAG_ID, *DRAWING]),

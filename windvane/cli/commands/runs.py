@@ -11,10 +11,11 @@ from windvane.cli.arguments import (
     SUBDIR,
     WATCH,
     YES,
+    amount,
     expression,
 )
 from windvane.cli.tree import Argument, Command, Ignored, Refused, checked
-from windvane.config.setting import path, positive
+from windvane.config.setting import path
 from windvane.dates import moment
 from windvane.states import RunState
 
@@ -62,7 +63,7 @@ COMMANDS = [
             Argument("--no-backfill", action="store_true", help="Leave out the runs of backfills."),
             START_DATE,
             END_DATE,
-            Argument("--limit", type=checked(positive), help="At most so many."),
+            Argument("--limit", type=checked(amount), help="At most so many."),
             OUTPUT,
         ],
     ),
@@ -90,7 +91,7 @@ COMMANDS = [
         f"{HANDLERS}:next_execution",
         [
             DAG_ID,
-            Argument("-n", "--num-executions", type=checked(positive), default=1, help="Of so many runs."),
+            Argument("-n", "--num-executions", type=checked(amount), default=1, help="Of so many runs."),
             Argument(
                 "--field",
                 choices=("logical_date", "data_interval.start", "data_interval.end", "run_after"),
@@ -113,7 +114,7 @@ COMMANDS = [
                 required=True,
                 help="Airflow's sql_alchemy_conn: PostgreSQL or SQLite. It is only read.",
             ),
-            Argument("--runs", type=checked(positive), default=1, help="How many scheduled runs to copy; 1."),
+            Argument("--runs", type=checked(amount), default=1, help="How many scheduled runs to copy; 1."),
             Argument("--mirror-pauses", action="store_true", help="Pause or unpause each as it is there."),
             Argument("-n", "--dry-run", action="store_true", help="Only say what would be copied."),
             OUTPUT,
