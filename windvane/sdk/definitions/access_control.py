@@ -25,7 +25,8 @@ def grants(value: Any) -> tuple[tuple[str, str], ...]:
     """Sorted pairs of a role and an action."""
     if not isinstance(value, Mapping | None):
         raise TypeError(FORM)
-    return tuple(sorted({(_role(role), each) for role in value or () for each in _actions(value[role])}))
+    roles = (value or {}).items()
+    return tuple(sorted({(_role(role), action) for role, given in roles for action in _actions(given)}))
 
 
 def _role(name: Any) -> str:
