@@ -16,6 +16,7 @@ from orchestrator.standalone.examples import fill_dag_folder
 from orchestrator.standalone.overseer import CTRL_C, Overseer
 from orchestrator.standalone.session import Session
 from windvane.cli import exit_code_of
+from windvane.config import servers, sources, workers
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -23,6 +24,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def run() -> None:
     listening_address()
     fill_dag_folder()
+    _keep_the_worker_on_this_machine()
     orders, to_overseer = os.pipe()
     from_overseer, lifeline = os.pipe()
     if (overseer := os.fork()) == 0:
@@ -40,6 +42,13 @@ def run() -> None:
     Session(overseer).stop()
     if code := os.waitstatus_to_exitcode(os.waitpid(overseer, 0)[1]):
         raise SystemExit(code if code > 0 else 128 - code)
+
+
+def _keep_the_worker_on_this_machine() -> None:
+    """By the public address, its tasks would depend on the proxy in front, and on that one's certificate."""
+    if servers.base_url.get() and not workers.execution_api_server_url.get():
+        variable = sources.variable_name(workers.execution_api_server_url.names[0], "WINDVANE")
+        os.environ[variable] = f"{servers.local_url()}/execution/"
 
 
 def _oversee(orders: int) -> NoReturn:
