@@ -62,7 +62,7 @@ def _run(cursor: CursorWrapper, dag_id: str, row: Sequence[Any]) -> PastRun:
 
 def _rows(cursor: CursorWrapper, query: str, *values: Any) -> list[tuple[Any, ...]]:
     cursor.execute(query, values)
-    return cursor.fetchall()
+    return list(cursor.fetchall())
 
 
 def _aware(moment: datetime | None) -> Any:

@@ -83,7 +83,7 @@ class Engine:
         )
 
     def _begin(self, order: BeginRun) -> None:
-        loan = order.solo and self._secrets.lend(order.spec.dag_id, order.solo)
+        loan = self._secrets.lend(order.spec.dag_id, order.solo) if order.solo else None
         if order.solo and not (loan or order.logical_date):
             raise NotFoundError(
                 f"DAG {order.spec.dag_id!r} has no run {order.solo.run!r}. Give a run's id, or a date."

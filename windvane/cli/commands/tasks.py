@@ -2,6 +2,7 @@ from windvane.cli.arguments import (
     BUNDLE,
     DAG_ID,
     END_DATE,
+    FORMATS,
     OUTPUT,
     RUN,
     START_DATE,
@@ -46,7 +47,7 @@ GROUP = Group(
             [
                 DAG_ID,
                 Argument("-t", "--tree", action="store_true", help="Draw them."),
-                Argument(*OUTPUT.flags, **OUTPUT.options | {"default": None, "help": "Show more of each."}),
+                Argument("-o", "--output", choices=FORMATS, help="Show more of each, in this format."),
                 SUBDIR,
                 BUNDLE,
             ],
