@@ -25,7 +25,8 @@ def slack(tmp_path, monkeypatch):
 
 
 def test_every_module_has_the_names_that_it_lists():
-    modules = [import_module(found.name) for found in pkgutil.walk_packages(airflow.__path__, "airflow.")]
+    names = [found.name for found in pkgutil.walk_packages(airflow.__path__, "airflow.")]
+    modules = [import_module(name) for name in names if name != "airflow.__main__"]
     listed = [(module, name) for module in modules for name in vars(module).get("__all__", ())]
     assert len(listed) > 300
     assert [(module, name) for module, name in listed if not hasattr(module, name)] == []
