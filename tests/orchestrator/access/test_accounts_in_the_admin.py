@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group, User
 
-from orchestrator.access.roles import create_roles, permissions_by_name
+from orchestrator.access.roles import permissions_by_name
 from tests.orchestrator.access.people import PASSWORD, add_user, audited, client_of
 from tests.orchestrator.access.test_dag_rights import load
 from tests.orchestrator.admin.client import said
@@ -10,8 +10,7 @@ NEW = {"password1": "s3cret-one", "password2": "s3cret-one", "usable_password": 
 
 
 @pytest.fixture
-def client(database):
-    create_roles()
+def client(roles):
     return client_of(add_user("ada", "Admin"))
 
 

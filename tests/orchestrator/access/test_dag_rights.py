@@ -13,7 +13,6 @@ from dashboard.pages.grid import Grid
 from monitoring.models import Alert, FailureTally
 from orchestrator import logs
 from orchestrator.access.rights import rights_of
-from orchestrator.access.roles import create_roles
 from orchestrator.actions import backfills, registry, resources
 from orchestrator.models import Asset, AssetEvent, Backfill, Dag, DagRun, Event, Pool, TaskInstance
 from tests.dashboard.pages import read
@@ -32,10 +31,9 @@ BESIDE_DAGS = ("view_asset", "view_assetevent", "view_event", "view_pool", "view
 
 
 @pytest.fixture
-def world(sqlite_database, clock):
+def world(roles, settled_rights, clock):
     """Both DAGs have a backfill and failed for one cause. Now ours waits for a slot that theirs holds."""
     logs.root.cache_clear()
-    create_roles()
     site, now = Site(clock), timezone.now()
     site.start_servers()
     site.rule()
@@ -80,7 +78,7 @@ def readings():
     """Every address that can be read without naming another team's DAG."""
     asset = Asset.objects.get()
     shared = {"asset_id": asset.pk, "uri": asset.uri, "fingerprint": FailureTally.objects.first().fingerprint}
-    choices = [ids_of("ours"), ids_of("ours", "busy"), dict.fromkeys(("dag_id", "run_id", "task_id"), "~")]
+    choices = [ids_of("ours"), dict.fromkeys(("dag_id", "run_id", "task_id"), "~")]
     paths = {
         route.path(**ids, **shared) for route in routes() for ids in choices if "admin" not in route.pattern
     }
@@ -100,6 +98,8 @@ def readings():
             "/api/v2/events?limit=1000",
         ),
         "/api/v2/events?after=start&kind=file",
+        *("/dags/ours/runs/busy/", "/dags/ours/runs/busy/tasks/a/"),
+        *(f"/api/v2/dags/ours/dagRuns/busy/{below}why" for below in ("", "taskInstances/a/")),
     ]
 
 
@@ -144,16 +144,17 @@ def test_counts_leave_other_dags_out(world):
 
 def routes_of_a_dag():
     named = [route for route in routes() if "<dag_id>" in route.pattern or "backfills/<" in route.pattern]
+    ids = ids_of("rivals")
     for route in named:
         for method in route.handlers if hasattr(route.view, "cls") else ["POST"]:
-            yield route, method, route.path(**ids_of("rivals"))
+            yield route, method, route.path(**ids)
 
 
 def test_a_dag_that_may_not_be_read_is_as_one_that_does_not_exist(world):
     Group.objects.get(name="sales").dag_grants.create(dag_id="ours", action="delete")
     client, events = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS)), Event.objects.count()
     for route, method, path in routes_of_a_dag():
-        missing = route.path(**ids_of("rivals") | {"dag_id": "absent", "backfill_id": 0, "key": 0})
+        missing = route.path(dag_id="absent", run_id="done", task_id="a", try_number=1)
         answer, expected = (
             client.generic(method, each, "{}", "application/json") for each in (path, missing)
         )

@@ -20,7 +20,7 @@ from orchestrator.models import Dag
 from tests.orchestrator.access.people import Route, add_user, client_of, routes
 from windvane.config import keys
 
-pytestmark = pytest.mark.usefixtures("roles")
+pytestmark = pytest.mark.usefixtures("roles", "settled_rights")
 
 PUBLIC = {
     *("/login/", "/admin/login/", "/auth/token", "/api/v2/auth/login"),
