@@ -27,7 +27,7 @@ def test_a_hundred_tasks_that_fail_for_one_cause_send_one_notice(site, webhook, 
     log = "Connecting\n\x1b[31mNo luck\n"
     site.rule(url=webhook.url)
     for team in range(4):
-        site.load(f"team_{team}", *(task(f"load_{n}") for n in range(25)))
+        site.load(f"team_{team}", *(task(f"load_{n}") for n in range(25)), max_active_tasks=25)
         run = site.trigger(f"team_{team}")
         with monkeypatch.context() as patch:
             patch.setattr(site, "tick", lambda: None)  # one pass of the scheduler serves them all
