@@ -18,7 +18,8 @@ def everything_served(client, **values):
     for path in paths:
         reply = client.get(path)
         assert reply.status_code < 500 or "healthz" in path, path
-        if reply.status_code == 200:
+        # The stream of events has no end, and shows only what the journal's table holds.
+        if reply.status_code == 200 and not path.endswith("/events/stream"):
             bodies[path] = b"".join(reply).decode(errors="replace")
             linked = list(dict.fromkeys(map(html.unescape, OBJECT_LINK.findall(bodies[path]))))
             paths += [link for link in linked[:MOST_OF_A_KIND] if link not in paths]
