@@ -8,14 +8,13 @@ from typing import Any
 import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
-from django.views.decorators.gzip import gzip_page
 
 from dashboard import formats, links, urgency
 from dashboard.live import Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
-from dashboard.pages import panel
-from dashboard.pages.dag_frame import StatesFragment, render_tab
-from dashboard.pages.serving import SEE_RUNS, is_for, page, swap
+from dashboard.pages import workspace
+from dashboard.pages.dag_frame import StatesFragment
+from dashboard.pages.serving import SEE_RUNS, page
 from dashboard.states_by_task import states_by_task
 from orchestrator.access.rights import Rights
 from orchestrator.actions.finding import find_dag
@@ -40,15 +39,12 @@ FOLDED_GROUP = (
 )
 
 
-@gzip_page
 @page(*SEE_RUNS)
 def graph(request: HttpRequest, dag_id: str) -> HttpResponse:
     dag = find_dag(dag_id)
     shown_run = request.GET.get("of") or request.GET.get("run", "")
     fragment = Drawing(dag.dag_id, of=shown_run, fold=tuple(sorted(request.GET.getlist("fold"))))
-    if is_for(request, "view"):
-        return swap(request, fragment, fragment.params())
-    return render_tab(request, dag, "graph", {"view": fragment, **panel.selected(request, dag_id)})
+    return workspace.serve(request, dag, "graph", fragment, fragment.params())
 
 
 class Drawing(StatesFragment, frozen=True):

@@ -8,14 +8,13 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
-from django.views.decorators.gzip import gzip_page
 
 from dashboard import links
 from dashboard.live import Context
 from dashboard.outline import EVERY_GROUP, Entry, folded_groups, outline
-from dashboard.pages import grid_rows, panel
-from dashboard.pages.dag_frame import StatesFragment, render_tab
-from dashboard.pages.serving import SEE_RUNS, is_for, number, page, swap
+from dashboard.pages import grid_rows, workspace
+from dashboard.pages.dag_frame import StatesFragment
+from dashboard.pages.serving import SEE_RUNS, number, page
 from dashboard.states_by_task import states_by_task
 from dashboard.urgency import URGENCY
 from orchestrator.access.rights import Rights
@@ -29,7 +28,6 @@ DATE_EVERY = 5  # columns
 LEGEND = [state for state in URGENCY if state not in (TaskState.RESTARTING, TaskState.REMOVED)]
 
 
-@gzip_page
 @page(*SEE_RUNS)
 def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
     dag = find_dag(dag_id)
@@ -40,9 +38,7 @@ def grid(request: HttpRequest, dag_id: str) -> HttpResponse:
         until=request.GET.get("until") or _if_out_of_sight(dag, request.GET.get("run", ""), runs),
         fold=tuple(sorted(request.GET.getlist("fold"))),
     )
-    if is_for(request, "view"):
-        return swap(request, fragment, fragment.params())
-    return render_tab(request, dag, "grid", {"view": fragment, **panel.selected(request, dag_id)})
+    return workspace.serve(request, dag, "grid", fragment, fragment.params())
 
 
 class Grid(StatesFragment, frozen=True):

@@ -7,8 +7,8 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 from orchestrator import prepared
-
-Fields = tuple["models.Field[Any, Any]", ...]
+from orchestrator.journal import bulk
+from orchestrator.journal.bulk import Fields
 
 
 def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
@@ -16,16 +16,22 @@ def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]], on_conf
     if not rows:
         return
     sql, fields = _insert_statement(model)
-    sql += on_conflict and f" ON CONFLICT {on_conflict}"
     defaults = {field.attname: field.get_default() for field in fields}
-    _execute(sql, fields, ((defaults | dict(row)).values() for row in rows))
+    values = [tuple((defaults | dict(row)).values()) for row in rows]
+    if not on_conflict and bulk.suits(fields, values):  # one statement may not meet a conflict twice
+        bulk.insert(model, fields, values)
+    else:
+        _execute(sql + (on_conflict and f" ON CONFLICT {on_conflict}"), fields, values)
 
 
 def update(
     model: type[models.Model], columns: tuple[str, ...], where: tuple[str, ...], rows: Iterable[Iterable[Any]]
 ) -> int:
     """Each row holds the new values of `columns`, then those that `where` must equal. Counts the matches."""
-    return _execute(*_update_statement(model, columns, where), rows)
+    (sql, fields), values = _update_statement(model, columns, where), [tuple(row) for row in rows]
+    if bulk.suits(fields, values):
+        return bulk.update(model, fields[: len(columns)], fields[len(columns) :], values)
+    return _execute(sql, fields, values)
 
 
 @cache

@@ -64,7 +64,7 @@ def test_it_starts_clean(value_of):
 
 
 def test_it_gives_way_to_its_worker(value_of):
-    assert value_of("return os.nice(0)") == min(os.nice(0) + 5, 19)
+    assert value_of("return os.nice(0)") == min(os.nice(0) + 10, 19)
 
 
 def test_no_two_tasks_share_state_or_random_numbers(value_of):

@@ -47,7 +47,10 @@ class Setting(Generic[T]):
         found = sources.find(self.names, is_secret=self.secret and not self.key.endswith("backend_kwargs"))
         if found and found.text.strip():
             return found
-        return sources.Found(self.default.replace("{home}", str(sources.home())), "the default")
+        default = (
+            self.default.replace("{home}", str(sources.home())) if "{home}" in self.default else self.default
+        )
+        return sources.Found(default, "the default")
 
     def get(self) -> T:
         """Read the setting. This looks through the environment, so keep it out of tight loops."""

@@ -31,6 +31,7 @@ def config_path() -> Path:
     return Path(os.environ.get("AIRFLOW_CONFIG") or home() / "airflow.cfg").expanduser()
 
 
+@cache
 def variable_name(name: Name, prefix: str = "AIRFLOW") -> str:
     section, key = name
     return f"{prefix}__{section.replace('.', '_')}__{key}".upper()

@@ -28,7 +28,7 @@ task_niceness = Setting(
     "workers",
     "task_niceness",
     count,
-    "5",
+    "10",
     "How far tasks give way when their machine's cores are full, from 0 to 19, as with `nice`. "
     "It keeps leases renewed and pages live there, and slows no task while a core is free.",
 )
