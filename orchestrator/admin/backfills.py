@@ -38,15 +38,11 @@ class BackfillAdmin(Unchangeable, PerDagAdmin):
     fields = readonly_fields
 
     def get_queryset(self, request: HttpRequest) -> Rows:
-        return (
-            super()
-            .get_queryset(request)
-            .defer("conf")
-            .annotate(
-                total=Count("runs"),
-                ended=Count("runs", filter=Q(runs__state__in=FINISHED_RUN_STATES)),
-                failed=Count("runs", filter=Q(runs__state=RunState.FAILED)),
-            )
+        backfills: Rows = super().get_queryset(request)
+        return backfills.defer("conf").annotate(
+            total=Count("runs"),
+            ended=Count("runs", filter=Q(runs__state__in=FINISHED_RUN_STATES)),
+            failed=Count("runs", filter=Q(runs__state=RunState.FAILED)),
         )
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:

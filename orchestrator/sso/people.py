@@ -24,7 +24,7 @@ class RefusedError(WindvaneError):
 @atomically
 def admit(claims: Claims) -> User:
     lock("accounts")
-    identity = {"issuer": _text(claims, "iss"), "subject": _text(claims, "sub")}
+    identity: dict[str, Any] = {"issuer": _text(claims, "iss"), "subject": _text(claims, "sub")}
     known = Identity.objects.filter(**identity).first()
     user = known.user if known else _awaited(claims) or _newcomer(claims)
     if not user.is_active:
