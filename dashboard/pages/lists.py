@@ -1,18 +1,16 @@
 """Runs, task instances and the audit log, across all DAGs."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.pages.listing import Filter, Listing, by_dag, containing, given, key_in, moment, serve
 from dashboard.pages.serving import SEE_RUNS, page
 from orchestrator.access.rights import Rights
-from orchestrator.journal import SCHEDULER
 from orchestrator.models import DagRun, Event, Pool, TaskInstance
+from orchestrator.models.event import IS_DELIBERATE
 from orchestrator.models.fields import run_states, run_types, task_states
 from orchestrator.paths import prefixed
-from windvane.rules.reasons import Why
 
-DONE_TO_TASKS = (Why.CLEARED, Why.MARKED, "noted")
 KINDS = {
     "dag": "DAGs",
     "run": "Runs",
@@ -114,13 +112,12 @@ class Audit(Listing, frozen=True):
         ]
 
     def concerns(self, event: Event) -> bool:
-        is_routine = event.actor == SCHEDULER or (event.kind == "task" and event.code not in DONE_TO_TASKS)
-        return self.dag in ("", event.dag_id) and (self.show == "all" or not is_routine)
+        return self.dag in ("", event.dag_id) and (self.show == "all" or event.is_deliberate)
 
     def matching(self, rights: Rights) -> QuerySet[Event]:
         events = Event.objects.filter(given(dag_id=self.dag, kind=self.kind))
         if self.show != "all":
-            events = events.exclude(actor=SCHEDULER).filter(~Q(kind="task") | Q(code__in=DONE_TO_TASKS))
+            events = events.filter(IS_DELIBERATE)
         return rights.keep(events).filter(containing(self.q, "actor", "message", "task_id", "run_id"))
 
 

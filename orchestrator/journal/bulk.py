@@ -44,7 +44,7 @@ def update(model: type[models.Model], changed: Fields, where: Fields, rows: Rows
 
 
 def _given(field: "models.Field[Any, Any]", index: int) -> str:
-    kind = str(field.rel_db_type(connection)).partition("(")[0]  # a cast to varchar(n) would cut silently
+    kind = str(field.db_type(connection)).partition("(")[0]  # a cast to varchar(n) would cut silently
     return f"(given ->> {index})::{kind}"
 
 

@@ -12,8 +12,6 @@ from orchestrator.journal.transitions import require_legal
 from orchestrator.models import AT_ONCE, Dag, Event, Tracked
 from windvane.rules.reasons import Reason
 
-SCHEDULER = "scheduler"
-
 
 class Changes:
     """Changes to DAGs, runs and task instances, with the events that tell of them.

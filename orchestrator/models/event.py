@@ -3,6 +3,11 @@ from django.db import models
 from orchestrator.models.fields import TransactionId
 from windvane import limits
 
+SCHEDULER = "scheduler"  # as an actor
+DONE_TO_TASKS = ("cleared", "marked", "noted")
+# What the audit log shows: few among the events, and so with an index of its own.
+IS_DELIBERATE = ~models.Q(actor=SCHEDULER) & (~models.Q(kind="task") | models.Q(code__in=DONE_TO_TASKS))
+
 
 class Event(models.Model):
     """One entry of the journal. It names its subject in text, and so outlives it."""
@@ -27,7 +32,12 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["transaction_id", "id"], name="event_order"),
             models.Index(fields=["dag_id", "run_id", "task_id"], name="event_subject"),
+            models.Index(fields=["id"], condition=IS_DELIBERATE, name="event_deliberate"),
         ]
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def is_deliberate(self) -> bool:
+        return self.actor != SCHEDULER and (self.kind != "task" or self.code in DONE_TO_TASKS)
