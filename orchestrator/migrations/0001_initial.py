@@ -444,6 +444,18 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(fields=["transaction_id", "id"], name="event_order"),
                     models.Index(fields=["dag_id", "run_id", "task_id"], name="event_subject"),
+                    models.Index(
+                        condition=models.Q(
+                            models.Q(("actor", "scheduler"), _negated=True),
+                            models.Q(
+                                models.Q(("kind", "task"), _negated=True),
+                                ("code__in", ("cleared", "marked", "noted")),
+                                _connector="OR",
+                            ),
+                        ),
+                        fields=["id"],
+                        name="event_deliberate",
+                    ),
                 ],
             },
         ),
