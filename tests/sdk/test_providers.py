@@ -9,10 +9,10 @@ from airflow.providers_manager import ProvidersManager
 from airflow.sdk import DAG, Asset, conf, task
 from airflow.security.kerberos import renew_from_kt
 from airflow.utils.deprecation_tools import add_deprecated_classes
-from windvane.cli import main
+from windvane.cli import main, providers
 from windvane.sdk.exceptions import AirflowException
 from windvane.sdk.loading import describe_file
-from windvane.sdk.providers import catalogue, preloading
+from windvane.sdk.providers import catalogue, official, preloading
 
 DESCRIPTION = {
     "package-name": "apache-airflow-providers-acme",
@@ -107,6 +107,24 @@ def test_a_file_is_told_every_provider_that_it_needs(describe, source, missing):
     parsed = describe(source)
     assert "Run: windvane providers install" in parsed.error
     assert " ".join(parsed.missing_providers) == missing
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("postgress", "Did you mean postgres?"),
+        ("apache.sparc", "Did you mean apache-spark?"),
+        ("in_house", "Check its spelling, or install the package that has it."),
+    ],
+)
+def test_a_provider_that_is_not_official_is_kept_out_of_the_command(describe, name, cure):
+    parsed = describe(f"import airflow.providers.{name}.hooks\nimport airflow.providers.slack.hooks")
+    assert parsed.error.partition("\n")[0].endswith(f"no official provider of that name. {cure}")
+    assert parsed.missing_providers == ("slack",)
+
+
+def test_every_tested_provider_counts_as_official():
+    assert providers.tested().keys() <= set(official())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from windvane.cli.output import show
 from windvane.cli.providers import short_name
 from windvane.errors import NotFoundError
 from windvane.sdk import hook_registry
-from windvane.sdk.providers import catalogue, install_command
+from windvane.sdk.providers import catalogue, how_to_get
 
 _LINK = re.compile(r"`([^`<]*)<([^>]*)>`__?")  # as reStructuredText writes one
 
@@ -26,7 +26,7 @@ def get(name: str, full: bool, output: str) -> None:
     if name == "standard":
         raise NotFoundError("The standard provider is part of Windvane. See `windvane version`.")
     if provider is None:
-        raise NotFoundError(f"The provider {name} is not installed. Run: {install_command(name)}")
+        raise NotFoundError(f"The provider {name} is not installed. {how_to_get(name)}")
     if full:
         show([{**provider.data, "description": _description(provider)}], output)
     else:

@@ -80,7 +80,7 @@ def _class_at(path: str) -> Any:
         provider = providers.provider_of(path)
         cure = "Check its name, and that its module is installed or in the plugins folder."
         if provider and not providers.is_installed(provider):
-            cure = f"Run: {providers.install_command(provider)}"
+            cure = providers.how_to_get(provider)
         raise ConfigError(f"The secrets backend {path} cannot be imported: {error}. {cure}") from error
 
 

@@ -1,6 +1,9 @@
 """Which provider a module belongs to, and the way to get it."""
 
+from difflib import get_close_matches
+from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 PACKAGE = "airflow.providers."
 _FAMILIES = frozenset({"apache", "atlassian", "cncf", "common", "dbt", "ibm", "microsoft"})
@@ -26,6 +29,20 @@ def is_installed(provider: str) -> bool:
         return False
 
 
+@cache
+def official() -> list[str]:
+    return Path(__file__).with_name("official.txt").read_text().split()
+
+
+def how_to_get(provider: str) -> str:
+    """Anyone may publish under a misspelt name, so only an official one gets a command."""
+    if provider in official():
+        return f"Run: {install_command(provider)}"
+    close = get_close_matches(provider, official(), n=1, cutoff=0.75)
+    cure = f"Did you mean {close[0]}?" if close else "Check its spelling, or install the package that has it."
+    return f"Windvane knows no official provider of that name. {cure}"
+
+
 def install_command(*providers: str) -> str:
     return f"windvane providers install {' '.join(providers)}"
 
@@ -34,6 +51,6 @@ class MissingProviderError(ModuleNotFoundError):
     @classmethod
     def needed_by(cls, user: str, provider: str) -> "MissingProviderError":
         return cls(
-            f"{user} needs the provider {provider}, which is not installed. Run: {install_command(provider)}",
+            f"{user} needs the provider {provider}, which is not installed. {how_to_get(provider)}",
             name=package_of(provider),
         )

@@ -6,13 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from windvane.sdk import old_paths
-from windvane.sdk.providers import PACKAGE, is_installed, provider_of, task_decorators
+from windvane.sdk.providers import PACKAGE, is_installed, official, provider_of, task_decorators
 from windvane.sdk.sources import Sources
 
 
 def missing_providers(sources: Sources) -> tuple[str, ...]:
-    """All of them, where running the file stops at the first and skips those inside functions."""
-    return tuple(sorted(name for name in set(_needed(sources)) if name and not is_installed(name)))
+    """All the official ones, where running the file stops at the first and skips those inside functions."""
+    needed = {name for name in _needed(sources) if name and name in official()}
+    return tuple(sorted(name for name in needed if not is_installed(name)))
 
 
 def _needed(sources: Sources) -> Iterator[str | None]:
