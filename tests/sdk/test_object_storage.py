@@ -72,6 +72,19 @@ def test_a_folder_moves_with_all_that_it_holds(request, source, target):
     assert (new / "a[1].txt").stat()["size"] == (new / "a[1].txt").stat().st_size == 8
 
 
+@pytest.mark.parametrize("store", ["disk", "memory"])
+@pytest.mark.parametrize("name", ["in[1]", "in*", "in?"])
+def test_moving_a_folder_spares_those_that_its_name_would_match(request, store, name):
+    root = request.getfixturevalue(store)
+    for folder in (name, "in1"):
+        (root / folder).mkdir(parents=True)
+        (root / folder / "a.txt").write_text(folder)
+
+    (root / name).move(root / "out", recursive=True)
+    assert not (root / name / "a.txt").exists()
+    assert [(root / folder / "a.txt").read_text() for folder in ("in1", "out")] == ["in1", name]
+
+
 def test_a_file_goes_into_a_folder_and_never_onto_itself(disk, tmp_path):
     (file := disk / "a.txt").write_text("tea")
     for same in (file, disk, str(tmp_path / "a.txt")):

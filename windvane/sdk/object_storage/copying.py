@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from glob import has_magic
 from typing import TYPE_CHECKING, Any
 
 from windvane.sdk.object_storage.stores import LOCAL
@@ -24,6 +25,17 @@ def copy(source: ObjectStoragePath, target: ObjectStoragePath, recursive: bool, 
             if not name.endswith("/"):  # which is how S3's console marks a folder
                 below = name.removeprefix(f"{folder}/")
                 _copy_file(source / below, target / below, **options)
+
+
+def remove(source: ObjectStoragePath) -> None:
+    """A remote store's `rm` would take [, * and ? in the name for a pattern, and delete what matches it."""
+    if not source.is_dir():
+        source.fs.rm_file(source.path)
+    elif source.protocol in LOCAL or not has_magic(source.path):
+        source.fs.rm(source.path, recursive=True)
+    else:
+        for name in source.fs.find(source.path):
+            source.fs.rm_file(name)
 
 
 def _copy_file(source: ObjectStoragePath, target: ObjectStoragePath, **options: Any) -> None:

@@ -155,10 +155,7 @@ class ObjectStoragePath:
 
     def move(self, path: str | ObjectStoragePath, recursive: bool = False, **options: Any) -> None:
         self.copy(path, recursive, **options)
-        if self.is_dir():
-            self.fs.rm(self.path, recursive=True)
-        else:
-            self.fs.rm_file(self.path)  # `rm` would take [ and * in its name for a pattern
+        copying.remove(self)
 
     def copy_into(self, target_dir: str | ObjectStoragePath, recursive: bool = False, **options: Any) -> None:
         self.copy(ObjectStoragePath(target_dir) / self.name, recursive, **options)
