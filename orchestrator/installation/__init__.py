@@ -4,6 +4,7 @@ from orchestrator.installation.keys import accept_keys, check_encryption_keys, c
 from orchestrator.installation.schema import (
     check_connection,
     check_database,
+    create_throwaway_tables,
     database_name,
     drop_tables,
     migrate,
@@ -19,6 +20,7 @@ __all__ = [
     "check_keys",
     "create_admin",
     "create_default_pool",
+    "create_throwaway_tables",
     "database_name",
     "drop_tables",
     "migrate",

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 
@@ -33,6 +34,15 @@ def migrate() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         create_default_pool()
         create_roles()
+
+
+def create_throwaway_tables() -> None:
+    """For a SQLite database that will never be upgraded. Going through the migrations takes seconds."""
+    settings.MIGRATION_MODULES = dict.fromkeys(app.label for app in apps.get_app_configs())
+    _execute("PRAGMA journal_mode = WAL")
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True, run_syncdb=True)
+    create_default_pool()
+    create_roles()
 
 
 def check_database() -> None:

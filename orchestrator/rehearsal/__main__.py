@@ -30,7 +30,7 @@ def main() -> None:
         os.environ.update(SETTINGS, WINDVANE__LOGGING__BASE_LOG_FOLDER=home)
         if not secrets.exist:
             os.environ["WINDVANE_HOME"] = home  # or keys would be made in the real one
-        installation.migrate()
+        installation.create_throwaway_tables()
         engine, door = Engine(secrets), socket.socket(fileno=0)
         while lines := socket.recv_fds(door, 1, 1)[1]:
             with socket.socket(fileno=lines[0]) as line, suppress(ConnectionError):
