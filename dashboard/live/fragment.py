@@ -57,6 +57,7 @@ class Fragment(msgspec.Struct, frozen=True):
         return rights.allows(*self.requires, dag_id=self._dag_id())
 
     def render(self, rights: Rights) -> Rendering:
+        rights = rights.needing(*self.requires)
         try:
             context = self.context(rights)
         except (NotFoundError, ObjectDoesNotExist):

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable
 
-from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models import Prefetch, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.text import Truncator
 
 from dashboard import formats, trouble
 from dashboard.lineage import Lineage, Node
@@ -14,8 +15,9 @@ from dashboard.live import Context, Fragment
 from dashboard.pages.listing import Filter, Listing, containing, serve
 from dashboard.pages.serving import page
 from orchestrator.access.rights import Rights
-from orchestrator.models import Asset, AssetDelivery, AssetEvent, Dag, Event
+from orchestrator.models import Asset, AssetDelivery, Dag, Event
 from orchestrator.paths import prefixed
+from orchestrator.redaction import json_structure, masked_variable
 from windvane.errors import NotFoundError
 
 RIGHTS = ("view_dag", "view_dagrun", "view_asset")
@@ -56,7 +58,7 @@ class Assets(Listing, frozen=True):
         return event.kind == "asset" or (event.kind == "dag" and event.code in ("version", "removed"))
 
     def matching(self, rights: Rights) -> QuerySet[Asset]:
-        return _with_last_update().filter(containing(self.q, "name", "uri", "group"))
+        return _with_last_update(rights).filter(containing(self.q, "name", "uri", "group"))
 
     def context(self, rights: Rights) -> Context:
         context, lineage = super().context(rights), Lineage(rights)
@@ -86,7 +88,7 @@ class AssetLineage(AssetFragment, frozen=True):
         dags = Dag.objects.filter(pk__in=keys["dag"]).annotate(state=trouble.latest("state"))
         shape = {"nodes": [(node.element_id, None) for node in nodes], "edges": lineage.edges(nodes)}
         return {
-            "assets": _with_last_update().filter(pk__in=keys["asset"]).order_by("pk"),
+            "assets": _with_last_update(rights).filter(pk__in=keys["asset"]).order_by("pk"),
             "dags": dags.order_by("pk"),
             "shape": json.dumps(shape),
             "most": MOST_NODES if len(nodes) == MOST_NODES else None,
@@ -103,16 +105,15 @@ class Updates(AssetFragment, frozen=True):
             .filter(asset=self.key)
             .select_related("source_run")
             .defer("extra", "source_run__conf")
-            .annotate(extra_start=Left("extra", EXTRA_LENGTH + 1))
+            .annotate(extra_start=Left("extra", formats.SHOWN_LENGTH + 1))
             .prefetch_related(Prefetch("deliveries", rights.keep(deliveries)))
             .order_by("-timestamp", "-pk")
         )
         return {"events": [(event, _extra(event.extra_start)) for event in events[:UPDATES_SHOWN]]}
 
 
-def _with_last_update() -> QuerySet[Asset]:
-    times = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp").values("timestamp")
-    return Asset.objects.defer("extra").annotate(last_update=Subquery(times[:1]))
+def _with_last_update(rights: Rights) -> QuerySet[Asset]:
+    return Asset.objects.defer("extra").annotate(last_update=rights.of_last_asset_event("timestamp"))
 
 
 def _keys(nodes: Iterable[Node]) -> list[int | str]:
@@ -120,6 +121,7 @@ def _keys(nodes: Iterable[Node]) -> list[int | str]:
 
 
 def _extra(start: str) -> str:
-    if len(start) > EXTRA_LENGTH:
-        return f"{start[:EXTRA_LENGTH]}…"
-    return "" if start == "{}" else formats.as_json(json.loads(start), indent=None)
+    if len(start) > formats.SHOWN_LENGTH:  # its secrets can be told only in the whole
+        return "(too long to show here)"
+    extra = json_structure(masked_variable("extra", start))
+    return Truncator(formats.as_json(extra, indent=None)).chars(EXTRA_LENGTH) if extra else ""

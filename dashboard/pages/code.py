@@ -49,10 +49,10 @@ class Source(DagFragment, frozen=True):
 
     def context(self, rights: Rights) -> Context:
         dag = self.dag()
-        if not rights.reads_file_of(dag):
-            return {"is_withheld": True}
         shown = dag.versions.get(number=self.version) if self.version else dag.version
         base = dag.versions.get(number=self.against) if self.against else None
+        if not all(rights.reads_source_of(each) for each in (shown, base) if each):
+            return {"is_withheld": True}
         versions = dag.versions.defer("spec", "source").order_by("-number")
         lines = list(_diff(base.source, shown.source) if base else _listing(shown.source))
         return {

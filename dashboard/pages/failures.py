@@ -65,6 +65,7 @@ class FailuresFragment(Fragment, frozen=True):
         return Failures(timezone.now() - timedelta(days=self.days), self.dag_ids(rights, *permissions))
 
     def dag_ids(self, rights: Rights, *permissions: str) -> DagIds:
+        rights = rights.needing(*self.requires)
         if not self.dag:
             return rights.dag_ids(*permissions)
         return [self.dag] if rights.allows(*permissions, dag_id=self.dag) else []

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from django.contrib.auth.models import Permission
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, OuterRef, Q, QuerySet, Subquery
 
 from orchestrator.access.models import DagGrant
-from orchestrator.models import AssetEvent, Dag, DagFile
+from orchestrator.models import AssetEvent, Dag, DagFile, DagVersion
 
 Row = TypeVar("Row", bound=Model)
 
@@ -61,6 +61,12 @@ class Rights:
         grants = frozenset((action, dag_id) for action in GRANTED) & self.grants
         return Rights(self.permissions, grants, self.is_unlimited)
 
+    def needing(self, *permissions: str) -> "Rights":
+        """For a view of many DAGs. If only grants give one of these, it shows only the DAGs with a grant."""
+        if self.is_unlimited or self.permissions >= set(permissions):
+            return self
+        return Rights(self.permissions - {"view_dag"}, self.grants)
+
     def keep(self, rows: QuerySet[Row], *permissions: str, by: str = "dag_id") -> QuerySet[Row]:
         """Only the rows of `dag_ids`. `by` is the way from a row to its DAG's id."""
         dag_ids = self.dag_ids(*permissions)
@@ -76,15 +82,23 @@ class Rights:
         ours, others = Dag.objects.filter(pk__in=dag_ids), Dag.objects.exclude(pk__in=dag_ids)
         return DagFile.objects.filter(path__in=ours.values("file")).exclude(path__in=others.values("file"))
 
-    def reads_file_of(self, dag: Dag) -> bool:
-        dag_ids = self.dag_ids()
-        return dag_ids is None or not Dag.objects.filter(file=dag.file).exclude(pk__in=dag_ids).exists()
+    def reads_source_of(self, version: DagVersion) -> bool:
+        """An old version's file may have held DAGs that have since moved out of it."""
+        if (dag_ids := self.dag_ids()) is None:
+            return True
+        beside = Dag.objects.filter(file=version.dag.file), DagVersion.objects.filter(source=version.source)
+        return not any(rows.exclude(dag_id__in=dag_ids).exists() for rows in beside)
 
     def asset_events(self) -> QuerySet[AssetEvent]:
         """Those that were made by hand, or by a DAG that may be read."""
         if (dag_ids := self.dag_ids()) is None:
             return AssetEvent.objects.all()
         return AssetEvent.objects.filter(Q(source_task_id="") | Q(source_run__dag_id__in=dag_ids))
+
+    def of_last_asset_event(self, column: str) -> Subquery:
+        """For a query of assets."""
+        events = self.asset_events().filter(asset=OuterRef("pk"))
+        return Subquery(events.order_by("-timestamp", "-pk").values(column)[:1])
 
     @cached_property
     def _granted(self) -> dict[str, frozenset[str]]:

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from orchestrator.actions import watchers
+from orchestrator.actions import roles, watchers
 from orchestrator.actions.finding import find_dag
 from orchestrator.actions.locking import lock_dag
 from orchestrator.database import atomically
@@ -49,6 +49,7 @@ def delete_dag(dag_id: str, *, actor: str) -> None:
         )
     with Changes(actor) as changes:
         changes.record("deleted", "The DAG and its history were deleted.", **dag.subject())
+        roles.declare_grants(changes, dag_id, ())  # no later parse may come to take them back
         had_watchers = watchers.is_concerned(dag)
         dag.delete()
         if had_watchers:

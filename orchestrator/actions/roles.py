@@ -115,7 +115,7 @@ def _require_unbound(role: Group, done: str) -> None:
     if grant := role.dag_grants.filter(is_from_file=True).first():
         raise ConflictError(
             f"Role {role.name!r} cannot be {done} while DAG {grant.dag_id!r} names it. "
-            "Take it out of that DAG's access_control first."
+            "Take it out of that DAG's access_control first, or delete the DAG if its file is gone."
         )
 
 

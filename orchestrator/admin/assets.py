@@ -2,7 +2,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
@@ -33,6 +33,7 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
     search_fields = ["name", "uri", "aliases__name"]
     search_help_text = "By name, URI or alias."
     ordering = ["name"]
+    secret_column = "extra"
     readonly_fields: ClassVar[Any] = [
         *("name", "uri", "group", masked_extra, "alias_names", "used_by", "last_event"),
         *cells.instants("created_at"),
@@ -55,8 +56,8 @@ class AssetAdmin(MadeElsewhere, Unchangeable, BaseAdmin):
         return None
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Asset]:
-        latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp")[:1]
-        return Asset.objects.defer("extra").annotate(last_event_at=Subquery(latest.values("timestamp")))
+        latest = rights_of(request.user).of_last_asset_event("timestamp")
+        return Asset.objects.defer("extra").annotate(last_event_at=latest)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         if asset := super().get_object(request, object_id, from_field):
@@ -104,6 +105,7 @@ class AssetEventAdmin(Unchangeable, BaseAdmin):
     ordering = ["-pk"]
     sortable_by = ()  # no other order has an index
     autocomplete_fields = ["asset"]
+    secret_column = "extra"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AssetEvent]:
         events = rights_of(request.user).asset_events()

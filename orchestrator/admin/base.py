@@ -46,6 +46,11 @@ class BaseAdmin(ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
     is_wide = False  # its list needs the room of the navigation sidebar
+    secret_column: str | None = None  # a filter on it would give it away, letter by letter
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        is_secret = lookup.partition("__")[0] == self.secret_column
+        return not is_secret and super().lookup_allowed(lookup, value, request)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if any("\0" in value for _, values in request.GET.lists() for value in values):

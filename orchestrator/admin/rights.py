@@ -18,7 +18,8 @@ class PerDagAdmin(BaseAdmin):
     action_permissions: dict[str, str] = {}  # what its actions ask for, beside "change" and "delete"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return rights_of(request.user).keep(super().get_queryset(request), by=self.dag_column)
+        rows = super().get_queryset(request)
+        return rights_of(request.user).keep(rows, self._permission("view"), by=self.dag_column)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self._may(request, "change", obj)

@@ -24,13 +24,11 @@ class TriggerAdmin(MadeElsewhere, Unchangeable, PerDagAdmin):
     ordering = ["-pk"]
     readonly_fields: ClassVar[Any] = list_display
     fields = readonly_fields
+    secret_column = "arguments"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
         triggers = super().get_queryset(request).select_related("task_instance__dag_run", "asset")
         return triggers.defer("arguments", "task_instance__dag_run__conf", "task_instance__resumption_json")
-
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        return not lookup.startswith("arguments") and super().lookup_allowed(lookup, value, request)
 
     def purpose(self, trigger: Trigger) -> str:
         if ti := trigger.task_instance:

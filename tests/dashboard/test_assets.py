@@ -74,5 +74,14 @@ def test_an_update_by_hand_starts_a_run(client, engine, path):
     assert 'ada {"why": "late file"}' in read(client, path).text
 
 
+@pytest.mark.parametrize("padding", [0, 1000, 30_000])
+def test_a_secret_in_an_update_is_masked_however_long_the_rest_is(client, path, padding):
+    submit(client, f"{path}update/", extra=f'{{"token": "hunter2", "rest": "{"x" * padding}"}}')
+    page = read(client, path).text
+
+    assert "hunter2" not in page
+    assert ('"token": "***"' if padding < 30_000 else "too long to show") in page
+
+
 def test_an_asset_that_does_not_exist(client):
     assert [client.get(f"/assets/{key}/").status_code for key in (1, 10**30)] == [404, 404]

@@ -73,7 +73,7 @@ class DatasetView(Older):
     @needs("view_asset")
     def get(self, request: Request, uri: str) -> Response:
         """Get a dataset"""
-        asset = find_dataset(uri, assets.assets())
+        asset = find_dataset(uri, assets.assets(request))
         return self.shown(asset, **assets.links_of(request, [asset]))
 
 

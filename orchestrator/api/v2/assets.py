@@ -8,6 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from orchestrator.access.rights import rights_of
 from orchestrator.actions.assets import producer_of
 from orchestrator.actions.triggering import trigger
 from orchestrator.api import reach
@@ -18,7 +19,7 @@ from orchestrator.api.v2.fields import Always, MaskedJson
 from orchestrator.api.v2.filters import patterns
 from orchestrator.api.v2.listing import Listing, same_names
 from orchestrator.api.v2.run_shapes import RunBody, RunSerializer
-from orchestrator.models import Asset, AssetAlias, AssetEvent, AssetLink, Trigger
+from orchestrator.models import Asset, AssetAlias, AssetLink, Trigger
 from windvane.errors import NotFoundError
 
 
@@ -35,7 +36,7 @@ class WatcherSerializer(serializers.Serializer[Trigger]):
 
 
 class AssetSerializer(serializers.Serializer[Asset]):
-    """For rows of `assets()`, with the context that `links_of` gives."""
+    """For rows of `assets`, with the context that `links_of` gives."""
 
     id = serializers.IntegerField()
     name = serializers.CharField()
@@ -83,13 +84,12 @@ def aliases() -> QuerySet[AssetAlias]:
     return alias_rows().filter(pk__in=firsts)
 
 
-def assets() -> QuerySet[Asset]:
-    latest = AssetEvent.objects.filter(asset=OuterRef("pk")).order_by("-timestamp", "-pk")[:1]
-    return Asset.objects.annotate(
-        last_event_id=Subquery(latest.values("pk")), last_event_at=Subquery(latest.values("timestamp"))
-    ).prefetch_related(
+def assets(request: Request) -> QuerySet[Asset]:
+    last = rights_of(request.user).of_last_asset_event
+    watchers = reach.within_reach(request, Trigger.objects.defer("arguments"))
+    return Asset.objects.annotate(last_event_id=last("pk"), last_event_at=last("timestamp")).prefetch_related(
         Prefetch("aliases", alias_rows().order_by("name")),
-        Prefetch("watchers", Trigger.objects.defer("arguments").order_by("name")),
+        Prefetch("watchers", watchers.order_by("name")),
     )
 
 
@@ -123,12 +123,10 @@ class AssetList(Listing):
     @needs("view_asset")
     def get(self, request: Request) -> Response:
         """List assets"""
-        links = reach.asset_links(request)
+        links, rows = reach.asset_links(request), assets(request)
         if dag_ids := self.option("dag_ids"):
-            return self.page(assets().filter(named_by(links.filter(dag__in=dag_ids))))
-        return self.page(
-            assets() if self.option("only_active") is False else assets().filter(named_by(links))
-        )
+            return self.page(rows.filter(named_by(links.filter(dag__in=dag_ids))))
+        return self.page(rows if self.option("only_active") is False else rows.filter(named_by(links)))
 
     def context_for(self, items: list[Any]) -> dict[str, Any]:
         return links_of(self.request, items)
@@ -140,7 +138,7 @@ class AssetView(Endpoint):
     @needs("view_asset")
     def get(self, request: Request, asset_id: int) -> Response:
         """Get an asset"""
-        asset = find_asset(asset_id, assets())
+        asset = find_asset(asset_id, assets(request))
         return self.shown(asset, **links_of(request, [asset]))
 
 

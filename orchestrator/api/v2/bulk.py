@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, Generic, TypeVar
 
 from rest_framework import serializers
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -118,6 +118,8 @@ def carry_out(handling: Handling[Any]) -> Response:
         outcome = outcomes[action["action"]] = outcomes[action["action"]] or {"success": [], "errors": []}
         try:
             outcome["success"] += _do(handling, action)
+        except PermissionDenied as error:  # on one DAG of several, when earlier actions may be done
+            outcome["errors"].append({"error": str(error), "status_code": error.status_code})
         except WindvaneError as error:
             status = 405 if isinstance(error, NotCreatableError) else status_of(error)
             outcome["errors"].append({"error": str(error), "status_code": status})

@@ -78,9 +78,12 @@ class SourceView(Endpoint):
     @needs("view_dag")
     def get(self, request: Request, dag_id: str) -> Response:
         """Get the source of a DAG's file"""
-        if not rights_of(request.user).reads_file_of(reach.find_dag(request, dag_id)):
-            raise PermissionDenied(f"The file of DAG {dag_id!r} also defines DAGs that you may not read.")
-        return self.shown(find_version(request, dag_id, self.option("version_number")))
+        version = find_version(request, dag_id, self.option("version_number"))
+        if not rights_of(request.user).reads_source_of(version):
+            raise PermissionDenied(
+                f"The file of DAG {dag_id!r} also defines DAGs that you may not read, or did in this version."
+            )
+        return self.shown(version)
 
 
 class ParseView(Endpoint):

@@ -14,6 +14,8 @@ from monitoring.models import Alert, FailureTally
 from orchestrator import logs
 from orchestrator.access.rights import rights_of
 from orchestrator.actions import backfills, registry, resources
+from orchestrator.actions.dags import delete_dag
+from orchestrator.actions.roles import delete_role
 from orchestrator.models import Asset, AssetEvent, Backfill, Dag, DagRun, Event, Pool, TaskInstance
 from tests.dashboard.pages import read
 from tests.monitoring.alerts.site import Site
@@ -22,6 +24,7 @@ from tests.orchestrator.access.people import add_user, audited, client_of, route
 from tests.orchestrator.admin.client import Admin, said
 from tests.orchestrator.api.rows import add_asset
 from tests.orchestrator.engine import task
+from windvane.errors import ConflictError
 from windvane.protocol import Emission
 from windvane.sdk.describing import describe_dag
 from windvane.spec import AssetRef, DagSpec, ParsedFile
@@ -194,6 +197,39 @@ def test_a_viewer_who_may_edit_one_dag_changes_no_other(world):
     }
 
 
+def test_a_right_to_one_dag_opens_no_more_of_the_others_than_their_names(world):
+    client = client_of(add_user("sam", "sales", permissions=["view_dag"]))
+
+    assert "rivals" in client.get("/api/v2/dags").text
+    for path in ("/runs/", "/tasks/", "/backfills/", "/failures/", "/timeline/"):
+        page = client.get(path).text
+        assert ("/dags/ours/" in page, "/dags/rivals/" in page) == (path != "/failures/", False), path
+    for model in ("dagrun", "taskinstance", "xcom", "backfill"):
+        page = client.get(f"/admin/orchestrator/{model}/").text
+        assert ("/dags/ours/" in page, "/dags/rivals/" in page) == (True, False), model
+
+
+def test_a_bulk_request_reports_the_action_that_it_may_not_do_beside_those_that_it_did(world):
+    notes = [{"dag_id": dag_id, "dag_run_id": "done", "note": "seen"} for dag_id in ("ours", "rivals")]
+    body = {"actions": [{"action": "update", "entities": [note]} for note in notes]}
+    client = client_of(add_user("sam", "Viewer", "sales"))
+    outcome = client.patch("/api/v2/dags/~/dagRuns", body, "application/json").json()["update"]
+
+    assert outcome["success"] == ["ours.done"]
+    assert [error["status_code"] for error in outcome["errors"]] == [403]
+    assert DagRun.objects.get(note="seen").dag_id == "ours"
+
+
+def test_an_asset_shows_neither_the_last_update_nor_the_watcher_of_another_team(world):
+    AssetEvent.objects.filter(source_run__dag_id="ours").delete()
+    sam, ada = client_of(add_user("sam", "sales", permissions=BESIDE_DAGS)), client_of(add_user("ada", "Op"))
+
+    for client, is_shown in ((sam, False), (ada, True)):
+        [asset] = client.get("/api/v2/assets").json()["assets"]
+        assert bool(asset["last_asset_event"]["id"]) == bool(asset["watchers"]) == is_shown
+        assert ("Never" not in client.get("/assets/").text) == is_shown
+
+
 def test_the_admin_acts_only_on_the_dags_that_may_be_changed(world):
     admin = Admin(add_user("sam", "Viewer", "sales"))
     answer = admin.act("dag/", "pause", Dag.objects.filter(pk__in=["rivals", "ours"]))
@@ -214,6 +250,22 @@ def test_the_source_of_a_file_takes_the_right_to_all_of_its_dags(roles):
         assert "few eyes" in ada.get(path).text
         assert "few eyes" not in sam.get(path).text
         assert "also defines DAGs that you may not read" in sam.get(path).text
+
+
+def test_an_old_source_stays_hidden_once_the_other_dag_has_moved_out(roles):
+    ours, rivals = DagSpec(dag_id="ours", grants=(("sales", "read"),)), DagSpec(dag_id="rivals")
+    registry.record_parse("ours.py", "# for few eyes", ParsedFile(dags=(ours, rivals)), seconds=0)
+    for spec in (ours, rivals):
+        registry.record_parse(
+            f"{spec.dag_id}.py", f"# only {spec.dag_id}", ParsedFile(dags=(spec,)), seconds=0
+        )
+    sam = client_of(add_user("sam", "sales"))
+
+    assert "only ours" in sam.get("/dags/ours/code/").text
+    assert "only ours" in sam.get("/api/v2/dagSources/ours").text
+    for path in ("/dags/ours/code/?version=1", "/dags/ours/code/?against=1"):
+        assert "also defines DAGs" in sam.get(path).text
+    assert sam.get("/api/v2/dagSources/ours?version_number=1").status_code == 403
 
 
 def load(access_control):
@@ -270,6 +322,17 @@ def test_a_file_takes_back_its_own_grants_and_leaves_those_made_by_hand(roles):
         "dag-processor: Its access_control changed. Added: edit for 'sales'.",
         "dag-processor: Its access_control changed. Removed: edit for 'sales'.",
     ]
+
+
+def test_a_role_can_be_deleted_once_the_dag_that_named_it_is(roles):
+    load({"sales": {"can_edit"}})
+    registry.forget_files([])
+    with pytest.raises(ConflictError, match="or delete the DAG"):
+        delete_role(Group.objects.get(name="sales"), actor="ada")
+
+    delete_dag("ours", actor="ada")
+    delete_role(Group.objects.get(name="sales"), actor="ada")
+    assert not Group.objects.filter(name="sales").exists()
 
 
 def test_users_with_the_same_roles_have_equal_rights_and_so_share_renderings(roles):

@@ -155,3 +155,11 @@ def test_the_only_socket_is_the_feed_and_it_shows_each_role_what_it_may_see():
         for fragment in (Pools(), Audit()):
             expected = "shown" if set(fragment.requires) <= ROLES[role] else consumer.RELOAD
             assert first_answer(cookies, fragment) == expected, (role, fragment)
+
+
+def test_no_filter_of_the_admin_reads_a_masked_column():
+    client = client_of(add_user("ada", "Admin"))
+    columns = {"asset": "extra", "assetevent": "extra", "trigger": "arguments", "connection": "password"}
+
+    for model, column in columns.items():
+        assert client.get(f"/admin/orchestrator/{model}/?{column}__contains=a").status_code == 400, model
