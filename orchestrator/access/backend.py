@@ -26,9 +26,9 @@ class Backend(ModelBackend):
         if username is None or password is None:
             return None
         attempt = throttle.Attempt(request, storable(username))
-        attempt.admit()
-        user = super().authenticate(request, attempt.username, password)
-        attempt.record(passed=user is not None)
+        with attempt.admitted():
+            user = super().authenticate(request, attempt.username, password)
+            attempt.record(passed=user is not None)
         return user
 
     def has_perm(self, user_obj: Any, perm: str, obj: Any = None) -> bool:

@@ -1,6 +1,9 @@
 """Slows the guessing of passwords. The counts are in the database, so they hold across all servers."""
 
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.contrib.auth.models import User
@@ -18,6 +21,7 @@ from windvane.errors import WindvaneError
 # A name gets this many times the limit from all addresses together, and so does an address for all names.
 # So a stranger's few guesses do not lock a user out, nor do one user's typos an office.
 WIDER = 20
+TURNS = [threading.RLock() for _ in range(64)]  # shared out among the names
 
 
 class ThrottledError(WindvaneError):
@@ -33,9 +37,13 @@ class Attempt:
         self._address = request.META.get("REMOTE_ADDR", "")[:64] if request else ""
         self._window = timedelta(seconds=access.failed_login_window.get())
 
-    def admit(self) -> None:
-        if seconds := self._wait():
-            raise ThrottledError(seconds)
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        """A name's attempts take turns, or guesses sent at once would all pass before one is counted."""
+        with TURNS[hash(self._name) % len(TURNS)]:
+            if seconds := self._wait():
+                raise ThrottledError(seconds)
+            yield
 
     def record(self, *, passed: bool) -> None:
         if not passed:

@@ -21,16 +21,17 @@ class BasicAuthentication(authentication.BasicAuthentication):
     def authenticate_credentials(
         self, userid: str, password: str, request: Request | None = None
     ) -> tuple[User, None]:
-        Attempt(request, storable(userid)).admit()  # or the memory would answer guesses without limit
-        user = User.objects.filter(username=storable(userid), is_active=True).first()
-        if user and cache.get(_proof(user, password)):
+        name = storable(userid)
+        with Attempt(request, name).admitted():  # or the memory would answer guesses without limit
+            user = User.objects.filter(username=name, is_active=True).first()
+            if user and cache.get(_proof(user, password)):
+                return user, None
+            try:
+                user, _ = super().authenticate_credentials(name, password, request)
+            except AuthenticationFailed:
+                raise AuthenticationFailed("The username or the password is wrong.") from None
+            cache.set(_proof(user, password), True, REMEMBERED_SECONDS)
             return user, None
-        try:
-            user, _ = super().authenticate_credentials(storable(userid), password, request)
-        except AuthenticationFailed:
-            raise AuthenticationFailed("The username or the password is wrong.") from None
-        cache.set(_proof(user, password), True, REMEMBERED_SECONDS)
-        return user, None
 
 
 def _proof(user: User, password: str) -> str:

@@ -2,10 +2,14 @@
 
 import base64
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.test import Client
 
 from orchestrator.access.models import ApiToken
@@ -47,6 +51,20 @@ def test_after_five_wrong_passwords_even_the_right_one_waits(clock, log_in, pass
     clock.shift(1)
     assert log_in(PASSWORD).status_code == passed
     assert audited("user") == ["login: Too many logins as user 'sam' failed from 10.0.0.1."]
+
+
+def test_guesses_that_are_sent_at_once_get_no_more_answers():
+    add_user("sam")
+    start = threading.Barrier(12)
+
+    def guess(log_in):
+        start.wait()
+        with closing(connection):
+            return log_in("wrong").status_code
+
+    with ThreadPoolExecutor(start.parties) as threads:
+        statuses = sorted(threads.map(guess, [by_token, by_basic] * 6))
+    assert statuses == [401] * 5 + [429] * 7
 
 
 def test_a_login_forgives_the_typos_before_it():
