@@ -45,6 +45,10 @@ class Fragment(msgspec.Struct, frozen=True):
         """Only for a fragment whose cells carry `data-run`, in or on an element with the id `task-…`."""
         return []
 
+    def cannot_wait(self, event: Event) -> bool:
+        """Whether the event ends its `least_rest`, and takes it ahead of other fragments."""
+        return False
+
     def good_for(self, context: Context) -> float:
         """Seconds until it must be rendered again even without an event."""
         return SAFETY_SECONDS

@@ -51,7 +51,8 @@ class Hub:
             while self._is_wanted():
                 self._stirred.clear()
                 self._refresh()
-                self._stirred.wait(min(self._topics.seconds_until_due(), LONGEST_WAIT_SECONDS))
+                if self._topics:  # the pause may have swallowed the last page's goodbye
+                    self._stirred.wait(min(self._topics.seconds_until_due(), LONGEST_WAIT_SECONDS))
         connection.close()
 
     def _is_wanted(self) -> bool:
@@ -61,21 +62,23 @@ class Hub:
             return self.thread is not None
 
     def _refresh(self) -> None:
-        with surviving_outages("updating open pages") as attempt, _giving_way():
+        with surviving_outages("updating open pages") as attempt, self._giving_way():
             self._topics.refresh_most_urgent()
         if attempt.failed:
             time.sleep(OUTAGE_SECONDS)
         elif getattr(connection, "pool", None):
             connection.close()  # back to the pool, which the pages share
 
-
-@contextmanager
-def _giving_way() -> Iterator[None]:
-    """Work that had to wait means a busy server, whose workers and moves matter more than a rendering."""
-    started, worked = time.monotonic(), time.thread_time()
-    yield
-    waited = (time.monotonic() - started) - (time.thread_time() - worked)
-    time.sleep(min(max(2 * waited, 0), LONGEST_PAUSE_SECONDS))
+    @contextmanager
+    def _giving_way(self) -> Iterator[None]:
+        """Work that had to wait means a busy server, whose workers and moves matter more than a rendering."""
+        started, worked = time.monotonic(), time.thread_time()
+        yield
+        waited = (time.monotonic() - started) - (time.thread_time() - worked)
+        until = time.monotonic() + min(2 * waited, LONGEST_PAUSE_SECONDS)
+        while (left := until - time.monotonic()) > 0 and not self._topics.are_pressing():
+            self._stirred.wait(left)
+            self._stirred.clear()
 
 
 hub = Hub()

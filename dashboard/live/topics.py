@@ -31,7 +31,8 @@ class Topic:
         self.rights = rights
         self.watchers: frozenset[Watcher] = frozenset()
         self._stale_since: float | None = time.monotonic()
-        self._rests_until = 0.0
+        self.is_pressing = False
+        self._rests_until = self._recovers_until = 0.0
         self._expires_at = math.inf
         self._lock = threading.Lock()
         self._rendering: Rendering | None = None
@@ -40,12 +41,14 @@ class Topic:
 
     @property
     def due_at(self) -> float:
+        if self.is_pressing:
+            return self._recovers_until
         return max(self._expires_at if self._stale_since is None else self._stale_since, self._rests_until)
 
     @property
     def deadline(self) -> float:
         """What may rest long may also wait long, so an open task goes before a list."""
-        return self.due_at + self.fragment.least_rest
+        return -math.inf if self.is_pressing else self.due_at + self.fragment.least_rest
 
     def distrust(self) -> None:
         with self._lock:
@@ -57,12 +60,15 @@ class Topic:
             with self._lock:
                 self._moves += moves
                 self._publish()
-        if self._stale_since is None and any(map(self.fragment.concerns, events)):
+        if any(map(self.fragment.cannot_wait, events)):
+            self.is_pressing = True
+        elif self._stale_since is None and any(map(self.fragment.concerns, events)):
             self.distrust()
 
     def refresh(self) -> None:
         with self._lock:
             self._stale_since, audience, outdated = None, self.watchers, len(self._moves)
+            self.is_pressing = False
         rendering = self._render()
         with self._lock:
             del self._moves[:outdated]
@@ -81,7 +87,8 @@ class Topic:
             self._expires_at = self._rests_until = time.monotonic() + RETRY_SECONDS
             return Rendering(render_to_string("dashboard/parts/broken.html"), {}, RETRY_SECONDS)
         now, work = time.monotonic(), time.thread_time() - started
-        self._rests_until = now + max(self.fragment.least_rest, work * REST_PER_SECOND_OF_WORK)
+        self._recovers_until = now + work * REST_PER_SECOND_OF_WORK
+        self._rests_until = max(now + self.fragment.least_rest, self._recovers_until)
         self._expires_at = now + rendering.good_for
         return rendering
 
@@ -125,6 +132,9 @@ class Topics:
         now = time.monotonic()
         if due := [topic for topic in self._all() if topic.due_at <= now]:
             min(due, key=attrgetter("deadline")).refresh()
+
+    def are_pressing(self) -> bool:
+        return any(topic.is_pressing for topic in self._all())
 
     def seconds_until_due(self) -> float:
         return min((topic.due_at for topic in self._all()), default=math.inf) - time.monotonic()

@@ -55,6 +55,10 @@ class StatesFragment(DagFragment, frozen=True):
         only_explains = event.kind == "task" and event.old_state == event.new_state != ""
         return event.dag_id == self.dag_id and not only_explains
 
+    def cannot_wait(self, event: Event) -> bool:
+        """Until a new run is drawn, its moves have no cells to show in."""
+        return event.dag_id == self.dag_id and (event.kind, event.code) == ("run", "created")
+
     def moves_in(self, events: Sequence[Event]) -> list[Move]:
         """A mapped task's cell stands for many instances, so it waits for the rendering."""
         return [

@@ -89,6 +89,17 @@ def test_what_may_rest_least_is_rendered_first(engine, clock):
     assert order == ["grid", "list"]
 
 
+def test_a_new_run_is_drawn_without_a_rest_and_before_all_else(engine, clock):
+    engine.load("etl", task("a"))
+    watched = topics.Topics()
+    grid = watching(watched, Grid("etl"))
+    publish_due(watched)
+    runs = watching(watched, Runs())
+    watched.notice([Event(kind="run", code="created", dag_id="etl")])
+    watched.refresh_most_urgent()
+    assert (len(grid), len(runs)) == (2, 0)
+
+
 def test_a_move_is_shown_at_once_and_until_a_rendering_holds_it(engine, clock):
     engine.load("etl", task("a"))
     watched = topics.Topics()
