@@ -65,6 +65,20 @@ class ApiToken(models.Model):
         return "expired" if self.expires_at and self.expires_at <= timezone.now() else "valid"
 
 
+class EndedLogin(models.Model):
+    """A login's token is not stored, so one that was given up is remembered until it would have expired."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="ended_logins")
+    token_id = models.UUIDField(primary_key=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.token_id)
+
+
 class FailedLogin(models.Model):
     name_digest = models.CharField(max_length=64)  # people type their password into the name's box
     address = models.CharField(max_length=64)

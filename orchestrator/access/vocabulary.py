@@ -1,8 +1,9 @@
 """Airflow's resources and actions, as permissions and grants."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from itertools import product
 from typing import NamedTuple
 
 from orchestrator.access.roles import ADMIN
@@ -74,14 +75,16 @@ def pairs_for(holdings: Holdings) -> dict[str, list[str]]:
     return actions
 
 
-def would_reach_too_far(pair: Pair, permissions: set[str]) -> bool:
-    """Whether it would let a role change DAGs that Airflow lets it only read."""
-    resource, action = pair
-    return (
-        resource in PARTS_OF_DAGS
-        and action in VERBS.keys() - {"can_read"}
-        and "change_dag" not in permissions
-    )
+def extended(held: Holdings, pairs: Collection[Pair]) -> Holdings:
+    added = holdings_for(set(pairs) - reaching_too_far(held, pairs))
+    return Holdings(held.permissions | added.permissions, held.grants | added.grants)
+
+
+def reaching_too_far(held: Holdings, pairs: Collection[Pair]) -> set[Pair]:
+    """Those that would let a role change DAGs that Airflow lets it only read."""
+    if "change_dag" in held.permissions | holdings_for(pairs).permissions:
+        return set()
+    return set(pairs) & set(product(PARTS_OF_DAGS, VERBS.keys() - {"can_read"}))
 
 
 def is_known(resource: str) -> bool:

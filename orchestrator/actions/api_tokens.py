@@ -1,13 +1,13 @@
-"""Making, checking and revoking the tokens of scripts."""
+"""Making, checking and revoking the tokens of scripts, and ending those of logins."""
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from orchestrator.access.models import ApiToken
+from orchestrator.access.models import ApiToken, EndedLogin
 from orchestrator.database import atomically, lock, storable
 from orchestrator.journal import Changes
 from windvane.errors import ConflictError, InvalidError
@@ -46,6 +46,14 @@ def revoke_token(token: ApiToken, *, actor: str) -> None:
         if not ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=changes.now):
             raise ConflictError(f"{_name(token)} is revoked already.")
         changes.record("revoked", f"{_name(token)} was revoked.", kind="token")
+
+
+@atomically
+def end_login(user: User, token_id: str, expires_at: datetime) -> None:
+    with Changes(user.username) as changes:
+        EndedLogin.objects.filter(expires_at__lt=changes.now).delete()
+        user.ended_logins.get_or_create(token_id=token_id, expires_at=expires_at)
+        changes.record("revoked", f"A login's token of user {user.username!r} was given up.", kind="token")
 
 
 def find_token(secret: str) -> ApiToken | None:

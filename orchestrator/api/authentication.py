@@ -1,6 +1,8 @@
 """Bearer tokens for the REST API: a login's, which is signed and expires, or a script's, which is stored."""
 
+import uuid
 from datetime import timedelta
+from typing import Any
 
 import jwt
 from django.contrib.auth.models import User
@@ -13,6 +15,8 @@ from rest_framework.request import Request
 from orchestrator.actions import api_tokens
 from windvane.config import keys, servers
 
+Claims = dict[str, Any]
+
 ALGORITHM = "HS256"
 PURPOSE = "rest-login"
 CURE = "Get a new one from POST /auth/token."
@@ -21,6 +25,7 @@ CURE = "Get a new one from POST /auth/token."
 def issue_token(user: User) -> str:
     claims = {
         "sub": str(user.pk),
+        "jti": uuid.uuid4().hex,
         "exp": timezone.now() + timedelta(seconds=servers.jwt_expiration_time.get()),
         "stamp": user.get_session_auth_hash(),  # so that a new password ends the old tokens
     }
@@ -28,12 +33,13 @@ def issue_token(user: User) -> str:
 
 
 class TokenAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None] | None:
+    def authenticate(self, request: Request) -> tuple[User, Claims | None] | None:
+        """A login's claims become the request's `auth`."""
         scheme, _, token = get_authorization_header(request).partition(b" ")
         if scheme.lower() != b"bearer":
             return None
         text = token.strip().decode("latin-1")
-        return _owner(text) if text.startswith(api_tokens.PREFIX) else _logged_in(token.strip()), None
+        return (_owner(text), None) if text.startswith(api_tokens.PREFIX) else _logged_in(token.strip())
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -51,16 +57,19 @@ def _owner(secret: str) -> User:
     return token.user
 
 
-def _logged_in(token: bytes) -> User:
+def _logged_in(token: bytes) -> tuple[User, Claims]:
     claims = _verified(token)
-    user = User.objects.filter(pk=claims["sub"], is_active=True).first()
+    users = User.objects.filter(pk=claims["sub"], is_active=True)
+    user = users.exclude(ended_logins__token_id=claims["jti"]).first()
     if user is None or not constant_time_compare(claims["stamp"], user.get_session_auth_hash()):
-        raise AuthenticationFailed(f"The token's user is disabled or has a new password. {CURE}")
-    return user
+        raise AuthenticationFailed(
+            f"The token's user has logged out, is disabled or has a new password. {CURE}"
+        )
+    return user, claims
 
 
-def _verified(token: bytes) -> dict[str, str]:
-    required = ["sub", "exp", "stamp"]
+def _verified(token: bytes) -> Claims:
+    required = ["sub", "jti", "exp", "stamp"]
     try:
         return jwt.decode(token, keys.derived_key(PURPOSE), [ALGORITHM], {"require": required})
     except jwt.ExpiredSignatureError:

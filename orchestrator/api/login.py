@@ -1,15 +1,21 @@
-"""POST /auth/token"""
+"""Getting a token for a password, and giving it up."""
+
+from datetime import UTC, datetime
+from typing import cast
 
 from django.contrib.auth import authenticate
+from django.contrib.auth.models import User
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.parsers import FormParser
+from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
-from orchestrator.api.authentication import issue_token
+from orchestrator.actions.api_tokens import end_login
+from orchestrator.api.authentication import Claims, issue_token
 from orchestrator.api.contract import described
-from orchestrator.api.endpoint import PublicEndpoint
+from orchestrator.api.endpoint import Endpoint, PublicEndpoint
 from orchestrator.api.formats import JsonParser
 from orchestrator.api.inputs import Text
 from windvane.errors import InvalidError
@@ -42,3 +48,15 @@ class LoginView(PublicEndpoint):
 
     def get_authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class LogoutView(Endpoint):
+    permission_classes = [IsAuthenticated]
+
+    @described(is_empty=True)
+    def get(self, request: Request) -> Response:
+        """End the token that this request comes with"""
+        if (claims := cast(Claims | None, request.auth)) is None:
+            raise InvalidError("An API token is no login. Revoke it in the admin, under API tokens.")
+        end_login(cast(User, request.user), claims["jti"], datetime.fromtimestamp(claims["exp"], UTC))
+        return Response()

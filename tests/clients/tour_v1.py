@@ -6,7 +6,6 @@ from airflow_client import client
 from airflow_client.client import apis, models
 from touring import TASK, Tour, until
 
-MISSING = {"get_permissions", "get_role", "get_roles", "post_role", "patch_role", "delete_role"}
 ORDERS = "s3://shop/orders"
 
 login = client.Configuration(host=f"{sys.argv[1]}/api/v1", username=sys.argv[2], password=sys.argv[3])
@@ -31,7 +30,10 @@ tour.post_variables(variable=models.Variable(key="region", value="eu"))
 tour.post_pool(pool=models.Pool(name="gpu", slots=2))
 tour.post_connection(connection=connection)
 tour.post_user(user=user)
+right = models.ActionResource(action=models.Action(name="can_read"), resource=models.Resource(name="DAG:job"))
+assert len(tour.post_role(role=models.Role(name="sales", actions=[right])).actions) == 1
 tour.known |= {
+    "role_name": "sales",
     "import_error_id": tour.get_import_errors().import_errors[0].import_error_id,
     "event_log_id": tour.get_event_logs().event_logs[-1].event_log_id,
     "file_token": tour.get_dag().file_token,
@@ -48,7 +50,7 @@ tour.get_dag_runs_batch(list_dag_runs_form=models.ListDagRunsForm(dag_ids=["job"
 tour.get_task_instances_batch(list_task_instance_form=models.ListTaskInstanceForm(dag_ids=["job"]))
 tour.get_dag_dataset_queued_event(dag_id="report")
 tour.get_dag_dataset_queued_events(dag_id="report")
-tour.read_the_rest(but=MISSING)
+tour.read_the_rest(but=set())
 
 # Changing
 tour.reparse_dag_file()
@@ -78,6 +80,7 @@ tour.patch_variable(variable=models.Variable(key="region", value="us"))
 tour.patch_pool(pool=models.Pool(slots=3), update_mask=["slots"])
 tour.patch_connection(connection=models.Connection(login="me"))
 tour.patch_user(user=user)
-for thing in ("variable", "pool", "connection", "user", "dag_run", "dag"):
+tour.patch_role(role=models.Role(name="sales", actions=[right]))
+for thing in ("variable", "pool", "connection", "user", "role", "dag_run", "dag"):
     getattr(tour, f"delete_{thing}")()
-tour.finish(MISSING)
+tour.finish(set())

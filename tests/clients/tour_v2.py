@@ -8,7 +8,7 @@ from touring import MAPPED, TASK, Tour, until
 MISSING = {
     *("favorite_dag", "unfavorite_dag", "clear_dag_run_partitions", "create_default_connections"),
     *("get_hitl_detail", "get_hitl_details", "get_hitl_detail_try_detail", "update_hitl_detail"),
-    *("login", "logout", "get_external_log_url"),
+    *("login", "get_external_log_url"),
 }
 PERIOD = {"dag_id": "daily", "from_date": "2024-03-01T00:00:00Z", "to_date": "2024-03-02T00:00:00Z"}
 CONNECTION = {"connection_id": "web", "conn_type": "generic", "password": "hunter2"}
@@ -121,4 +121,5 @@ done(tour.bulk_pools(bulk_body_pool_body=bulk("PoolBody", "create", {"name": "a"
 done(tour.bulk_connections(bulk_body_connection_body=bulk("ConnectionBody", "update", CONNECTION)))
 for thing in ("variable", "pool", "connection", "dag_run", "dag"):
     getattr(tour, f"delete_{thing}")()
+tour.logout()
 tour.finish(MISSING)

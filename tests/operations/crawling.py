@@ -42,6 +42,6 @@ def _paths(resolver, prefix, values):
             yield from _paths(entry, pattern, values)
             continue
         template, names = normalize(pattern)[0]
-        if "object_id" not in names and not template.endswith("/add/"):
+        if "object_id" not in names and not template.endswith(("/add/", "/auth/logout")):
             for chosen in product(*(values.get(name, [1]) for name in names)):
                 yield "/" + template % dict(zip(names, chosen, strict=True))

@@ -30,6 +30,24 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="EndedLogin",
+            fields=[
+                ("token_id", models.UUIDField(primary_key=True, serialize=False)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="ended_logins",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="ApiToken",
             fields=[
                 (

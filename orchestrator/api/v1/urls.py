@@ -5,7 +5,17 @@ from django.urls import path, re_path
 from orchestrator.api.endpoint import Endpoint, UnknownRoute
 from orchestrator.api.openapi import views as openapi
 from orchestrator.api.paths import DAG, MAPPED, RUN, TASK
-from orchestrator.api.v1 import dags, datasets, installation, resources, runs, steering, task_instances, users
+from orchestrator.api.v1 import (
+    dags,
+    datasets,
+    installation,
+    resources,
+    roles,
+    runs,
+    steering,
+    task_instances,
+    users,
+)
 from orchestrator.api.v1.dialect import Older
 from orchestrator.api.v2.monitor import HealthView
 from orchestrator.api.v2.task_instances import DependencyList
@@ -73,6 +83,9 @@ urlpatterns = [
     path("pools/<path:name>", resources.PoolView.as_view()),
     path("users", users.UserList.as_view()),
     path("users/<username>", users.UserView.as_view()),
+    path("roles", roles.RoleList.as_view()),
+    path("roles/<path:role_name>", roles.RoleView.as_view()),
+    path("permissions", roles.ActionList.as_view()),
     path("eventLogs", installation.EventLogList.as_view()),
     path("eventLogs/<index:event_log_id>", installation.EventLogView.as_view()),
     path("providers", installation.ProviderList.as_view()),

@@ -10,15 +10,12 @@ from orchestrator.actions.accounts import delete_user, save_user
 from orchestrator.api.inputs import Body, Text
 from orchestrator.api.permissions import needs, require
 from orchestrator.api.v1.dialect import Older, OlderListing
+from orchestrator.api.v1.roles import Named
 from orchestrator.api.v2.fields import Always, TimeOrNull
 from orchestrator.api.v2.listing import same_names
 from windvane.errors import NotFoundError
 
 NAMES = ("username", "first_name", "last_name", "email")
-
-
-class Role(Body):
-    name = Text()
 
 
 class UserSerializer(serializers.Serializer[User]):
@@ -29,7 +26,7 @@ class UserSerializer(serializers.Serializer[User]):
     last_name = serializers.CharField()
     email = serializers.CharField()
     active = serializers.BooleanField(source="is_active")
-    roles = Role(source="groups", many=True)
+    roles = Named(source="groups", many=True)
     created_on = serializers.DateTimeField(source="date_joined")
     last_login = TimeOrNull()
     changed_on = Always(None)
@@ -47,7 +44,7 @@ class UserPatch(Body):
     last_name = Text(required=False)
     email = Text(required=False)
     password = Text(max_length=1000, allow_blank=False, required=False)
-    roles = serializers.ListField(child=Role(), max_length=100, required=False)
+    roles = serializers.ListField(child=Named(), max_length=100, required=False)
 
 
 class UserBody(UserPatch):

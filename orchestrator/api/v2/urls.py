@@ -5,6 +5,7 @@ from django.urls import path, re_path
 from django.views.generic import RedirectView
 
 from orchestrator.api.endpoint import UnknownRoute
+from orchestrator.api.login import LogoutView
 from orchestrator.api.paths import DAG, MAPPED, RUN, TASK
 from orchestrator.api.v2 import (
     asset_events,
@@ -45,6 +46,7 @@ urlpatterns = [
     path("monitor/health", monitor.HealthView.as_view()),
     path("version", monitor.VersionView.as_view()),
     path("auth/login", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
+    path("auth/logout", LogoutView.as_view()),
     path("dags", dags.DagList.as_view()),
     path("dags/~/dagRuns/list", batches.RunBatch.as_view()),
     path("dags/~/dagRuns/~/taskInstances/list", batches.TaskInstanceBatch.as_view()),

@@ -7,9 +7,10 @@ from django.contrib.auth.models import Group
 
 from orchestrator import installation
 from orchestrator.access import vocabulary
-from orchestrator.access.roles import ROLES, name_of, permissions_by_name
+from orchestrator.access.roles import ROLES
 from orchestrator.access.vocabulary import Holdings, Pair
-from orchestrator.actions.roles import delete_role, find_role, grants_by_hand, save_role
+from orchestrator.actions.holdings import held_by, save_holdings
+from orchestrator.actions.roles import delete_role, find_role, save_role
 from orchestrator.database import atomically, storable
 from orchestrator.management.forwarding import ForwardedCommand
 from orchestrator.management.shell import actor
@@ -97,35 +98,27 @@ def _import(content: bytes, _suffix: str) -> Counter[str]:
 
 
 def _add(role: Group, pairs: list[Pair]) -> bool:
-    held = _held(role)
-    permissions = held.permissions | vocabulary.holdings_for(pairs).permissions
-    too_far = {pair for pair in pairs if vocabulary.would_reach_too_far(pair, permissions)}
-    if too_far:
+    held = held_by(role)
+    if too_far := vocabulary.reaching_too_far(held, pairs):
         resources = ", ".join(sorted({resource for resource, _ in too_far}))
         say(
             f"{role.name} may not change {resources} in all DAGs. That comes with can_edit on DAG:ID or DAGs."
         )
     if idle := sorted({resource for resource, _ in pairs if not vocabulary.is_known(resource)}):
         say(f"{role.name}: these have no permission of their own here: {', '.join(idle)}.")
-    added = vocabulary.holdings_for(set(pairs) - too_far)
-    return _store(role, held, Holdings(held.permissions | added.permissions, held.grants | added.grants))
+    return _store(role, held, vocabulary.extended(held, pairs))
 
 
 def _remove(role: Group, pairs: list[Pair]) -> bool:
-    held, removed = _held(role), vocabulary.holdings_for(pairs)
+    held, removed = held_by(role), vocabulary.holdings_for(pairs)
     for dag_id in sorted({dag_id for _, dag_id in removed.grants & _from_files(role)}):
         say(f"{role.name} keeps what the access_control of DAG {dag_id!r} gives it. Edit its file.")
     return _store(role, held, Holdings(held.permissions - removed.permissions, held.grants - removed.grants))
 
 
 def _store(role: Group, old: Holdings, new: Holdings) -> bool:
-    permissions = [row for name, row in permissions_by_name().items() if name in new.permissions]
-    save_role(role, permissions=permissions, grants=new.grants, actor=actor())
+    save_holdings(role, new, actor=actor())
     return new != old
-
-
-def _held(role: Group) -> Holdings:
-    return Holdings(set(map(name_of, role.permissions.select_related("content_type"))), grants_by_hand(role))
 
 
 def _from_files(role: Group) -> set[tuple[str, str]]:
@@ -134,7 +127,6 @@ def _from_files(role: Group) -> set[tuple[str, str]]:
 
 def _rows(roles: Iterable[Group], *, with_files: bool) -> Iterator[dict[str, str]]:
     for role in roles:
-        held = _held(role)
-        held.grants.update(_from_files(role) if with_files else ())
+        held = held_by(role, with_files=with_files)
         for resource, actions in sorted(vocabulary.pairs_for(held).items()) or [("", [])]:
             yield {"name": role.name, "resource": resource, "action": ",".join(sorted(actions))}

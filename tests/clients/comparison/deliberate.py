@@ -20,7 +20,6 @@ DELIBERATE = {
         r"with no login @ status: 403 there, 401 here",
         r" users.*\.(last_login|login_count|fail_login_count|changed_on): .* null here",  # not kept
         r" users.*\.created_on: time there, time\+00:00 here",
-        r"^GET roles/",  # missing
         r"^POST \S+(clearTaskInstances|updateTaskInstancesState) .*total_entries: absent there",
         r"^POST variables .*description: absent there",
         r"^PATCH variables/region\?update_mask=value .* 400 there, 200 here",

@@ -1,5 +1,6 @@
 """The role `sales` has rights to the DAG `ours`. All that has `rivals` in its name is another team's."""
 
+import re
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -85,7 +86,8 @@ def readings():
     paths = {
         route.path(**ids, **shared) for route in routes() for ids in choices if "admin" not in route.pattern
     }
-    paths = {path for path in paths if not path.endswith(("/stream", "/wait", "openapi.json", "/providers"))}
+    passed_over = ("/stream", "/wait", "openapi.json", "/providers", "/logout")
+    paths = {path for path in paths if not path.endswith(passed_over)}
     paths |= {
         route.pattern for route in routes() if hasattr(route.view, "model_admin") and "<" not in route.pattern
     }
@@ -202,8 +204,8 @@ def test_a_right_to_one_dag_opens_no_more_of_the_others_than_their_names(world):
 
     assert "rivals" in client.get("/api/v2/dags").text
     for path in ("/runs/", "/tasks/", "/backfills/", "/failures/", "/timeline/"):
-        page = client.get(path).text
-        assert ("/dags/ours/" in page, "/dags/rivals/" in page) == (path != "/failures/", False), path
+        page = re.sub("<option.*?</option>", "", client.get(path).text)
+        assert ("ours" in page, "rivals" in page) == (True, False), path
     for model in ("dagrun", "taskinstance", "xcom", "backfill"):
         page = client.get(f"/admin/orchestrator/{model}/").text
         assert ("/dags/ours/" in page, "/dags/rivals/" in page) == (True, False), model

@@ -86,6 +86,21 @@ def answer_to(secret, version="v2"):
     return Client().get(f"/api/{version}/dags", headers={"Authorization": f"Bearer {secret}"})
 
 
+def test_logging_out_ends_that_login_alone(clock):
+    user = add_user("sam", "Viewer")
+    first, second = (by_token(PASSWORD).json()["access_token"] for _ in range(2))
+    _, script = create_token(user, "deploy", days=None, actor="sam")
+
+    def log_out(token):
+        return Client().get("/api/v2/auth/logout", headers={"Authorization": f"Bearer {token}"}).status_code
+
+    assert [log_out(first), log_out(first), log_out(script)] == [200, 401, 400]
+    assert [answer_to(token).status_code for token in (first, second, script)] == [401, 200, 200]
+    clock.shift(timedelta(days=2))
+    log_out(by_token(PASSWORD).json()["access_token"])
+    assert user.ended_logins.count() == 1
+
+
 def test_a_token_is_shown_once_stored_as_a_digest_and_can_be_revoked():
     client = client_of(user := add_user("sam", "Viewer"))
     page = client.post(f"{TOKENS}add/", {"name": "deploy", "user": user.pk, "days": ""})

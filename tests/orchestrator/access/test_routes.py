@@ -30,7 +30,7 @@ PUBLIC = {
     *("/api/v1/", "/api/v2/"),  # which say that there is no such route
     "/metrics",  # which has a token of its own
 }
-FOR_EVERY_USER = ("/logout/", "/admin/access/apitoken/")
+FOR_EVERY_USER = ("/logout/", "/api/v2/auth/logout", "/admin/access/apitoken/")
 
 
 def declared(route):

@@ -10,6 +10,7 @@ from django.utils import timezone
 from orchestrator.actions.assets import emit_by_hand
 from orchestrator.api import authentication, reach
 from orchestrator.api.endpoint import PublicEndpoint
+from orchestrator.api.login import LogoutView
 from orchestrator.api.v1 import urls as v1
 from orchestrator.api.v2 import urls as v2
 from orchestrator.models import Asset, Server
@@ -32,7 +33,7 @@ VIEWS = [
     (version, re.sub("<[^>]+>", "1", str(route.pattern)), route.callback.cls)
     for version, routes in {"v1": v1.urlpatterns, "v2": v2.urlpatterns}.items()
     for route in routes
-    if hasattr(route.callback, "cls") and not issubclass(route.callback.cls, PublicEndpoint)
+    if hasattr(route.callback, "cls") and not issubclass(route.callback.cls, PublicEndpoint | LogoutView)
 ]
 ROUTES = [(version, method, path) for version, path, view in VIEWS for method in view().allowed_methods]
 

@@ -114,3 +114,41 @@ def test_a_user_is_created_with_roles_changed_and_deleted(api):
     assert User.objects.get(username="ana").check_password("secret")
     api.delete("users/ana")
     assert [event.code for event in Event.objects.filter(kind="user")] == ["created", "changed", "deleted"]
+
+
+def rights(*pairs):
+    return [{"action": {"name": action}, "resource": {"name": resource}} for action, resource in pairs]
+
+
+def test_a_role_is_created_added_to_renamed_and_deleted(api):
+    held = rights(("can_read", "Pools"), ("can_edit", "DAG:etl"))
+    idle = rights(("can_read", "Website"), ("menu_access", "List Users"), ("can_edit", "Task Instances"))
+    assert api.post("roles", {"name": "sales", "actions": held + idle}) == {"name": "sales", "actions": held}
+    api.post("roles", {"name": "sales"}, status=409)
+
+    more = rights(("can_read", "Variables"))
+    assert api.patch("roles/sales?update_mask=actions", {"name": "x", "actions": more})["name"] == "sales"
+    assert api.patch("roles/sales", {"name": "emea/sales"})["actions"] == more + held
+    assert api.get("roles/emea%2Fsales") in api.get("roles?order_by=-role_id")["roles"]
+    api.delete("roles/emea%2Fsales")
+    api.get("roles/emea%2Fsales", status=404)
+    assert [event.code for event in Event.objects.filter(kind="role")] == [
+        "created",
+        "changed",
+        "changed",
+        "deleted",
+    ]
+    assert "can_read" in api.listed("permissions", "name")
+
+
+@pytest.mark.parametrize(
+    ("right", "cure"),
+    [
+        (("can_read", "Pols"), "Did you mean 'Pools'?"),
+        (("can_raed", "Pools"), "There is no action"),
+        (("can_read", "DAG:sales_*"), "without a pattern"),
+    ],
+)
+def test_a_mistake_in_a_role_creates_nothing(api, right, cure):
+    assert cure in api.post("roles", {"name": "sales", "actions": rights(right)}, status=400)["detail"]
+    assert not Group.objects.filter(name="sales").exists()
