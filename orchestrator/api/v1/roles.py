@@ -48,7 +48,7 @@ class RoleBody(RolePatch):
 
 @atomically
 def saved(name: str | None, fields: dict[str, Any], actor: str) -> Group:
-    """Without a name, a new role. As in Airflow, rights are only ever added."""
+    """Without a name, a new role. Rights are only ever added."""
     pairs = [(each["resource"]["name"], each["action"]["name"]) for each in fields.get("actions", ())]
     for resource in {resource for resource, action in pairs if action != "menu_access"}:
         vocabulary.refuse_typo(resource)
