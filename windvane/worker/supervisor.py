@@ -14,6 +14,9 @@ from windvane.worker.lease import Lease
 
 log = logging.getLogger(__name__)
 
+# A fan-out's claims all at once would hold up everything else that the API server does.
+CLAIMS_AT_ONCE = 3
+
 
 class Supervisor:
     def __init__(self) -> None:
@@ -24,6 +27,7 @@ class Supervisor:
             cleanup=workers.killed_task_cleanup_time.get(),
         )
         self._nursery = Nursery(niceness=workers.task_niceness.get())
+        self._claiming = threading.Semaphore(CLAIMS_AT_ONCE)
         self._changed = threading.Condition()
         self._launches: dict[str, Launch | None] = {}  # None while it is being claimed
         self._stop_reason: str | None = None
@@ -63,7 +67,10 @@ class Supervisor:
 
     def _claim(self, ticket: Ticket) -> Launch | None:
         try:
-            launch = Launch(Lease(self.api, ticket, self.hostname), self._allowances)
+            with self._claiming:
+                if self._stop_reason:
+                    return None
+                launch = Launch(Lease(self.api, ticket, self.hostname), self._allowances)
         except RefusedError as error:
             log.debug("Launch %s is not ours to run: %s", ticket.launch_id, error)
             return None
